@@ -1,0 +1,33 @@
+//! The record of a file change. One record serves diff, undo, merge and resuming.
+
+use serde::{Deserialize, Serialize};
+
+use crate::id::Digest;
+
+/// The largest file whose contents omni records, and so the largest that a file tool changes.
+pub const MAX_RECORDED_BYTES: u64 = 256 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    /// Relative to the workspace, or under `/omni/out/`.
+    pub path: String,
+    /// `None` when there was no file.
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+}
+
+/// A file as it was at one time, byte for byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    /// Its contents or, for a symbolic link, its target.
+    pub contents: Digest,
+    /// The Unix mode, with the bits that tell a file from a link.
+    pub mode: u32,
+}
+
+/// Keeps bytes by their digest.
+pub trait Blobs: Send + Sync {
+    /// The bytes are stored no later than any event recorded afterwards.
+    fn put(&self, bytes: Vec<u8>) -> Digest;
+    fn get(&self, digest: Digest) -> anyhow::Result<Vec<u8>>;
+}

@@ -1,0 +1,5 @@
+//! Arguments and commands.
+
+pub mod files;
+pub mod team;
+pub mod trace;

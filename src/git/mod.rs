@@ -1,0 +1,1 @@
+//! Worktrees, and the changes that commands make in a repository.

@@ -1,0 +1,1 @@
+//! Diff, undo, merge and restore, over recorded file changes.

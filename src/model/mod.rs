@@ -1,0 +1,1 @@
+//! Model providers, through rig. Nothing else sees a wire format.

@@ -1,0 +1,5 @@
+//! Drives families of runs.
+
+mod frontend;
+
+pub use frontend::{Answer, Frontend, Update};

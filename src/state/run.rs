@@ -1,0 +1,300 @@
+//! One run, as its events leave it.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::action::Action;
+use crate::change::FileChange;
+use crate::config::Role;
+use crate::event::{
+    Approval, Boards, Decision, End, Entry, Event, Failure, Finish, Millis, Nudge, Pause, Sender, Setup, Start,
+    Verification, Worktree,
+};
+use crate::id::{ApprovalId, CallId, RunId};
+use crate::message::{Reply, ToolResult};
+use crate::usage::{Budget, Usage};
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It waits to be admitted.
+    Starting,
+    /// A process is driving it.
+    Working,
+    /// It, or a child, waits for a person.
+    AwaitingApproval,
+    /// It waits for a higher budget.
+    AwaitingBudget,
+    /// It was stopped, and can be resumed.
+    Interrupted,
+    /// It answered.
+    Succeeded,
+    /// It ended without an answer.
+    Failed,
+    /// Someone cancelled it.
+    Cancelled,
+}
+
+impl Status {
+    /// The name that JSON uses.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Working => "working",
+            Self::AwaitingApproval => "awaiting_approval",
+            Self::AwaitingBudget => "awaiting_budget",
+            Self::Interrupted => "interrupted",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub(crate) fn of_end(end: &End) -> Self {
+        match end {
+            End::Succeeded { .. } => Self::Succeeded,
+            End::Failed(_) => Self::Failed,
+            End::Cancelled => Self::Cancelled,
+        }
+    }
+
+    /// The status of an unfinished run. `asking` is true if it or a run below it waits for a decision, `pause` is
+    /// its root's, and `driven` says whether a process holds the family.
+    pub(crate) fn of_unfinished(admitted: bool, asking: bool, pause: Option<&Pause>, driven: bool) -> Self {
+        match pause {
+            _ if driven && asking => Self::AwaitingApproval,
+            _ if driven && admitted => Self::Working,
+            _ if driven => Self::Starting,
+            Some(Pause::Approval | Pause::Budget(_)) if asking => Self::AwaitingApproval,
+            Some(Pause::Budget(_)) => Self::AwaitingBudget,
+            _ => Self::Interrupted,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct RunState {
+    pub id: RunId,
+    pub start: Arc<Start>,
+    pub started_at: Millis,
+    /// When it left the governor's queue.
+    pub admitted_at: Option<Millis>,
+    /// The time of its latest event, or of its end.
+    pub updated_at: Millis,
+    pub setup: Option<Setup>,
+    /// Everything said since the task, in order, across all attempts.
+    pub items: Vec<Item>,
+    /// Messages that join `items` with the next request.
+    pub inbox: Vec<(Arc<str>, Sender)>,
+    pub steps: u32,
+    pub attempts: u32,
+    /// The run's own, without its children's.
+    pub usage: Usage,
+    /// The time and the reservation of the request in flight.
+    pub requested: Option<(Millis, Usage)>,
+    forfeited: Usage,
+    pub approvals: IndexMap<ApprovalId, (Arc<Approval>, Option<Arc<Decision>>)>,
+    pub worktree: Option<Arc<Worktree>>,
+    pub verification: Option<Verification>,
+    pub merged: bool,
+    pub pause: Option<Pause>,
+    pub finish: Option<Arc<Finish>>,
+    pub budget: Budget,
+    pub grants: Vec<(Role, Action, String)>,
+    pub boards: Boards,
+}
+
+#[derive(Clone, Debug)]
+pub enum Item {
+    Message { text: Arc<str>, from: Sender },
+    Step(Step),
+    Compacted { dropped: usize, summary: Arc<str> },
+    Restarted { after: Failure },
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub number: u32,
+    pub requested_at: Millis,
+    pub replied_at: Millis,
+    pub reply: Arc<Reply>,
+    pub usage: Usage,
+    /// One for each of the reply's calls.
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    pub started_at: Option<Millis>,
+    pub finished_at: Option<Millis>,
+    pub allowed_by: Option<String>,
+    pub intended: Vec<FileChange>,
+    /// The intended changes are known to have been made.
+    pub changed: bool,
+    pub result: Option<ToolResult>,
+}
+
+impl RunState {
+    pub fn new(id: RunId, start: Arc<Start>, at: Millis) -> Self {
+        Self {
+            id,
+            start,
+            started_at: at,
+            admitted_at: None,
+            updated_at: at,
+            setup: None,
+            items: Vec::new(),
+            inbox: Vec::new(),
+            steps: 0,
+            attempts: 1,
+            usage: Usage::default(),
+            requested: None,
+            forfeited: Usage::default(),
+            approvals: IndexMap::new(),
+            worktree: None,
+            verification: None,
+            merged: false,
+            pause: None,
+            finish: None,
+            budget: Budget::new(),
+            grants: Vec::new(),
+            boards: Boards::new(),
+        }
+    }
+
+    /// Folds the entries of one run. `None` if they do not begin with its start.
+    pub fn fold<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Option<Self> {
+        let mut entries = entries.into_iter();
+        let Entry { run, at, event: Event::Started(start) } = entries.next()? else { return None };
+        let mut state = Self::new(*run, start.clone(), *at);
+        entries.for_each(|entry| state.apply(entry));
+        Some(state)
+    }
+
+    pub fn apply(&mut self, &Entry { at, ref event, .. }: &Entry) {
+        if self.finish.is_none() {
+            self.updated_at = at;
+        }
+        match event {
+            Event::Started(_) => {}
+            Event::Prepared(setup) => (self.setup, self.admitted_at) = (Some(setup.clone()), Some(at)),
+            Event::MessageAdded { text, from } => self.inbox.push((text.clone(), *from)),
+            Event::ModelRequested { reserved } => {
+                self.forfeited = self.forfeited();
+                (self.requested, self.pause) = (Some((at, *reserved)), None);
+                self.items.extend(self.inbox.drain(..).map(|(text, from)| Item::Message { text, from }));
+            }
+            Event::ModelReplied { reply, usage } => {
+                let (requested_at, calls) = (self.settle(*usage).unwrap_or(at), reply.calls().map(|_| Call::default()));
+                self.steps += 1;
+                let (number, reply, calls) = (self.steps, reply.clone(), calls.collect());
+                self.items.push(Item::Step(Step { number, requested_at, replied_at: at, reply, usage: *usage, calls }));
+            }
+            Event::ModelFailed { usage, .. } => _ = self.settle(*usage),
+            Event::Compacted { dropped, summary, usage } => {
+                self.settle(*usage);
+                self.items.push(Item::Compacted { dropped: *dropped, summary: summary.clone() });
+            }
+            Event::ApprovalRequested(approval) => _ = self.approvals.insert(approval.id, (approval.clone(), None)),
+            Event::ApprovalDecided { approval, decision } => {
+                self.approvals.entry(*approval).and_modify(|(_, decided)| *decided = Some(decision.clone()));
+            }
+            Event::CallStarted { call, allowed_by } => {
+                self.usage.tool_calls += u64::from(self.call(*call).is_some_and(|call| call.started_at.is_none()));
+                self.pause = None;
+                self.update(*call, |call| {
+                    *call = Call { started_at: Some(at), allowed_by: Some(allowed_by.clone()), ..Call::default() };
+                });
+            }
+            Event::ChangesIntended { call, changes } => self.update(*call, |call| call.intended.clone_from(changes)),
+            Event::FilesChanged { call: Some(call), .. } => self.update(*call, |call| call.changed = true),
+            Event::FilesChanged { .. } => {}
+            Event::CallFinished { call, result } => {
+                self.update(*call, |call| (call.result, call.finished_at) = (Some(result.clone()), Some(at)));
+            }
+            Event::WorktreeCreated(worktree) => self.worktree = Some(worktree.clone()),
+            Event::Verified(verification) => self.verification = Some(verification.clone()),
+            Event::Merged => self.merged = true,
+            Event::Restarted { after } => {
+                self.attempts += 1;
+                (self.finish, self.verification, self.merged) = (None, None, false);
+                self.inbox.retain(|(_, from)| *from == Sender::Person);
+                self.items.push(Item::Restarted { after: after.clone() });
+            }
+            Event::Finished(finish) => (self.finish, self.pause) = (Some(finish.clone()), None),
+            Event::Paused(pause) => self.pause = Some(pause.clone()),
+            Event::Driven { .. } => self.pause = None,
+            Event::BudgetSet(budget) => self.budget.extend(budget),
+            Event::Granted { role, action, approver } => {
+                self.grants.push((role.clone(), action.clone(), approver.clone()));
+            }
+            Event::BoardSet { board, rows } => _ = self.boards.insert(board.clone(), rows.clone()),
+        }
+    }
+
+    fn settle(&mut self, usage: Usage) -> Option<Millis> {
+        self.usage += usage;
+        self.requested.take().map(|(at, _)| at)
+    }
+
+    fn update(&mut self, id: CallId, change: impl FnOnce(&mut Call)) {
+        let step = self.items.iter_mut().rev().find_map(|item| match item {
+            Item::Step(step) if step.number == id.step => Some(step),
+            _ => None,
+        });
+        if let Some(call) = step.and_then(|step| step.calls.get_mut(id.index)) {
+            change(call);
+        }
+    }
+
+    pub fn call(&self, id: CallId) -> Option<&Call> {
+        self.all_steps().rev().find(|step| step.number == id.step)?.calls.get(id.index)
+    }
+
+    pub fn all_steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.items.iter().filter_map(Item::step)
+    }
+
+    /// What was said in the present attempt.
+    pub fn attempt(&self) -> &[Item] {
+        let restart = self.items.iter().rposition(|item| matches!(item, Item::Restarted { .. }));
+        &self.items[restart.map_or(0, |at| at + 1)..]
+    }
+
+    /// The latest step, unless something was said after it.
+    pub fn open_step(&self) -> Option<&Step> {
+        self.items.last()?.step()
+    }
+
+    /// How often omni has said this in the present attempt.
+    pub fn nudges(&self, nudge: Nudge) -> usize {
+        let said = |item: &&Item| matches!(item, Item::Message { from, .. } if *from == Sender::Omni(nudge));
+        self.attempt().iter().filter(said).count()
+    }
+
+    /// What stays charged for requests that were sent and never answered.
+    pub fn forfeited(&self) -> Usage {
+        let mut forfeited = self.forfeited;
+        forfeited += self.requested.map(|(_, reserved)| reserved).unwrap_or_default();
+        forfeited
+    }
+
+    /// The approvals that a decision would still affect.
+    pub fn undecided(&self) -> impl Iterator<Item = &Arc<Approval>> {
+        let waits = |approval: &Approval| self.call(approval.call).is_some_and(|call| call.result.is_none());
+        let open = move |(approval, decision): &&(Arc<Approval>, Option<Arc<Decision>>)| {
+            decision.is_none() && self.finish.is_none() && waits(approval)
+        };
+        self.approvals.values().filter(open).map(|(approval, _)| approval)
+    }
+}
+
+impl Item {
+    pub fn step(&self) -> Option<&Step> {
+        if let Self::Step(step) = self { Some(step) } else { None }
+    }
+}

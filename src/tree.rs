@@ -1,0 +1,1 @@
+//! A folder whose files can be read and replaced, and never left.

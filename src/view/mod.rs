@@ -1,0 +1,3 @@
+//! What people and scripts are shown. Pure.
+
+pub mod trace;

@@ -1,0 +1,19 @@
+//! Drives the real binary against a scripted model server. One test binary, so that linking stays quick.
+
+mod budgets;
+mod delegation;
+mod durability;
+mod files;
+mod library;
+mod map;
+mod mcp;
+mod models;
+mod policy;
+mod programs;
+mod results;
+mod sandbox;
+mod server;
+mod support;
+mod team_file;
+mod terminal;
+mod traces;
