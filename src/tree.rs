@@ -1,1 +1,173 @@
-//! A folder whose files can be read and replaced, and never left.
+//! Files under one folder, read and written byte for byte.
+
+use std::fs::{File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+use crate::change::{MAX_RECORDED_BYTES, Version};
+use crate::id::Digest;
+
+/// The mode of every symbolic link, whatever the system reports.
+pub const LINK_MODE: u32 = 0o120_777;
+/// The bits of a mode that mark a regular file.
+pub const REGULAR: u32 = 0o100_000;
+
+const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+
+pub fn is_link(mode: u32) -> bool {
+    mode & 0o170_000 == LINK_MODE & 0o170_000
+}
+
+/// Paths are relative to the root and no link in them is ever followed, so a path that was judged is the path that is
+/// used, even if a command swaps a folder for a link in between. A final link is read and written as a link.
+#[derive(Clone, Debug)]
+pub struct Tree {
+    // No descriptor is kept, so that a thousand trees fit under a low limit on open files.
+    root: PathBuf,
+}
+
+impl Tree {
+    pub fn open(root: &Path) -> io::Result<Self> {
+        let root = root.canonicalize()?;
+        if root.is_dir() { Ok(Self { root }) } else { Err(ErrorKind::NotADirectory.into()) }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Contents (a link's target) and mode. `None` when no file or link is there, as when a folder is.
+    pub fn read(&self, path: &str) -> io::Result<Option<(Vec<u8>, u32)>> {
+        let read = || {
+            let (folder, name) = self.parent(path, false)?;
+            let mut file = match open_file(&folder, name) {
+                Err(Errno::LOOP) => return Ok(Some((fs::readlinkat(&folder, name, [])?.into_bytes(), LINK_MODE))),
+                Err(Errno::NXIO | Errno::OPNOTSUPP) => return Ok(None),
+                opened => opened?,
+            };
+            let found = file.metadata()?;
+            if found.len() > MAX_RECORDED_BYTES {
+                let limit = MAX_RECORDED_BYTES >> 20;
+                return Err(io::Error::new(ErrorKind::FileTooLarge, format!("the file is over {limit} MiB")));
+            }
+            let mut bytes = Vec::new();
+            found.is_file().then(|| file.read_to_end(&mut bytes).map(|_| (bytes, found.mode()))).transpose()
+        };
+        absent_as(None, patiently(read))
+    }
+
+    pub fn version(&self, path: &str) -> io::Result<Option<Version>> {
+        Ok(self.read(path)?.map(|(bytes, mode)| Version { contents: Digest::of(&bytes), mode }))
+    }
+
+    /// Opens a regular file of any size.
+    pub fn stream(&self, path: &str) -> io::Result<File> {
+        let file = patiently(|| self.parent(path, false).and_then(|(folder, name)| Ok(open_file(&folder, name)?)))?;
+        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+    }
+
+    /// Replaces the file in one step, making its folders. With a link's mode, `bytes` is the target.
+    pub fn write(&self, path: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
+        patiently(|| {
+            let (folder, name) = self.parent(path, true)?;
+            let draft = format!(".omni-{:016x}.tmp", fastrand::u64(..));
+            create(&folder, &draft, bytes, mode)
+                .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, name)?))
+                .inspect_err(|_| _ = fs::unlinkat(&folder, &draft, AtFlags::empty()))
+        })
+    }
+
+    /// Removes a file or a link, if it is there.
+    pub fn remove(&self, path: &str) -> io::Result<()> {
+        absent_as((), self.unlink(path, AtFlags::empty()))
+    }
+
+    /// Removes the folders above `path` for as long as they are empty.
+    pub fn remove_empty_parents(&self, mut path: &str) {
+        while let Some((parent, _)) = path.rsplit_once('/')
+            && self.unlink(parent, AtFlags::REMOVEDIR).is_ok()
+        {
+            path = parent;
+        }
+    }
+
+    fn unlink(&self, path: &str, flags: AtFlags) -> io::Result<()> {
+        patiently(|| self.parent(path, false).and_then(|(folder, name)| Ok(fs::unlinkat(folder, name, flags)?)))
+    }
+
+    /// The folder that holds `path`, and the name within it.
+    fn parent<'a>(&self, path: &'a str, make: bool) -> io::Result<(OwnedFd, &'a str)> {
+        if path.split('/').any(|name| matches!(name, "" | "." | "..")) {
+            return Err(io::Error::new(ErrorKind::InvalidInput, format!("`{path}` is not a plain relative path")));
+        }
+        let mut names = path.split('/');
+        let last = names.next_back().unwrap_or(path);
+        let mut folder = fs::open(&self.root, FOLDER, Mode::empty())?;
+        for name in names {
+            let enter = || fs::openat(&folder, name, FOLDER | OFlags::NOFOLLOW, Mode::empty());
+            let entered = match enter() {
+                Err(Errno::NOENT) if make => match fs::mkdirat(&folder, name, Mode::RWXU | Mode::RWXG | Mode::RWXO) {
+                    Ok(()) | Err(Errno::EXIST) => enter(),
+                    Err(error) => Err(error),
+                },
+                Err(Errno::LOOP) => Err(Errno::NOTDIR),
+                entered => entered,
+            };
+            folder = entered?;
+        }
+        Ok((folder, last))
+    }
+}
+
+fn open_file(folder: &OwnedFd, name: &str) -> Result<File, Errno> {
+    // Without NONBLOCK, opening a named pipe would wait for ever.
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    fs::openat(folder, name, flags, Mode::empty()).map(File::from)
+}
+
+fn create(folder: &OwnedFd, name: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
+    if is_link(mode) {
+        return Ok(fs::symlinkat(bytes, folder, name)?);
+    }
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let mut file = File::from(fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?);
+    file.write_all(bytes)?;
+    file.set_permissions(Permissions::from_mode(mode & 0o7777))
+}
+
+fn absent_as<T>(absent: T, result: io::Result<T>) -> io::Result<T> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(absent),
+        result => result,
+    }
+}
+
+pub fn is_out_of_descriptors(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+}
+
+/// Tries again while the process has too many files open, so that a low limit slows a run and does not fail it.
+pub fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    const PATIENCE: Duration = Duration::from_secs(600);
+    let began = Instant::now();
+    loop {
+        match attempt() {
+            Err(error) if is_out_of_descriptors(&error) && began.elapsed() < PATIENCE => {
+                let pause = || std::thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
+                // The tasks that will close descriptors must be able to run meanwhile.
+                match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+                    Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(pause),
+                    _ => pause(),
+                }
+            }
+            result => return result,
+        }
+    }
+}
