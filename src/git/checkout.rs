@@ -1,0 +1,277 @@
+//! A worktree that omni made: measuring it, committing it and removing it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use super::repo::{Git, Repo, excluding};
+use crate::change::{Blobs, FileChange, Version};
+use crate::history;
+use crate::id::RunId;
+use crate::tools::is_secret;
+use crate::tree::{LINK_MODE, REGULAR, Tree};
+
+/// Marks a commit that holds the user's uncommitted work, so that it is never published.
+pub(super) const SNAPSHOT_TRAILER: &str = "Omni-Snapshot: uncommitted work";
+
+/// Ignored folders that tools fill again by themselves. Others say so with a `CACHEDIR.TAG`.
+const CACHES: [&str; 2] = ["__pycache__/", "node_modules/"];
+
+pub struct Checkout {
+    pub(super) repo: Repo,
+    pub(super) marker: Marker,
+}
+
+/// Kept in the worktree's own git folder, where no agent writes. It is written once the worktree is ready.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Marker {
+    /// The run that last entered it.
+    pub run: RunId,
+    pub branch: String,
+    /// The commit that the run started from.
+    pub base: String,
+    /// The nearest commit below `base` that omni did not make.
+    pub head: String,
+    /// The patterns of `worktree_include`.
+    pub included: Vec<String>,
+    /// Files that a person had changed here and not committed, which omni must not commit for them.
+    pub foreign: BTreeSet<String>,
+    /// Where the branch was when the run left. `None` until it has.
+    pub left_at: Option<String>,
+}
+
+impl Marker {
+    pub fn read(git_dir: &Path) -> Option<Self> {
+        serde_json::from_slice(&Tree::open(git_dir).ok()?.read("omni.json").ok()??.0).ok()
+    }
+
+    fn write(&self, git_dir: &Path) -> anyhow::Result<()> {
+        Ok(Tree::open(git_dir)?.write("omni.json", &serde_json::to_vec(self)?, REGULAR | 0o644)?)
+    }
+}
+
+pub enum Removal {
+    Removed,
+    /// With the reason.
+    Kept(String),
+}
+
+impl Checkout {
+    pub(super) fn marked(mut repo: Repo, marker: Marker) -> anyhow::Result<Self> {
+        marker.write(&repo.git_dir)?;
+        repo.overlooked.clone_from(&marker.included);
+        Ok(Self { repo, marker })
+    }
+
+    /// The worktree that holds `workspace`, if omni made it and it is still there.
+    pub fn at(workspace: &Path) -> Option<Self> {
+        let mut repo = Repo::discover(&workspace.canonicalize().ok()?).ok()??;
+        let marker = Marker::read(&repo.git_dir).filter(|_| is_registered(&repo.git_dir, &repo.top))?;
+        repo.overlooked.clone_from(&marker.included);
+        Some(Self { repo, marker })
+    }
+
+    pub fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
+    /// The agent's root: the worktree, or the folder in it that stands for the workspace.
+    pub fn workspace(&self) -> PathBuf {
+        self.repo.workspace()
+    }
+
+    pub fn branch(&self) -> &str {
+        &self.marker.branch
+    }
+
+    pub fn base(&self) -> &str {
+        &self.marker.base
+    }
+
+    /// How the workspace here differs from when the run entered it, each file once.
+    ///
+    /// The record alone would miss what a command did while omni was killed; git alone, the files that it ignores.
+    pub fn measure(
+        &self,
+        seed: &[FileChange],
+        recorded: &[FileChange],
+        blobs: &dyn Blobs,
+    ) -> anyhow::Result<Vec<FileChange>> {
+        let Self { repo, marker } = self;
+        let mut originals: BTreeMap<&str, Option<Version>> = BTreeMap::new();
+        for change in recorded {
+            originals.entry(&change.path).or_insert(change.before);
+        }
+        let seeded: BTreeMap<&str, _> = seed.iter().map(|change| (change.path.as_str(), change.after)).collect();
+        let mut seen_by_git = repo.uncommitted()?;
+        seen_by_git.extend(repo.committed_since(&marker.base)?);
+        // Where the record begins late, because omni was killed, it is git that knows how a file began.
+        let in_base = self.files_in_base(&seen_by_git, blobs)?;
+        for path in &seen_by_git {
+            if let Some(below) = path.strip_prefix(&repo.prefix) {
+                originals.insert(below, seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied()));
+            }
+        }
+        let tree = Tree::open(&self.workspace())?;
+        let mut changes = Vec::new();
+        for (path, before) in originals {
+            let after = history::keep(&tree, path, blobs)?;
+            changes.extend((!history::alike(before, after)).then(|| FileChange {
+                path: path.to_owned(),
+                before,
+                after,
+            }));
+        }
+        Ok(changes)
+    }
+
+    /// These files as a checkout of the base writes them.
+    fn files_in_base(&self, paths: &BTreeSet<String>, blobs: &dyn Blobs) -> anyhow::Result<BTreeMap<String, Version>> {
+        if paths.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let index = self.scratch_index(&self.marker.base)?;
+        let folder = format!("--prefix={}/files/", index.folder.path().display());
+        let tracked = index.git(&self.repo, ["ls-files", "-z"]).records()?;
+        let wanted: Vec<String> = tracked.into_iter().filter(|path| paths.contains(path)).collect();
+        index.git(&self.repo, ["checkout-index", "-z", "--stdin", &folder]).reading(&wanted, 0).run()?;
+        let tree = Tree::open(index.folder.path())?;
+        let kept = wanted
+            .into_iter()
+            .map(|path| Ok(history::keep(&tree, &format!("files/{path}"), blobs)?.map(|version| (path, version))));
+        kept.filter_map(Result::transpose).collect()
+    }
+
+    /// Commits what the run left, and gives the files that it held back: secrets, and a person's own edits.
+    pub fn commit(&mut self, message: &str) -> anyhow::Result<Vec<String>> {
+        let held_back = |path: &String| is_secret(path) || self.marker.foreign.contains(path);
+        let (held, paths): (Vec<_>, Vec<_>) = self.repo.uncommitted()?.into_iter().partition(held_back);
+        self.marker.left_at = Some(self.commit_paths(&paths, message, &self.identity()?)?);
+        self.marker.write(&self.repo.git_dir)?;
+        Ok(held)
+    }
+
+    /// Commits the user's uncommitted work. The same files give the same commit, in any clone and at any time.
+    pub(super) fn commit_snapshot(&self, paths: &[String]) -> anyhow::Result<String> {
+        let date = self.repo.git(["log", "-1", "--no-show-signature", "--format=@%ct +0000"]).text()?;
+        let mut identity = anonymous();
+        identity.extend(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, date.clone())));
+        self.commit_paths(paths, &format!("Start from the workspace as it was\n\n{SNAPSHOT_TRAILER}"), &identity)
+    }
+
+    /// Gives the branch's new tip. An index of its own keeps out whatever else was staged.
+    fn commit_paths(&self, paths: &[String], message: &str, identity: &[(&str, String)]) -> anyhow::Result<String> {
+        let (repo, branch) = (&self.repo, format!("refs/heads/{}", self.marker.branch));
+        let parent = repo.resolve(&branch)?.with_context(|| format!("the branch {} is gone", self.marker.branch))?;
+        if paths.is_empty() {
+            return Ok(parent);
+        }
+        let stage = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+        let index = self.scratch_index(&parent)?;
+        let gone =
+            |path: &&String| !Tree::open(&repo.top).is_ok_and(|tree| tree.stream(path).is_ok() || is_link(&tree, path));
+        let (gone, present): (Vec<_>, Vec<_>) = paths.iter().partition(gone);
+        let update = |git: &dyn Fn(&[&str]) -> Git| {
+            git(&["update-index", "--force-remove", "-z", "--stdin"]).reading(&gone, 0).run()?;
+            git(&stage).reading(&present, 0).run()
+        };
+        update(&|args| index.git(repo, args.iter().copied()))?;
+        let tree = index.git(repo, ["write-tree"]).text()?;
+        let commit = repo.git(["commit-tree", "--no-gpg-sign", "-p", &parent, &tree]).reading([message], b'\n');
+        let commit = identity.iter().fold(commit, |git, (name, value)| git.env(name, value)).text()?;
+        update(&|args| repo.git(args))?;
+        let advance = repo.git(["update-ref", "-m", "omni", &branch, &commit, &parent]);
+        identity.iter().fold(advance, |git, (name, value)| git.env(name, value)).run()?;
+        Ok(commit)
+    }
+
+    /// Nothing when the user has told git who they are.
+    fn identity(&self) -> anyhow::Result<Vec<(&'static str, String)>> {
+        for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+            if !self.repo.git(["-c", "user.useConfigOnly=true", "var", role]).output()?.status.success() {
+                return Ok(anonymous());
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn scratch_index(&self, commit: &str) -> anyhow::Result<ScratchIndex> {
+        let index = ScratchIndex { folder: tempfile::tempdir_in(&self.repo.git_dir)? };
+        index.git(&self.repo, ["read-tree", commit]).run()?;
+        Ok(index)
+    }
+
+    /// Removes the worktree and its branch, unless they hold anything but `merged`, or git cannot tell.
+    pub fn remove(self, merged: &[FileChange]) -> Removal {
+        let removed = self.unmerged(merged).and_then(|unmerged| {
+            anyhow::ensure!(unmerged.is_empty(), "it still holds {}", history::listed(&unmerged));
+            let _lock = self.repo.lock()?;
+            discard(&self.repo, Some(&self.marker.branch))
+        });
+        removed.map_or_else(|error| Removal::Kept(format!("{error:#}")), |()| Removal::Removed)
+    }
+
+    fn unmerged(&self, merged: &[FileChange]) -> anyhow::Result<Vec<String>> {
+        let Self { repo, marker } = self;
+        let tips = [repo.resolve("HEAD")?, repo.resolve(&format!("refs/heads/{}", marker.branch))?];
+        if tips.iter().any(|tip| *tip != marker.left_at) {
+            return Ok(vec!["commits that were made after its run".to_owned()]);
+        }
+        let untracked = repo.untracked().args(excluding(&CACHES)).records()?;
+        let caches: Vec<&str> = untracked.iter().filter_map(|path| path.strip_suffix("CACHEDIR.TAG")).collect();
+        let cached = |path: &str| caches.iter().any(|cache| cache.ends_with('/') && path.starts_with(cache));
+        let mut paths = repo.uncommitted()?;
+        paths.extend(repo.committed_since(&marker.base)?);
+        paths.extend(untracked.iter().filter(|path| !cached(path)).cloned());
+
+        let tree = Tree::open(&repo.top)?;
+        for FileChange { path, after, .. } in merged {
+            let path = format!("{}{path}", repo.prefix);
+            if history::alike(tree.version(&path)?, *after) {
+                paths.remove(&path);
+            } else {
+                paths.insert(path);
+            }
+        }
+        Ok(paths.into_iter().collect())
+    }
+}
+
+fn is_link(tree: &Tree, path: &str) -> bool {
+    matches!(tree.read(path), Ok(Some((_, LINK_MODE))))
+}
+
+fn anonymous() -> Vec<(&'static str, String)> {
+    let names = ["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"].map(|name| (name, "omni".to_owned()));
+    let emails = ["GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"].map(|name| (name, "omni@localhost".to_owned()));
+    [names, emails].concat()
+}
+
+struct ScratchIndex {
+    folder: tempfile::TempDir,
+}
+
+impl ScratchIndex {
+    fn git<'a>(&self, repo: &Repo, args: impl IntoIterator<Item = &'a str>) -> Git {
+        repo.git(["-c", "core.splitIndex=false"]).args(args).env("GIT_INDEX_FILE", self.folder.path().join("index"))
+    }
+}
+
+/// Whether `git_dir` belongs to the worktree at `top`, and not to one that `top` is a copy of.
+pub(super) fn is_registered(git_dir: &Path, top: &Path) -> bool {
+    let Ok(line) = std::fs::read_to_string(git_dir.join("gitdir")) else { return false };
+    let (named, own) = (Path::new(line.trim_end_matches('\n')), top.join(".git"));
+    named == own || named.is_relative() && git_dir.join(named).canonicalize().is_ok_and(|named| named == own)
+}
+
+/// Deletes a worktree whatever it holds. The caller has the repository's lock.
+pub(super) fn discard(worktree: &Repo, branch: Option<&str>) -> anyhow::Result<()> {
+    for folder in [&worktree.top, &worktree.git_dir].into_iter().filter(|folder| folder.exists()) {
+        std::fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+    }
+    let Some(branch) = branch else { return Ok(()) };
+    let delete = ["--git-dir=.", "update-ref", "-d", &format!("refs/heads/{branch}")];
+    Git::new(&worktree.common).args(delete).run()
+}

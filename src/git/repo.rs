@@ -1,0 +1,224 @@
+//! Finding a repository, and running git on it.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use anyhow::{Context, bail};
+
+use crate::problem::Problem;
+use crate::tree::patiently;
+
+/// One working tree of a repository, seen from a workspace inside it.
+#[derive(Clone, Debug)]
+pub struct Repo {
+    pub(super) top: PathBuf,
+    pub(super) git_dir: PathBuf,
+    /// The git folder that all the worktrees share.
+    pub(super) common: PathBuf,
+    /// From `top` to the workspace: empty, or ending in a slash.
+    pub(super) prefix: String,
+    /// Patterns, as in `.gitignore`, for untracked files that are nobody's work.
+    pub(super) overlooked: Vec<String>,
+}
+
+impl Repo {
+    /// The repository that holds `workspace`, which is canonical. Outside one, this starts no process.
+    pub fn discover(workspace: &Path) -> anyhow::Result<Option<Self>> {
+        // Left to itself, git would also take loose files that look like a bare repository for one, config and all.
+        let Some(top) = workspace.ancestors().find(|folder| folder.join(".git").exists()) else { return Ok(None) };
+        let found = Git::new(top).args(["rev-parse", "--git-dir", "--git-common-dir"]).bytes()?;
+        let mut folders = found.split(|byte| *byte == b'\n').map(|line| top.join(OsStr::from_bytes(line)));
+        let mut next = || anyhow::Ok(folders.next().context("git did not name its folder")?.canonicalize()?);
+        let below = workspace.strip_prefix(top)?.to_str().context("the workspace's name is not UTF-8")?;
+        let prefix = if below.is_empty() { String::new() } else { format!("{below}/") };
+        Ok(Some(Self { top: top.to_owned(), git_dir: next()?, common: next()?, prefix, overlooked: Vec::new() }))
+    }
+
+    /// Leaves out `folder`, if it is in the repository. A CI job often keeps omni's state in its checkout.
+    pub fn overlooking(mut self, folder: &Path) -> Self {
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        let inside = folder.strip_prefix(&self.top).ok().and_then(Path::to_str);
+        self.overlooked.extend(inside.map(|inside| format!("/{}", literally(inside))));
+        self
+    }
+
+    pub fn workspace(&self) -> PathBuf {
+        self.top.join(&self.prefix).components().collect()
+    }
+
+    /// Paths that it takes and gives are relative to the top of the working tree.
+    pub(super) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
+        let folders = ["--git-dir".as_ref(), self.git_dir.as_os_str(), "--work-tree".as_ref(), self.top.as_os_str()];
+        Git::new(&self.top).args(folders).args(args)
+    }
+
+    /// The commit that `name` stands for, if there is one.
+    pub(super) fn resolve(&self, name: &str) -> anyhow::Result<Option<String>> {
+        self.git(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]).answer()
+    }
+
+    /// `None` when `HEAD` is detached.
+    pub(super) fn branch(&self) -> anyhow::Result<Option<String>> {
+        let full = self.git(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        Ok(full.and_then(|full| Some(full.strip_prefix("refs/heads/")?.to_owned())))
+    }
+
+    /// Lists untracked files, ignored ones too unless it is told otherwise.
+    pub(super) fn untracked(&self) -> Git {
+        self.git(["ls-files", "-z", "--others"]).args(excluding(&self.overlooked))
+    }
+
+    /// The files that differ from `HEAD`, new ones included, ignored ones not.
+    pub(super) fn uncommitted(&self) -> anyhow::Result<BTreeSet<String>> {
+        let status = ["status", "-z", "--porcelain", "--no-renames", "-uno", "--ignore-submodules=all"];
+        let tracked = self.git(status).records()?.into_iter().filter_map(|entry| Some(entry.get(3..)?.to_owned()));
+        let untracked = self.untracked().args(["--exclude-standard"]).records()?;
+        // A repository inside this one is listed as a folder.
+        Ok(tracked.chain(untracked).filter(|path| !path.ends_with('/')).collect())
+    }
+
+    /// The files that were committed after `commit`.
+    pub(super) fn committed_since(&self, commit: &str) -> anyhow::Result<Vec<String>> {
+        self.git(["diff-tree", "-z", "-r", "--name-only", "--ignore-submodules=all", commit, "HEAD", "--"]).records()
+    }
+
+    /// Keeps other omni processes and threads from adding or removing worktrees, which git does not do atomically.
+    pub(super) fn lock(&self) -> anyhow::Result<Lock> {
+        let folder = patiently(|| File::open(&self.common))?;
+        folder.lock().with_context(|| format!("cannot lock {}", self.common.display()))?;
+        Ok(Lock(folder))
+    }
+}
+
+pub(super) struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while a process that is being started shares the descriptor.
+        _ = self.0.unlock();
+    }
+}
+
+/// A pattern that matches only this path.
+pub(super) fn literally(path: &str) -> String {
+    path.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+pub(super) fn excluding<S: AsRef<str>>(patterns: &[S]) -> impl Iterator<Item = String> {
+    patterns.iter().map(|pattern| format!("--exclude={}", pattern.as_ref()))
+}
+
+/// One git command.
+pub(super) struct Git {
+    command: Command,
+    input: Vec<u8>,
+    may_prompt: bool,
+}
+
+impl Git {
+    pub fn new(folder: &Path) -> Self {
+        let mut command = Command::new("git");
+        // An agent may have written a hook or a monitor, and git would run it on the host.
+        command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false"]);
+        command.current_dir(folder).env("GIT_OPTIONAL_LOCKS", "0");
+        // These are set when omni itself runs in a hook.
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS"] {
+            command.env_remove(name);
+        }
+        Self { command, input: Vec::new(), may_prompt: false }
+    }
+
+    pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn within(mut self, folder: &Path) -> Self {
+        self.command.current_dir(folder);
+        self
+    }
+
+    /// Gives it these on stdin, each followed by `end`.
+    pub fn reading<S: AsRef<str>>(mut self, records: impl IntoIterator<Item = S>, end: u8) -> Self {
+        for record in records {
+            self.input.extend(record.as_ref().as_bytes());
+            self.input.push(end);
+        }
+        self
+    }
+
+    /// Lets it ask for credentials at the terminal.
+    pub fn prompting(self) -> Self {
+        Self { may_prompt: true, ..self }
+    }
+
+    pub fn output(mut self) -> anyhow::Result<Output> {
+        if !self.may_prompt {
+            // Ctrl-C must not end the git that records what an interrupted command did.
+            self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
+        }
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = match patiently(|| self.command.spawn()) {
+            Err(error)
+                if error.kind() == ErrorKind::NotFound && self.command.get_current_dir().is_some_and(Path::exists) =>
+            {
+                bail!(Problem::new("git is not installed").fix("install it, or put it on PATH"))
+            }
+            spawned => spawned.context("cannot start git")?,
+        };
+        let stdin = child.stdin.take().filter(|_| !self.input.is_empty());
+        std::thread::scope(|scope| {
+            if let Some(mut stdin) = stdin {
+                scope.spawn(move || stdin.write_all(&self.input));
+            }
+            Ok(child.wait_with_output()?)
+        })
+    }
+
+    pub fn bytes(self) -> anyhow::Result<Vec<u8>> {
+        succeeded(self.output()?)
+    }
+
+    pub fn run(self) -> anyhow::Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn text(self) -> anyhow::Result<String> {
+        Ok(trimmed(&self.bytes()?))
+    }
+
+    /// For a command that exits 1 to say no.
+    pub fn answer(self) -> anyhow::Result<Option<String>> {
+        let output = self.output()?;
+        if output.status.code() == Some(1) { Ok(None) } else { Ok(Some(trimmed(&succeeded(output)?))) }
+    }
+
+    /// What it printed under `-z`. A name that is not UTF-8 cannot be recorded, and is left out.
+    pub fn records(self) -> anyhow::Result<Vec<String>> {
+        let bytes = self.bytes()?;
+        let records = bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty());
+        Ok(records.filter_map(|record| Some(str::from_utf8(record).ok()?.to_owned())).collect())
+    }
+}
+
+fn succeeded(output: Output) -> anyhow::Result<Vec<u8>> {
+    if !output.status.success() {
+        bail!("git failed: {}", trimmed(&output.stderr).trim_start_matches("fatal: "));
+    }
+    Ok(output.stdout)
+}
+
+fn trimmed(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end().to_owned()
+}

@@ -1,0 +1,260 @@
+//! Finds what commands change in a repository, with the raw contents before and after.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+
+use super::repo::Repo;
+use super::shelf::{self, Kept, Shelf};
+use crate::change::{Blobs, FileChange, Version};
+use crate::id::Digest;
+use crate::tree::{LINK_MODE, Tree, is_link};
+
+/// Knows every file of one workspace that git does not ignore. Only what git cannot give back exactly is copied.
+pub struct Tracker {
+    repo: Repo,
+    tree: Tree,
+    files: HashMap<String, Known>,
+    shelf: Shelf,
+    /// When the commands now running began.
+    since: SystemTime,
+}
+
+#[derive(Debug, Default)]
+pub struct Found {
+    pub changes: Vec<FileChange>,
+    /// Files that changed, but were too large to keep or could not be read.
+    pub unrecorded: Vec<String>,
+}
+
+struct Known {
+    /// `None` when the file must be read to tell whether it has changed.
+    stamp: Option<Stamp>,
+    mode: u32,
+    kept: Kept,
+}
+
+/// While this stays the same, so do a file's contents.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    mode: u32,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    fn of(file: &Metadata) -> Self {
+        let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
+        let mode = if file.is_symlink() { LINK_MODE } else { file.mode() };
+        Self { inode: file.ino(), size: file.size(), mode, modified, changed }
+    }
+
+    /// File times come from a coarse clock, so a file that had only just changed could change again unseen.
+    fn settled_by(self, time: SystemTime) -> Option<Self> {
+        let (seconds, nanoseconds) = self.changed;
+        let tick = if nanoseconds == 0 { Duration::from_secs(2) } else { CLOCK_TICK };
+        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?);
+        (changed + tick < time).then_some(self)
+    }
+}
+
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+/// The files that may differ from what is known: `None` for one that is gone.
+type Suspects = Vec<(String, Option<Stamp>)>;
+
+impl Tracker {
+    /// Learns the workspace as it is now. Copies are kept, without a name, in `scratch`.
+    pub fn start(repo: Repo, scratch: PathBuf) -> anyhow::Result<Self> {
+        let (tree, since) = (Tree::open(&repo.workspace())?, SystemTime::now());
+        let mut tracker = Self { repo, tree, files: HashMap::new(), shelf: Shelf::new(scratch), since };
+        let (unchanged, files) = std::thread::scope(|scope| {
+            let files = scope.spawn(|| tracker.suspects());
+            (shelf::unchanged_files(&tracker.repo), files.join())
+        });
+        let (mut unchanged, mut others) = (unchanged?, Vec::new());
+        for (path, stamp) in files.ok().context("cannot list files")?? {
+            match unchanged.remove(&path).zip(stamp.and_then(|stamp| stamp.settled_by(since))) {
+                Some(((object, size), stamp)) if size == stamp.size => {
+                    let kept = Kept::InGit { object, size };
+                    tracker.files.insert(path, Known { stamp: Some(stamp), mode: stamp.mode, kept });
+                }
+                _ => others.push((path, stamp)),
+            }
+        }
+        tracker.learn(others, since)?;
+        Ok(tracker)
+    }
+
+    /// Takes whatever has changed since the last look as someone else's work. Call it before a command starts.
+    pub fn catch_up(&mut self) -> anyhow::Result<()> {
+        self.since = SystemTime::now();
+        self.learn(self.suspects()?, self.since)
+    }
+
+    /// What has changed since the last look. Call it when a command has ended.
+    pub fn changes(&mut self, blobs: &dyn Blobs) -> anyhow::Result<Found> {
+        let looked = SystemTime::now();
+        let mut suspects = self.suspects()?;
+        if suspects.iter().any(|(path, _)| Path::new(path).ends_with(".gitignore")) {
+            // A file that is merely no longer ignored is not new, and an undo must not delete it.
+            let uncovered = suspects.extract_if(.., |(path, _)| !self.files.contains_key(path) && self.is_old(path));
+            let uncovered = uncovered.collect();
+            self.learn(uncovered, looked)?;
+        }
+        suspects.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let from_git = self.fetch(suspects.iter().map(|(path, _)| path.as_str()), blobs)?;
+        let mut found = Found::default();
+        for (path, stamp) in suspects {
+            let old = self.files.remove(&path);
+            let read = if stamp.is_some() { self.tree.read(&path) } else { Ok(None) };
+            let Ok(now) = read else {
+                self.files.extend(stamp.map(|stamp| (path.clone(), Known::unread(stamp))));
+                found.unrecorded.push(path);
+                continue;
+            };
+            let stamp = stamp.and_then(|stamp| stamp.settled_by(looked));
+            if let Some((old, (bytes, mode))) = old.as_ref().zip(now.as_ref())
+                && old.is(Version { contents: Digest::of(bytes), mode: *mode })
+            {
+                self.files.insert(path, Known { stamp, mode: *mode, kept: old.kept.clone() });
+                continue;
+            }
+            let after = now.map(|(bytes, mode)| Version { contents: blobs.put(bytes), mode });
+            self.files.extend(after.map(|after| (path.clone(), Known::recorded(after, stamp))));
+            match self.recall(old, &from_git, blobs)? {
+                Some(before) if before == after => {}
+                Some(before) => found.changes.push(FileChange { path, before, after }),
+                None => found.unrecorded.push(path),
+            }
+        }
+        Ok(found)
+    }
+
+    /// Takes in changes that were made while a command runs, but not by it.
+    ///
+    /// Gives what the command had done to those files before, which could not be found afterwards.
+    pub fn overtaken(&mut self, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Vec<FileChange>> {
+        let from_git = self.fetch(changes.iter().map(|change| change.path.as_str()), blobs)?;
+        let mut earlier = Vec::new();
+        for FileChange { path, before, after } in changes {
+            let old = self.files.remove(path);
+            // A file that is not known may be an ignored one, so nothing can be said of how it came to be.
+            if let Some(Some(known)) = self.recall(old, &from_git, blobs)?
+                && ![*before, *after].contains(&Some(known))
+            {
+                earlier.push(FileChange { path: path.clone(), before: Some(known), after: *before });
+            }
+            self.files.extend(after.map(|after| (path.clone(), Known::recorded(after, None))));
+        }
+        Ok(earlier)
+    }
+
+    fn suspects(&self) -> anyhow::Result<Suspects> {
+        let root = self.tree.root();
+        let stamp = |path: &str| {
+            let found = root.join(path).symlink_metadata().ok();
+            found.filter(|found| found.is_file() || found.is_symlink()).map(|found| Stamp::of(&found))
+        };
+        let mut listed = self.repo.untracked().args(["--cached", "--exclude-standard"]).within(root).records()?;
+        listed.dedup();
+        let new = listed.iter().filter(|path| !self.files.contains_key(*path));
+        let new = new.filter_map(|path| Some((path, Some(stamp(path)?))));
+        let all: Vec<_> = self.files.keys().map(|path| (path, stamp(path))).chain(new).collect();
+
+        // A file behind a folder that has become a link is gone, as git and the file tools see it.
+        let links = all.iter().filter(|(_, stamp)| stamp.is_some_and(|stamp| is_link(stamp.mode)));
+        let links: HashSet<&str> = links.map(|(path, _)| path.as_str()).collect();
+        let behind_link = |path: &str| path.match_indices('/').any(|(at, _)| links.contains(&path[..at]));
+        let all = all.iter().map(|&(path, stamp)| (path, stamp.filter(|_| links.is_empty() || !behind_link(path))));
+        let differs = |(path, stamp): &(&String, Option<Stamp>)| match self.files.get(*path) {
+            Some(known) => known.stamp.is_none() || known.stamp != *stamp,
+            None => stamp.is_some(),
+        };
+        Ok(all.filter(differs).map(|(path, stamp)| (path.clone(), stamp)).collect())
+    }
+
+    fn learn(&mut self, mut suspects: Suspects, looked: SystemTime) -> anyhow::Result<()> {
+        // Small files first: if there is no room for all, they are the likelier to be someone's work.
+        suspects.sort_unstable_by_key(|(_, stamp)| stamp.map(|stamp| stamp.size));
+        for (path, stamp) in suspects {
+            let old = self.files.remove(&path);
+            let Some(stamp) = stamp else { continue };
+            let read = self.shelf.has_room(stamp.size).then(|| self.tree.read(&path).ok()).flatten().flatten();
+            let known = match read {
+                Some((bytes, mode)) => {
+                    let same = old.filter(|old| old.is(Version { contents: Digest::of(&bytes), mode }));
+                    let kept = same.map_or_else(|| self.shelf.put(&bytes), |old| Ok(old.kept))?;
+                    Known { stamp: stamp.settled_by(looked), mode, kept }
+                }
+                None => Known::unread(stamp),
+            };
+            self.files.insert(path, known);
+        }
+        Ok(())
+    }
+
+    fn is_old(&self, path: &str) -> bool {
+        let found = self.tree.root().join(path).symlink_metadata();
+        found
+            .and_then(|found| found.created().or_else(|_| found.modified()))
+            .is_ok_and(|made| made + CLOCK_TICK < self.since)
+    }
+
+    /// Moves into the journal those of these files that only git has, and gives their digests by object.
+    fn fetch<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a str>,
+        blobs: &dyn Blobs,
+    ) -> anyhow::Result<HashMap<String, Digest>> {
+        let objects = paths.filter_map(|path| match &self.files.get(path)?.kept {
+            Kept::InGit { object, size } if *size <= crate::change::MAX_RECORDED_BYTES => {
+                Some((object.as_str(), *size))
+            }
+            _ => None,
+        });
+        let mut digests = HashMap::new();
+        shelf::read_objects(&self.repo, &objects.collect::<Vec<_>>(), |object, bytes| {
+            digests.insert(object.to_owned(), blobs.put(bytes.to_vec()));
+        })?;
+        Ok(digests)
+    }
+
+    /// What a file was, with its contents in the journal, or `None` if they were not kept.
+    fn recall(
+        &self,
+        known: Option<Known>,
+        from_git: &HashMap<String, Digest>,
+        blobs: &dyn Blobs,
+    ) -> anyhow::Result<Option<Option<Version>>> {
+        let Some(Known { mode, kept, .. }) = known else { return Ok(Some(None)) };
+        let contents = match kept {
+            Kept::InGit { object, .. } => from_git.get(&object).copied(),
+            Kept::Copied { at, size, .. } => Some(blobs.put(self.shelf.get(at, size)?)),
+            Kept::InJournal(contents) => Some(contents),
+            Kept::Nowhere => None,
+        };
+        Ok(contents.map(|contents| Some(Version { contents, mode })))
+    }
+}
+
+impl Known {
+    fn recorded(version: Version, stamp: Option<Stamp>) -> Self {
+        Self { stamp, mode: version.mode, kept: Kept::InJournal(version.contents) }
+    }
+
+    fn unread(stamp: Stamp) -> Self {
+        Self { stamp: Some(stamp), mode: stamp.mode, kept: Kept::Nowhere }
+    }
+
+    fn is(&self, version: Version) -> bool {
+        let same = |contents: &Digest| Version { contents: *contents, mode: self.mode } == version;
+        matches!(&self.kept, Kept::Copied { contents, .. } | Kept::InJournal(contents) if same(contents))
+    }
+}
