@@ -1,0 +1,76 @@
+//! The globs of rules.
+
+use std::sync::{Arc, OnceLock};
+
+use globset::{Glob, GlobSet};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A glob. `*` stands for any text, `/` included.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Pattern {
+    text: String,
+    /// Built on first use, and shared by every agent that has the rule.
+    compiled: Arc<OnceLock<Option<GlobSet>>>,
+}
+
+impl Pattern {
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The one name that it matches, unless it has wildcards.
+    pub fn literal(&self) -> Option<&str> {
+        (!self.text.contains(['*', '?', '[', '{', '\\'])).then_some(&self.text)
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.literal().map_or_else(|| self.glob_matches(&self.text, name), |literal| literal == name)
+    }
+
+    /// As [`Self::matches`], but `docs` covers what is in that folder, and `docs/**` covers the folder itself.
+    pub fn matches_path(&self, path: &str) -> bool {
+        let text = self.text.strip_prefix("/workspace/").unwrap_or(&self.text).trim_start_matches("./");
+        let text = text.trim_end_matches('/');
+        match self.literal() {
+            Some(_) if matches!(text, "" | "." | "/workspace") => !path.starts_with('/'),
+            Some(_) => path.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
+            None => self.glob_matches(text, path) || self.glob_matches(text, &format!("{path}/")),
+        }
+    }
+
+    /// A pattern is only ever used for names or for paths, so `glob` is the same on every call.
+    fn glob_matches(&self, glob: &str, text: &str) -> bool {
+        self.compiled.get_or_init(|| compile(glob).ok()).as_ref().is_some_and(|set| set.is_match(text))
+    }
+}
+
+fn compile(glob: &str) -> Result<GlobSet, globset::Error> {
+    GlobSet::builder().add(Glob::new(glob)?).build()
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // Within this length a glob that parses also compiles, so a rule cannot fail later by never matching.
+        if !(1..=200).contains(&text.len()) {
+            return Err("must be a glob of 1 to 200 characters".to_owned());
+        }
+        Glob::new(&text).map_err(|error| format!("is not a valid glob: {}", error.kind()))?;
+        Ok(Self { text, compiled: Arc::default() })
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.text
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
