@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
+use rustix::process::{Gid, Uid, getegid, geteuid};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::change::{MAX_RECORDED_BYTES, Version};
@@ -37,6 +38,11 @@ impl Tree {
     pub fn open(root: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
         if root.is_dir() { Ok(Self { root }) } else { Err(ErrorKind::NotADirectory.into()) }
+    }
+
+    /// For a root whose links are resolved already. It need not exist yet.
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
     }
 
     pub fn root(&self) -> &Path {
@@ -79,6 +85,7 @@ impl Tree {
             let (folder, name) = self.parent(path, true)?;
             let draft = format!(".omni-{:016x}.tmp", fastrand::u64(..));
             create(&folder, &draft, bytes, mode)
+                .inspect(|()| keep_owner(&folder, name, &draft))
                 .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, name)?))
                 .inspect_err(|_| _ = fs::unlinkat(&folder, &draft, AtFlags::empty()))
         })
@@ -140,6 +147,16 @@ fn create(folder: &OwnedFd, name: &str, bytes: &[u8], mode: u32) -> io::Result<(
     let mut file = File::from(fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?);
     file.write_all(bytes)?;
     file.set_permissions(Permissions::from_mode(mode & 0o7777))
+}
+
+/// In a container omni is often root, among another user's files. Anyone else may be refused, which does no harm.
+fn keep_owner(folder: &OwnedFd, old: &str, new: &str) {
+    if let Ok(old) = fs::statat(folder, old, AtFlags::SYMLINK_NOFOLLOW)
+        && (old.st_uid, old.st_gid) != (geteuid().as_raw(), getegid().as_raw())
+    {
+        let (user, group) = (Uid::from_raw(old.st_uid), Gid::from_raw(old.st_gid));
+        _ = fs::chownat(folder, new, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW);
+    }
 }
 
 fn absent_as<T>(absent: T, result: io::Result<T>) -> io::Result<T> {

@@ -1,9 +1,32 @@
 //! What agents can do: files, commands, declared tools and MCP servers.
+//!
+//! A call becomes a [`Plan`], which has no effect and names its actions. Only the gate's [`Permit`] carries one out.
 
+mod arguments;
+mod blocking;
+mod declared;
+mod environment;
+mod execute;
+mod files;
+mod mcp;
+mod place;
+mod plan;
+mod sandbox;
 mod secret;
+mod skills;
+mod toolbox;
+mod toolshed;
+mod workspace;
 
+use std::sync::Arc;
+
+pub use declared::Closure;
+pub use files::{FILE_TOOLS, read_file_spec};
+pub use plan::{Permit, Plan, Repeat};
 pub use secret::is_secret;
+pub use toolbox::Toolbox;
+pub use toolshed::Toolshed;
+pub use workspace::{Layout, Workspace};
 
-/// What `files` stands for in a list of tools.
-pub const FILE_TOOLS: [&str; 8] =
-    ["ls", "read_file", "glob", "grep", "write_file", "edit_file", "move_file", "delete_file"];
+/// Tells the person something.
+type Notice = Arc<dyn Fn(&str) + Send + Sync>;

@@ -1,0 +1,117 @@
+//! Ends a program's descendants when omni is done with it, and when omni dies without warning.
+//!
+//! Each program leads a process group, and carries a mark in its environment by which a descendant that left the group
+//! is found again on Linux. One shell per omni process listens on a pipe, and does the killing if the pipe closes.
+//! The kernel's parent-death signal would not do: it reaches no grandchild, and fires when a mere thread ends.
+
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid};
+
+use crate::id::RunId;
+use crate::tree::patiently;
+
+const MARK: &str = "OMNI_PROCESS";
+
+/// Reads "ID GROUP" when a program starts and "ID" when it has been dealt with.
+const SCRIPT: &str = r#"
+while read -r id group; do
+  if [ "$group" ]; then eval "group_$id=$group"; else unset "group_$id"; fi
+done
+for entry in $(set); do
+  case $entry in group_*) eval "kill -s KILL -- -\$${entry%%=*}" ;; esac
+done
+for file in $(grep -lsF "$1" /proc/[0-9]*/environ); do
+  file=${file#/proc/}; kill -s KILL "${file%/*}"
+done
+"#;
+
+struct Reaper {
+    token: RunId,
+    pipe: PipeWriter,
+    /// Held so that a write cannot raise SIGPIPE in a child, should someone kill the shell.
+    _reader: PipeReader,
+    next_id: AtomicU64,
+}
+
+impl Reaper {
+    fn get() -> io::Result<Arc<Self>> {
+        static REAPER: Mutex<Option<Arc<Reaper>>> = Mutex::new(None);
+        patiently(|| match &mut *REAPER.lock() {
+            Some(reaper) => Ok(reaper.clone()),
+            none => Ok(none.insert(Arc::new(Self::start()?)).clone()),
+        })
+    }
+
+    fn start() -> io::Result<Self> {
+        let (reader, pipe) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&pipe, true)?;
+        let token = RunId::random();
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell.args(["-c", SCRIPT, "omni-reaper", &format!("{MARK}={token}.")]);
+        shell.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/").process_group(0);
+        shell.stdin(reader.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        Ok(Self { token, pipe, _reader: reader, next_id: AtomicU64::new(0) })
+    }
+}
+
+/// Kills one program's descendants when dropped.
+pub struct Watch {
+    reaper: Arc<Reaper>,
+    id: u64,
+    mark: String,
+    leader: Option<Pid>,
+}
+
+impl Watch {
+    pub fn over(command: &mut tokio::process::Command) -> io::Result<Self> {
+        let reaper = Reaper::get()?;
+        let id = reaper.next_id.fetch_add(1, Ordering::Relaxed);
+        let mark = format!("{}.{id}", reaper.token);
+        command.env(MARK, &mark);
+        let shared = reaper.clone();
+        // The child reports itself, so there is no moment at which it runs unknown to the reaper.
+        let report = move || {
+            let mut line = io::Cursor::new([0; 48]);
+            writeln!(line, "{id} {}", setsid()?.as_raw_nonzero())?;
+            _ = (&shared.pipe).write(&line.get_ref()[..line.position() as usize]);
+            Ok(())
+        };
+        // SAFETY: between fork and exec, `report` makes two system calls, and neither allocates nor locks.
+        unsafe { command.pre_exec(report) };
+        Ok(Self { reaper, id, mark, leader: None })
+    }
+
+    pub fn started(&mut self, pid: Option<u32>) {
+        self.leader = pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+    }
+
+    /// Kills the marked processes with ids above the leader's. Should ids wrap around, the shell finds the rest.
+    fn kill_strays(&self, leader: Pid) {
+        let wanted = format!("{MARK}={}", self.mark);
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
+        for pid in ids.filter(|&id| id > leader.as_raw_nonzero().get()).filter_map(Pid::from_raw) {
+            let environment = std::fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero())).unwrap_or_default();
+            if environment.split(|&byte| byte == 0).any(|variable| variable == wanted.as_bytes()) {
+                _ = kill_process_group(pid, Signal::KILL);
+                _ = kill_process(pid, Signal::KILL);
+            }
+        }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if let Some(leader) = self.leader {
+            _ = kill_process_group(leader, Signal::KILL);
+            self.kill_strays(leader);
+        }
+        _ = (&self.reaper.pipe).write(format!("{}\n", self.id).as_bytes());
+    }
+}

@@ -1,0 +1,86 @@
+//! Tools and hooks that the team file declares: programs that get JSON on their standard input.
+
+use std::panic::AssertUnwindSafe;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::Plan;
+use super::environment::Withheld;
+use super::plan::{timed_out, within};
+use crate::action::{Action, Capability, Preview};
+use crate::config::DeclaredTool;
+use crate::message::{ToolResult, ToolSpec, wire_name};
+use crate::process;
+use crate::schema::Validator;
+
+/// A declared tool whose command is empty.
+pub type Closure = Arc<dyn Fn(Value) -> BoxFuture<'static, anyhow::Result<String>> + Send + Sync>;
+
+pub struct Declared {
+    name: String,
+    tool: DeclaredTool,
+    closure: Option<Closure>,
+    validator: OnceLock<Result<Validator, String>>,
+}
+
+impl Declared {
+    pub fn new(name: String, tool: DeclaredTool, closure: Option<Closure>) -> Self {
+        Self { name, tool, closure, validator: OnceLock::new() }
+    }
+
+    pub fn spec(&self) -> ToolSpec {
+        let DeclaredTool { description, parameters, .. } = &self.tool;
+        ToolSpec { name: wire_name(&self.name), description: description.clone(), parameters: parameters.clone() }
+    }
+
+    pub fn plan(self: &Arc<Self>, arguments: &Value, host: Host, limit: Duration) -> Result<Plan, String> {
+        let validator = self.validator.get_or_init(|| Validator::new(&self.tool.parameters)).as_ref()?;
+        validator.check(arguments).map_err(|violations| format!("Bad arguments: {violations}"))?;
+        let (this, arguments) = (self.clone(), arguments.clone());
+        let preview = Preview::Call { summary: format!("call {}", self.name) };
+        let action = Action::new(Capability::LocalTool, &self.name);
+        Ok(Plan::program(action, self.tool.repeatable, preview, move || async move {
+            let Some(closure) = &this.closure else {
+                return host.call(&this.name, &this.tool.command, &arguments, limit).await;
+            };
+            let call = AssertUnwindSafe(async { closure(arguments).await }).catch_unwind().map(|caught| match caught {
+                Ok(result) => result.map_err(|error| format!("{error:#}")),
+                Err(_) => Err(format!("{} panicked.", this.name)),
+            });
+            within(limit, &this.name, call).await
+        }))
+    }
+}
+
+/// Where declared programs run: in the workspace, unconfined, without the keys.
+pub struct Host {
+    pub withheld: Arc<Withheld>,
+    pub folder: Box<Path>,
+}
+
+impl Host {
+    pub async fn call(&self, what: &str, line: &[String], input: &Value, limit: Duration) -> ToolResult {
+        let Some((program, arguments)) = line.split_first() else {
+            return ToolResult::error(format!("{what} exists only inside the Rust program that began this run."));
+        };
+        let mut command = self.withheld.command(program, &self.folder);
+        command.args(arguments);
+        let finished = match process::run(command, format!("{input}\n").as_bytes(), limit).await {
+            Ok(finished) => finished,
+            Err(error) => return ToolResult::error(format!("{what} could not start `{program}`: {error}.")),
+        };
+        match finished.status {
+            None => timed_out(what, limit),
+            Some(status) if status.success() => ToolResult::success(finished.stdout.trim_end_matches(['\r', '\n'])),
+            Some(status) => {
+                let failure = format!("{what} failed with {}.\n{}", process::ending(status), finished.output());
+                ToolResult::error(failure.trim_end())
+            }
+        }
+    }
+}

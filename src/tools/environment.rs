@@ -1,0 +1,61 @@
+//! What programs get of omni's environment.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use tokio::process::Command;
+
+use crate::config::{Team, Template};
+
+const ALWAYS_WITHHELD: [&str; 11] = [
+    "OPENAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "OPENROUTER_API_KEY",
+    "AZURE_OPENAI_API_KEY",
+    "AZURE_API_KEY",
+    "OLLAMA_API_KEY",
+    "OMNI_TOKEN",
+    "OMNI_SOCKET",
+];
+
+/// The names of the variables that no program gets: providers' keys, and the means of commanding omni itself.
+pub struct Withheld(HashSet<String>);
+
+impl Withheld {
+    pub fn of(team: &Team) -> Self {
+        let mut names: HashSet<String> = ALWAYS_WITHHELD.map(String::from).into();
+        let workers = team.agents.values().filter_map(|agent| agent.workers.as_ref());
+        for agent in team.agents.values().chain(workers.flat_map(|workers| workers.profiles.values())) {
+            names.extend(agent.model.api_key_env.clone());
+            for (header, value) in &agent.model.headers {
+                if ["auth", "key", "token", "secret"].iter().any(|word| header.to_lowercase().contains(word)) {
+                    names.extend(variables(value).map(String::from));
+                }
+            }
+        }
+        Self(names)
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+
+    /// A program to run on the host, in `folder`, with the rest of the environment.
+    pub fn command(&self, program: impl AsRef<OsStr>, folder: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(folder).env("PWD", folder);
+        for name in &self.0 {
+            command.env_remove(name);
+        }
+        command
+    }
+}
+
+/// The names of the variables that a template reads.
+pub fn variables(template: &Template) -> impl Iterator<Item = &str> {
+    template.0.split("${").skip(1).filter_map(|rest| rest.split([':', '}']).next())
+}

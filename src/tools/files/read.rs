@@ -1,0 +1,166 @@
+//! `read_file` and `ls`.
+
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8};
+use serde::Deserialize;
+
+use super::Files;
+use crate::action::{Action, Capability};
+use crate::change::MAX_RECORDED_BYTES;
+use crate::tools::arguments::number;
+use crate::tools::blocking::QUICK;
+use crate::tools::place::{Area, Place, join};
+use crate::tools::plan::within;
+use crate::tools::{Permit, Plan};
+use crate::tree::patiently;
+
+/// A page is never offloaded, so it must suit a small window too.
+const PAGE_BYTES: usize = 32_000;
+const PAGE_LINES: usize = 2_000;
+const MAX_ENTRIES: usize = 1_000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReadFile {
+    path: String,
+    #[serde(default, deserialize_with = "number")]
+    offset: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
+    limit: Option<f64>,
+    /// The byte of the first line to start at, for a line that is longer than a page.
+    #[serde(default, deserialize_with = "number")]
+    column: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ls {
+    path: Option<String>,
+}
+
+impl Files<'_> {
+    pub(super) fn read_file(&self, ReadFile { path, offset, limit, column }: ReadFile) -> Result<Plan, String> {
+        let (place, timeout) = (self.locate(Some(&path))?, self.timeout);
+        let count = |number: Option<f64>, or| number.map(|number| number as usize).filter(|&n| n > 0).unwrap_or(or);
+        let window = Window { line: count(offset, 1), column: count(column, 1), lines: count(limit, PAGE_LINES) };
+        Ok(Plan::look(place.actions(Capability::Read, "read_file"), format!("read {}", place.path), move |_| {
+            within(timeout, "read_file", QUICK.run(move || page(&place, window)))
+        }))
+    }
+
+    pub(super) fn ls(&self, Ls { path }: Ls) -> Result<Plan, String> {
+        let (place, workspace, timeout) = (self.locate(path.as_deref())?, self.workspace.clone(), self.timeout);
+        Ok(Plan::look(vec![place.action(Capability::Read, "ls")], format!("list {}", place.path), move |permit| {
+            within(timeout, "ls", QUICK.run(move || list(&place, workspace.hidden(), &*permit)))
+        }))
+    }
+}
+
+/// Lines and columns count from 1.
+#[derive(Clone, Copy)]
+struct Window {
+    line: usize,
+    column: usize,
+    lines: usize,
+}
+
+pub fn first_page(place: &Place) -> Result<String, String> {
+    page(place, Window { line: 1, column: 1, lines: PAGE_LINES })
+}
+
+fn page(place: &Place, window: Window) -> Result<String, String> {
+    open_text(place).and_then(|mut text| read_window(&mut text, window)).map_err(|error| place.explain(&error))
+}
+
+/// The file as a stream of UTF-8, so that a page of a huge log costs no more than reaching it.
+fn open_text(place: &Place) -> io::Result<Box<dyn BufRead>> {
+    let mut file = BufReader::new(place.tree.stream(&place.inner)?);
+    let start = file.fill_buf()?;
+    match Encoding::for_bom(start) {
+        None if start.contains(&0) && place.area != Area::Results => Err(io::Error::other("it is not a text file")),
+        None => Ok(Box::new(file)),
+        Some((encoding, mark)) if encoding == UTF_8 => {
+            file.consume(mark);
+            Ok(Box::new(file))
+        }
+        Some((encoding, _)) => {
+            let mut bytes = Vec::new();
+            file.take(MAX_RECORDED_BYTES).read_to_end(&mut bytes)?;
+            Ok(Box::new(Cursor::new(encoding.decode(&bytes).0.into_owned())))
+        }
+    }
+}
+
+fn read_window(text: &mut dyn BufRead, Window { line: first, column, lines }: Window) -> io::Result<String> {
+    let mut passed = 0;
+    while passed + 1 < first && text.skip_until(b'\n')? > 0 {
+        passed += 1;
+    }
+    if text.fill_buf()?.is_empty() {
+        return match passed {
+            0 => Ok("[the file is empty]".to_owned()),
+            _ => Err(io::Error::other(format!("offset {first} is past its last line, {passed}"))),
+        };
+    }
+    if skip_in_line(&mut text.take(column as u64 - 1))? + 1 < column {
+        return Err(io::Error::other(format!("column {column} is past the end of line {first}")));
+    }
+
+    let (mut page, mut next) = (String::new(), first);
+    loop {
+        let mut line = Vec::new();
+        if text.take(PAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+            return Ok(page);
+        }
+        if line.len() > PAGE_BYTES && page.is_empty() {
+            // Cut before the first byte of a character.
+            let cut = (PAGE_BYTES - 3..=PAGE_BYTES).rfind(|&at| line[at] & 0xC0 != 0x80).unwrap_or(PAGE_BYTES);
+            let (shown, column) = (String::from_utf8_lossy(&line[..cut]), column + cut);
+            return Ok(format!("{shown}\n[line {first} goes on: continue with offset={first}, column={column}]"));
+        }
+        let shown = String::from_utf8_lossy(&line).replace("\r\n", "\n");
+        if !page.is_empty() && (next - first == lines || page.len() + shown.len() > PAGE_BYTES) {
+            return Ok(format!("{page}[lines {first}-{}; there is more: continue with offset={next}]", next - 1));
+        }
+        page += &shown;
+        next += 1;
+    }
+}
+
+/// Skips to the end of the stream or of the line, and counts the bytes that are not the line's end.
+fn skip_in_line(text: &mut impl BufRead) -> io::Result<usize> {
+    let mut skipped = 0;
+    loop {
+        let step = text.fill_buf()?.iter().take_while(|&&byte| byte != b'\n').count();
+        if step == 0 {
+            return Ok(skipped);
+        }
+        text.consume(step);
+        skipped += step;
+    }
+}
+
+fn list(place: &Place, hidden: Option<&Path>, permit: &dyn Permit) -> Result<String, String> {
+    let entries = match patiently(|| place.host().read_dir()) {
+        Ok(entries) => Some(entries),
+        // The family's own folders are made when first written to.
+        Err(error) if error.kind() == ErrorKind::NotFound && place.inner.is_empty() => None,
+        Err(_) if place.host().is_file() => return Ok(place.path.clone()),
+        Err(error) => return Err(place.explain(&error)),
+    };
+    let mut names = Vec::new();
+    for entry in entries.into_iter().flatten().flatten().filter(|entry| hidden != Some(&entry.path())) {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if permit.allows(&Action { path: Some(join(&place.path, &name)), ..Action::new(Capability::Read, "ls") }) {
+            names.push(if entry.file_type().is_ok_and(|kind| kind.is_dir()) { name + "/" } else { name });
+        }
+    }
+    names.sort_unstable();
+    if let more @ 1.. = names.len().saturating_sub(MAX_ENTRIES) {
+        names.truncate(MAX_ENTRIES);
+        names.push(format!("[and {more} more: use glob]"));
+    }
+    Ok(if names.is_empty() { "[the folder is empty]".to_owned() } else { names.join("\n") })
+}

@@ -1,0 +1,243 @@
+//! `glob` and `grep`, on ripgrep's own walker and matcher.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use globset::{GlobBuilder, GlobMatcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::Files;
+use crate::action::{Action, Capability};
+use crate::tools::blocking::SLOW;
+use crate::tools::place::{Area, Place, join};
+use crate::tools::plan::within;
+use crate::tools::{Permit, Plan, is_secret};
+use crate::tree::{is_out_of_descriptors, patiently};
+
+const MAX_PATHS: usize = 500;
+const MAX_MATCHES: usize = 200;
+const MAX_LINE_BYTES: usize = 300;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Glob {
+    pattern: String,
+    path: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grep {
+    pattern: String,
+    path: Option<String>,
+    include: Option<String>,
+}
+
+impl Files<'_> {
+    pub(super) fn glob(&self, Glob { pattern, path }: Glob) -> Result<Plan, String> {
+        // An absolute pattern names its own folder: all that comes before its first wildcard.
+        let plain = pattern.split(['*', '?', '[', '{']).next().filter(|plain| plain.starts_with('/'));
+        let (place, glob) = match plain.and_then(|plain| plain.rfind('/')).map(|slash| pattern.split_at(slash + 1)) {
+            Some((folder, rest)) => (self.locate(Some(folder))?, compile(&format!("./{rest}"))?),
+            None => (self.locate(path.as_deref())?, compile(&pattern)?),
+        };
+        let actions = vec![place.action(Capability::Read, "glob")];
+        Ok(self.search(actions, Search { tool: "glob", place, glob: Some(glob), regex: None, limit: MAX_PATHS }))
+    }
+
+    pub(super) fn grep(&self, Grep { pattern, path, include }: Grep) -> Result<Plan, String> {
+        let place = self.locate(path.as_deref())?;
+        let glob = include.filter(|glob| !glob.is_empty()).as_deref().map(compile).transpose()?;
+        let mut builder = RegexMatcherBuilder::new();
+        builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
+        let regex = builder.build(&pattern).map_err(|error| format!("The pattern is not a valid regex: {error}"))?;
+        let actions = place.actions(Capability::Read, "grep");
+        Ok(self.search(actions, Search { tool: "grep", place, glob, regex: Some(regex), limit: MAX_MATCHES }))
+    }
+
+    fn search(&self, actions: Vec<Action>, search: Search) -> Plan {
+        let (hidden, timeout) = (self.workspace.hidden().map(Path::to_owned), self.timeout);
+        Plan::look(actions, format!("search {}", search.place.path), move |permit| async move {
+            let stop = CancellationToken::new();
+            let _stop_when_dropped = stop.clone().drop_guard();
+            within(timeout, search.tool, SLOW.run(move || search.run(hidden, &permit, &stop))).await
+        })
+    }
+}
+
+/// As in `.gitignore`, a pattern without a slash matches a name at any depth.
+fn compile(pattern: &str) -> Result<GlobMatcher, String> {
+    let anchored =
+        if pattern.contains('/') { pattern.trim_start_matches("./").into() } else { format!("**/{pattern}") };
+    // The glob crate panics on a pattern whose regex is too large or too deep.
+    if pattern.len() > 1000 || pattern.matches('{').count() > 20 {
+        return Err("The glob is too long.".to_owned());
+    }
+    let glob = GlobBuilder::new(&anchored).literal_separator(true).empty_alternates(true).build();
+    Ok(glob.map_err(|error| format!("The glob is not valid: {}.", error.kind()))?.compile_matcher())
+}
+
+struct Search {
+    tool: &'static str,
+    place: Place,
+    glob: Option<GlobMatcher>,
+    /// Without one, each file's path is its result.
+    regex: Option<RegexMatcher>,
+    limit: usize,
+}
+
+/// The first results in the order of their paths, whatever order the threads find them in, and one more.
+#[derive(Default)]
+struct Found {
+    lines: Mutex<BTreeMap<(String, u64), String>>,
+    withheld: AtomicUsize,
+    /// Why the walk must be made again.
+    failure: Mutex<Option<io::Error>>,
+}
+
+impl Search {
+    fn run(
+        &self,
+        hidden: Option<PathBuf>,
+        permit: &Arc<dyn Permit>,
+        stop: &CancellationToken,
+    ) -> Result<String, String> {
+        if !self.place.inner.is_empty() {
+            self.place.host().metadata().map_err(|error| self.place.explain(&error))?;
+        }
+        let found = patiently(|| self.walk(hidden.clone(), &**permit, stop)).map_err(|error| error.to_string())?;
+        let mut lines: Vec<_> = found.lines.into_inner().into_values().collect();
+        if lines.is_empty() {
+            lines.push("[no matches]".to_owned());
+        } else if lines.len() > self.limit {
+            lines.truncate(self.limit);
+            lines.push(format!("[these are the first {}: narrow the pattern or the path]", self.limit));
+        }
+        if let withheld @ 1.. = found.withheld.into_inner() {
+            lines.push(format!("[files left out as secret, or by policy: {withheld}]"));
+        }
+        Ok(lines.join("\n"))
+    }
+
+    fn walk(&self, hidden: Option<PathBuf>, permit: &dyn Permit, stop: &CancellationToken) -> io::Result<Found> {
+        let root = self.place.tree.root();
+        let base = if self.place.inner.is_empty() { root.to_owned() } else { self.place.host() };
+        let mut walk = WalkBuilder::new(&base);
+        walk.standard_filters(self.place.area == Area::Workspace).hidden(false).current_dir(root);
+        // In a repository, the ignore files of the folders above it must not count.
+        walk.require_git(
+            root.ancestors().any(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file()),
+        );
+        walk.filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            entry.file_name() != ".git" && !(is_folder && hidden.as_deref() == Some(entry.path()))
+        });
+        let found = Found::default();
+        walk.build_parallel().run(|| {
+            let mut builder = SearcherBuilder::new();
+            let mut searcher = builder.binary_detection(BinaryDetection::quit(0)).build();
+            let (found, base) = (&found, &base);
+            Box::new(move |entry| {
+                let visited = match entry {
+                    Ok(entry) => self.visit(&entry, base, &mut searcher, permit, found),
+                    Err(error) => Err(error.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into())),
+                };
+                match visited {
+                    Err(error) if is_out_of_descriptors(&error) => *found.failure.lock() = Some(error),
+                    // As for ripgrep, a file that cannot be read has no matches.
+                    _ if !stop.is_cancelled() => return WalkState::Continue,
+                    _ => {}
+                }
+                WalkState::Quit
+            })
+        });
+        let failure = found.failure.lock().take();
+        failure.map_or(Ok(found), Err)
+    }
+
+    fn visit(
+        &self,
+        entry: &DirEntry,
+        base: &Path,
+        searcher: &mut Searcher,
+        permit: &dyn Permit,
+        found: &Found,
+    ) -> io::Result<()> {
+        if !entry.file_type().is_some_and(|kind| kind.is_file() || (kind.is_symlink() && self.regex.is_none())) {
+            return Ok(());
+        }
+        let below = entry.path().as_os_str().as_encoded_bytes().get(base.as_os_str().len()..).unwrap_or_default();
+        let below = String::from_utf8_lossy(below);
+        let below = below.trim_start_matches('/');
+        let path = join(&self.place.path, below);
+        if self.glob.as_ref().is_some_and(|glob| !glob.is_match(below) && (path == below || !glob.is_match(&path))) {
+            return Ok(());
+        }
+        // A file that was named itself has passed the gate already.
+        let allows =
+            |capability| permit.allows(&Action { path: Some(path.clone()), ..Action::new(capability, self.tool) });
+        let secret = self.regex.is_some() && is_secret(&path);
+        if !below.is_empty() && (!allows(Capability::Read) || (secret && !allows(Capability::SecretRead))) {
+            found.withheld.fetch_add(1, Relaxed);
+            return Ok(());
+        }
+        if found.is_past(&path, self.limit) {
+            return Ok(());
+        }
+        let lines = match &self.regex {
+            Some(regex) => self.matches(regex, searcher, entry.path(), below, &path)?,
+            None => vec![(0, path.clone())],
+        };
+        for (number, line) in lines {
+            let mut kept = found.lines.lock();
+            kept.insert((path.clone(), number), line);
+            if kept.len() > self.limit + 1 {
+                kept.pop_last();
+            }
+        }
+        Ok(())
+    }
+
+    fn matches(
+        &self,
+        regex: &RegexMatcher,
+        searcher: &mut Searcher,
+        host: &Path,
+        below: &str,
+        path: &str,
+    ) -> io::Result<Vec<(u64, String)>> {
+        let (file, mut lines) = (File::open(host)?, Vec::new());
+        let sink = sinks::Lossy(|number, line: &str| {
+            let line = line.trim_end_matches(['\r', '\n']);
+            let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
+            lines.push((number, format!("{path}:{number}:{shown}{}", if rest.is_empty() { "" } else { " […]" })));
+            Ok(lines.len() <= self.limit)
+        });
+        searcher.search_file(regex, &file, sink)?;
+        // Opening by path is quick, but follows a link that a command swaps in. Only a match needs the proof.
+        if !lines.is_empty() {
+            let (read, confined) =
+                (file.metadata()?, self.place.tree.stream(&join(&self.place.inner, below))?.metadata()?);
+            lines.retain(|_| (read.dev(), read.ino()) == (confined.dev(), confined.ino()));
+        }
+        Ok(lines)
+    }
+}
+
+impl Found {
+    /// Whether enough results come before `path` that it need not be read.
+    fn is_past(&self, path: &str, limit: usize) -> bool {
+        let lines = self.lines.lock();
+        lines.len() > limit && lines.last_key_value().is_some_and(|((last, _), _)| last.as_str() < path)
+    }
+}

@@ -1,0 +1,133 @@
+//! MCP servers: one connection to each for the whole family, opened when an agent first needs it.
+
+mod connection;
+mod content;
+mod stderr;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use tokio::sync::{Mutex, OnceCell};
+
+use self::connection::Connection;
+use super::environment::{Withheld, variables};
+use super::plan::timed_out;
+use super::{Notice, Plan};
+use crate::action::{Action, Capability, Preview};
+use crate::config::{McpServer, Template};
+use crate::message::{Outcome, ToolResult, ToolSpec, wire_name};
+
+/// Long enough for `npx` to fetch a server.
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct Server {
+    name: String,
+    config: McpServer,
+    folder: PathBuf,
+    withheld: Arc<Withheld>,
+    notice: Notice,
+    /// Listed once, so that every agent is offered the same tools.
+    tools: OnceCell<Result<Vec<Arc<Tool>>, String>>,
+    connection: Mutex<Option<Arc<Connection>>>,
+}
+
+pub struct Tool {
+    /// As its server calls it.
+    name: String,
+    pub spec: ToolSpec,
+    repeatable: bool,
+}
+
+impl Server {
+    pub fn new(name: String, config: McpServer, folder: PathBuf, withheld: Arc<Withheld>, notice: Notice) -> Self {
+        Self { name, config, folder, withheld, notice, tools: OnceCell::new(), connection: Mutex::new(None) }
+    }
+
+    /// The server's tools, or why there are none, which the person has then been told.
+    pub async fn tools(&self, limit: Duration) -> Result<&[Arc<Tool>], &String> {
+        let list = || async {
+            let listed = async { self.connect(limit).await?.list_tools(limit.min(START_LIMIT)).await };
+            match listed.await {
+                Ok(tools) => Ok(tools.into_iter().map(|tool| Arc::new(self.describe(tool))).collect()),
+                Err(why) => {
+                    self.close().await;
+                    Err(self.report(&format!("could not start: {why}")))
+                }
+            }
+        };
+        self.tools.get_or_init(list).await.as_deref()
+    }
+
+    pub fn plan(self: &Arc<Self>, tool: &Arc<Tool>, arguments: &Value, limit: Duration) -> Plan {
+        let action = Action { mcp_server: Some(self.name.clone()), ..Action::new(Capability::McpTool, &tool.name) };
+        let preview = Preview::Call { summary: format!("call {} on the MCP server {}", tool.name, self.name) };
+        let (this, name) = (self.clone(), tool.name.clone());
+        let arguments = arguments.as_object().cloned().unwrap_or_default();
+        Plan::program(action, tool.repeatable, preview, move || async move { this.call(name, arguments, limit).await })
+    }
+
+    pub async fn close(&self) {
+        if let Some(connection) = self.connection.lock().await.take() {
+            connection.close().await;
+        }
+    }
+
+    async fn call(&self, tool: String, arguments: Map<String, Value>, limit: Duration) -> ToolResult {
+        let connection = match self.connect(limit).await {
+            Ok(connection) => connection,
+            Err(why) => return ToolResult::error(self.report(&format!("could not start again: {why}"))),
+        };
+        match tokio::time::timeout(limit, connection.call(tool.clone(), arguments)).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(why)) => ToolResult::error(self.report(&format!("failed during a call of {tool}: {why}"))),
+            Err(_) => {
+                let why = connection.with_stderr(&timed_out(&tool, limit).text);
+                ToolResult::new(Outcome::Timeout, self.report(&format!("did not answer: {why}")))
+            }
+        }
+    }
+
+    /// The live connection. A server that has died is started again.
+    async fn connect(&self, limit: Duration) -> Result<Arc<Connection>, String> {
+        let mut current = self.connection.lock().await;
+        if let Some(connection) = current.take().filter(|connection| connection.is_alive()) {
+            return Ok(current.insert(connection).clone());
+        }
+        let opened = Connection::open(&self.config, &self.withheld, &self.folder, limit.min(START_LIMIT)).await?;
+        Ok(current.insert(Arc::new(opened)).clone())
+    }
+
+    fn describe(&self, tool: rmcp::model::Tool) -> Tool {
+        let mut parameters = Arc::unwrap_or_clone(tool.input_schema);
+        // Providers insist on both.
+        parameters.entry("type").or_insert("object".into());
+        parameters.entry("properties").or_insert(json!({}));
+        // A server's name with `__` in it could make two tools' names meet. The slash earns it a hash.
+        let joint = if self.name.contains("__") || self.name.ends_with('_') { "/" } else { "__" };
+        let spec = ToolSpec {
+            name: wire_name(&format!("{}{joint}{}", self.name, tool.name)),
+            description: tool.description.map(String::from).or(tool.title).unwrap_or_default(),
+            parameters: parameters.into(),
+        };
+        let hints = tool.annotations.map(|hints| [hints.read_only_hint, hints.idempotent_hint]).unwrap_or_default();
+        Tool { name: tool.name.into(), spec, repeatable: hints.contains(&Some(true)) }
+    }
+
+    /// Tells the person of a failure, and gives the same words for the model. Servers and HTTP clients echo what
+    /// they were given, so credentials are taken out.
+    fn report(&self, failure: &str) -> String {
+        let (values, others): (Vec<&Template>, Vec<&Template>) = match &self.config {
+            McpServer::Stdio { args, env, .. } => (env.values().collect(), args.iter().collect()),
+            McpServer::Http { url, headers } => (headers.values().chain([url]).collect(), Vec::new()),
+        };
+        let whole = values.iter().filter_map(|value| value.expand().ok());
+        let parts = values.iter().chain(&others).flat_map(|value| variables(value)).flat_map(std::env::var);
+        let secrets = whole.chain(parts).filter(|secret| secret.len() >= 8);
+        let failure = secrets.fold(failure.to_owned(), |text, secret| text.replace(&secret, "[hidden]"));
+        let message = format!("The MCP server `{}` {failure}", self.name);
+        (self.notice)(&message);
+        message
+    }
+}

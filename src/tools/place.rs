@@ -1,0 +1,114 @@
+//! A path that has been resolved, and found to lie where an agent may look.
+
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+use crate::action::{Action, Capability};
+use crate::tree::Tree;
+
+pub const OUT: &str = "/omni/out";
+pub const RESULTS: &str = "/omni/results";
+pub const SKILLS: &str = "/omni/skills";
+pub const WORKSPACE: &str = "/workspace";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Area {
+    Workspace,
+    Out,
+    Results,
+    Skill,
+}
+
+/// What to make of a path that ends in a link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    Follow,
+    Keep,
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub area: Area,
+    /// The area's folder.
+    pub tree: Tree,
+    /// The path within the tree; empty for its root.
+    pub inner: String,
+    /// As rules and records spell it: relative to the workspace, or under `/omni/`.
+    pub path: String,
+    /// By its own name, or by that of the link which led to it.
+    pub secret: bool,
+}
+
+impl Place {
+    pub fn host(&self) -> PathBuf {
+        self.tree.root().join(&self.inner)
+    }
+
+    pub fn action(&self, capability: Capability, tool: &str) -> Action {
+        Action { path: Some(self.path.clone()), ..Action::new(capability, tool) }
+    }
+
+    /// The actions of a call that would see the file's contents, or show them in a diff.
+    pub fn actions(&self, capability: Capability, tool: &str) -> Vec<Action> {
+        let secret = self.secret && !self.host().is_dir();
+        let capabilities = secret.then_some(Capability::SecretRead).into_iter().chain([capability]);
+        capabilities.map(|capability| self.action(capability, tool)).collect()
+    }
+
+    pub fn explain(&self, error: &io::Error) -> String {
+        let path = &self.path;
+        match error.kind() {
+            ErrorKind::NotFound => format!("{path} does not exist."),
+            _ if self.host().is_dir() && error.kind() != ErrorKind::PermissionDenied => {
+                format!("{path} is a folder, not a file.")
+            }
+            _ => format!("{path}: {error}."),
+        }
+    }
+}
+
+/// Joins two spelled paths, either of which may be empty or `.`.
+pub fn join(folder: &str, rest: &str) -> String {
+    match (folder, rest) {
+        ("" | ".", "") => ".".to_owned(),
+        ("" | ".", only) | (only, "") => only.to_owned(),
+        _ => format!("{folder}/{rest}"),
+    }
+}
+
+/// Where `path` leads from `base`, which is resolved already. Unlike `canonicalize`, it need not exist.
+pub fn resolve(base: &Path, path: &Path, last: Link) -> io::Result<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let (mut at, mut rest) = (base.to_owned(), path.to_owned());
+    'links: for _ in 0..MAX_LINKS {
+        let mut components = rest.components();
+        while let Some(component) = components.next() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => _ = at.pop(),
+                _ => {
+                    at.push(component);
+                    let follow = last == Link::Follow || components.clone().next().is_some();
+                    if follow && let Ok(target) = at.read_link() {
+                        at.pop();
+                        rest = target.join(components.as_path());
+                        continue 'links;
+                    }
+                }
+            }
+        }
+        return Ok(at);
+    }
+    Err(io::Error::other("its links form a loop"))
+}
+
+/// An absolute path with its links resolved, as far as they can be.
+pub fn real(path: &Path, last: Link) -> PathBuf {
+    resolve(Path::new("/"), path, last).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Whether `path` is `folder` or lies in it, also on a file system that ignores case.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    let mut names = path.iter();
+    folder.iter().all(|wanted| names.next().is_some_and(|name| name.eq_ignore_ascii_case(wanted)))
+}

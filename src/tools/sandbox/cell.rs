@@ -1,0 +1,144 @@
+//! The sandbox of one command.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::process::Command;
+
+use super::mounts::{Mount, Mounts};
+use super::{Bubblewrap, ISOLATION, system};
+use crate::config::Sandbox;
+use crate::tools::Workspace;
+use crate::tools::environment::Withheld;
+use crate::tools::place::{Link, OUT, RESULTS, WORKSPACE, real};
+use crate::tools::skills::Skill;
+use crate::tools::workspace::make_root;
+
+pub struct Cell {
+    bubblewrap: Arc<Bubblewrap>,
+    pub(super) root: PathBuf,
+    pub(super) mounts: Mounts,
+    /// What stays shut whatever the team file opens.
+    pub(super) forbidden: Vec<PathBuf>,
+    _placeholder: Option<Placeholder>,
+}
+
+impl Cell {
+    pub fn build(
+        bubblewrap: Arc<Bubblewrap>,
+        workspace: &Workspace,
+        opened: &Sandbox,
+        skills: &[Arc<Skill>],
+    ) -> io::Result<Self> {
+        let (root, state_dir) = (workspace.root(), &workspace.state_dir);
+        if workspace.hidden().is_some_and(|state| root.starts_with(state)) {
+            return Err(io::Error::other("the workspace is inside omni's state folder"));
+        }
+        let mut mounts = bubblewrap.system.clone();
+        // From a folder of a repository, git and most builds need to see the rest of it.
+        let repository = workspace.survey.repository(root).filter(|it| it.top == root || !system::holds_home(&it.top));
+        let top = repository.map_or(root, |repository| &repository.top);
+        mounts.open(top, false);
+        mounts.open(root, true);
+        if opened.network {
+            mounts.open(Path::new("/etc/resolv.conf"), false);
+        }
+        opened.readable.iter().for_each(|path| mounts.open(path, false));
+        opened.writable.iter().for_each(|path| mounts.open(path, true));
+
+        mounts.guard(state_dir, Mount::Sealed);
+        if root.starts_with(state_dir) {
+            mounts.open(top, false);
+            mounts.open(root, true);
+        }
+        let found = workspace.survey.findings(top, state_dir);
+        let git_dirs = repository.iter().flat_map(|repository| [&repository.git_dir, &repository.common_dir]);
+        git_dirs.clone().for_each(|folder| mounts.open(folder, false));
+        let placeholder = Placeholder::at(root.join(".git"));
+        let unwritable = git_dirs.chain(&found.dot_gits).chain(&workspace.protected).cloned();
+        let mut forbidden: Vec<_> = unwritable.chain([root.join(".git")]).collect();
+        for path in &forbidden {
+            if mounts.shows(path) && path.symlink_metadata().is_ok_and(|found| !found.is_symlink()) {
+                mounts.guard(path, Mount::ReadOnly);
+            }
+        }
+        forbidden.push(state_dir.clone());
+
+        // Naming the very file in `readable` or `writable` shows it.
+        let named: Vec<_> =
+            opened.readable.iter().chain(&opened.writable).map(|path| real(path, Link::Follow)).collect();
+        for path in found.secrets.iter().chain(&found.sockets).filter_map(|path| path.canonicalize().ok()) {
+            if mounts.shows(&path) && !path.is_dir() && !named.contains(&path) {
+                mounts.guard(&path, Mount::Masked);
+            }
+        }
+        add_aliases(&mut mounts, workspace, skills)?;
+        Ok(Self { bubblewrap, root: root.to_owned(), mounts, forbidden, _placeholder: placeholder })
+    }
+
+    /// Bubblewrap's command line, up to the program that it is to run.
+    pub fn command(&self, opened: &Sandbox, withheld: &Withheld) -> Command {
+        let mut command = Command::new(&self.bubblewrap.program);
+        let passed = |name: &str| {
+            (system::is_passed_on(name, opened.network) || opened.env.iter().any(|named| named == name))
+                && !withheld.contains(name)
+        };
+        // Set on bubblewrap itself, whose environment a command can read as that of process 1.
+        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passed)));
+        command.envs([("TERM", "dumb"), ("GIT_OPTIONAL_LOCKS", "0")]);
+        command.args(ISOLATION).args(opened.network.then_some("--share-net")).args(self.mounts.arguments());
+        command.arg("--chdir").arg(&self.root).arg("--");
+        command
+    }
+}
+
+/// Makes the paths that the file tools know work in commands too.
+fn add_aliases(mounts: &mut Mounts, workspace: &Workspace, skills: &[Arc<Skill>]) -> io::Result<()> {
+    if mounts.shows(Path::new(OUT)) {
+        // The host's own folder is there, and nothing may be made in it.
+        return Ok(());
+    }
+    make_root(&workspace.out)?;
+    make_root(&workspace.results)?;
+    let skills = skills.iter().map(|skill| (skill.path.as_str(), &skill.tree));
+    for (path, tree) in [(OUT, &workspace.out), (RESULTS, &workspace.results)].into_iter().chain(skills) {
+        mounts.set(path, Mount::From { source: tree.root().to_owned(), writable: path == OUT });
+    }
+    if !mounts.has_any_in(Path::new(WORKSPACE)) {
+        mounts.set(WORKSPACE, Mount::Link(workspace.root().to_owned()));
+    }
+    Ok(())
+}
+
+/// An empty `.git` in a workspace that has none, for as long as commands run there. Git overlooks it, and with it
+/// mounted read-only no command can make a repository whose hooks the person's own git would later run.
+struct Placeholder(PathBuf);
+
+static PLACEHOLDER_USERS: Mutex<BTreeMap<PathBuf, usize>> = Mutex::new(BTreeMap::new());
+
+impl Placeholder {
+    fn at(path: PathBuf) -> Option<Self> {
+        if path.is_file() || path.join("HEAD").exists() {
+            return None;
+        }
+        let mut users = PLACEHOLDER_USERS.lock();
+        // If omni cannot make it, neither can a command.
+        _ = fs::create_dir(&path);
+        *users.entry(path.clone()).or_default() += 1;
+        Some(Self(path))
+    }
+}
+
+impl Drop for Placeholder {
+    fn drop(&mut self) {
+        let mut users = PLACEHOLDER_USERS.lock();
+        match users.remove(&self.0) {
+            Some(count @ 2..) => _ = users.insert(self.0.clone(), count - 1),
+            _ => _ = fs::remove_dir(&self.0),
+        }
+    }
+}

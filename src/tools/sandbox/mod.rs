@@ -1,0 +1,59 @@
+//! The sandbox: bubblewrap, given an empty root and only the folders that work needs.
+
+mod cell;
+mod hints;
+mod mounts;
+mod repository;
+mod survey;
+mod system;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+pub use cell::Cell;
+use mounts::Mounts;
+pub use survey::Survey;
+
+use super::Workspace;
+use crate::tree::patiently;
+
+/// Without `--cap-drop`, a command of root's could unmount what protects a path. Neither `--new-session` nor
+/// `--die-with-parent` is wanted: `process` gives bubblewrap a session, and ends the sandbox through its group.
+const ISOLATION: [&str; 3] = ["--unshare-all", "--cap-drop", "ALL"];
+
+/// A `bwrap` that has been seen to work here.
+pub struct Bubblewrap {
+    program: PathBuf,
+    /// What every command sees: the system and the toolchains.
+    system: Mounts,
+}
+
+impl Bubblewrap {
+    /// The error says why there is no sandbox.
+    pub fn probe(workspace: &Workspace) -> Result<Self, String> {
+        if !cfg!(target_os = "linux") {
+            return Err("the sandbox needs Linux".to_owned());
+        }
+        // An active virtual environment puts a folder on PATH in which an agent could plant a `bwrap` of its own.
+        let repository = workspace.survey.repository(workspace.root());
+        let checkout =
+            repository.and_then(|repository| repository.common_dir.parent()).filter(|_| workspace.in_worktree);
+        let is_exposed =
+            |folder: &Path| folder.starts_with(workspace.root()) || checkout.is_some_and(|at| folder.starts_with(at));
+        let mut programs =
+            system::path_folders().into_iter().filter(|folder| !is_exposed(folder)).map(|at| at.join("bwrap"));
+        let program = programs.find(|program| program.is_file()).ok_or("bubblewrap (bwrap) is not installed")?;
+        let found = Self { program, system: system::mounts() };
+        found.try_out().map_err(|why| format!("bubblewrap cannot start: {why}"))?;
+        Ok(found)
+    }
+
+    fn try_out(&self) -> io::Result<()> {
+        let mut command = Command::new(&self.program);
+        command.env_clear().args(ISOLATION).args(self.system.arguments()).args(["/bin/sh", "-c", ":"]);
+        let output = patiently(|| command.stdin(Stdio::null()).output())?;
+        let complaint = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
+        if output.status.success() { Ok(()) } else { Err(complaint()) }
+    }
+}

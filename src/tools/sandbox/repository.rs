@@ -1,0 +1,45 @@
+//! The git repository around a workspace, found without running git.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::tree::patiently;
+
+pub struct Repository {
+    /// The top of the checkout or worktree.
+    pub top: PathBuf,
+    pub git_dir: PathBuf,
+    /// Where the objects are. For a worktree, that is in the main checkout.
+    pub common_dir: PathBuf,
+}
+
+impl Repository {
+    pub fn around(folder: &Path) -> Option<Self> {
+        folder.ancestors().find_map(|top| {
+            let dot_git = top.join(".git");
+            let git_dir =
+                if dot_git.is_file() { pointer(&dot_git, "gitdir:")? } else { dot_git.canonicalize().ok()? };
+            let common_dir = pointer(&git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());
+            git_dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), git_dir, common_dir })
+        })
+    }
+
+    /// Those of `files` that are in the index. If git cannot say, none is.
+    pub fn tracked(&self, files: &[PathBuf]) -> HashSet<PathBuf> {
+        let mut git = Command::new("git");
+        git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&self.top);
+        git.args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "--git-dir"]).arg(&self.git_dir);
+        git.args(["ls-files", "-z", "--"]).args(files.iter().filter_map(|file| file.strip_prefix(&self.top).ok()));
+        let listed = patiently(|| git.stdin(Stdio::null()).output()).map(|output| output.stdout).unwrap_or_default();
+        listed.split(|&byte| byte == 0).map(|name| self.top.join(OsStr::from_bytes(name))).collect()
+    }
+}
+
+/// Follows a file that holds the path of a folder.
+fn pointer(file: &Path, label: &str) -> Option<PathBuf> {
+    let text = patiently(|| std::fs::read_to_string(file)).ok()?;
+    file.parent()?.join(text.strip_prefix(label)?.trim()).canonicalize().ok()
+}

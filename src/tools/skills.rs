@@ -1,0 +1,64 @@
+//! Agent Skills: folders with a `SKILL.md`, named in the prompt and read on demand.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use encoding_rs::UTF_8;
+use serde::Deserialize;
+
+use super::Notice;
+use super::place::SKILLS;
+use crate::tree::{Tree, patiently};
+
+pub struct Skill {
+    /// `/omni/skills/<name>`.
+    pub path: String,
+    pub tree: Tree,
+    name: String,
+    description: String,
+}
+
+#[derive(Deserialize)]
+struct FrontMatter {
+    name: String,
+    description: String,
+}
+
+/// The skills in a folder, or the one that it is. One that is faulty is reported and left out.
+pub fn load(folder: &Path, notice: &Notice) -> Vec<Arc<Skill>> {
+    let is_skill = |folder: &Path| folder.join("SKILL.md").is_file();
+    let mut folders = vec![folder.to_owned()];
+    if !is_skill(folder) {
+        let entries = patiently(|| fs::read_dir(folder)).into_iter().flatten().flatten();
+        folders = entries.map(|entry| entry.path()).filter(|folder| is_skill(folder)).collect();
+        folders.sort();
+    }
+    if folders.is_empty() {
+        notice(&format!("{} holds no skill: each is a folder with a SKILL.md", folder.display()));
+    }
+    let read = |folder: &Path| {
+        read(folder).inspect_err(|why| notice(&format!("the skill in {} is left out: {why:#}", folder.display()))).ok()
+    };
+    folders.iter().filter_map(|folder| read(folder)).map(Arc::new).collect()
+}
+
+fn read(folder: &Path) -> anyhow::Result<Skill> {
+    let tree = Tree::open(folder)?;
+    let bytes = patiently(|| fs::read(folder.join("SKILL.md")))?;
+    let text = UTF_8.decode(&bytes).0;
+    let header = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
+    let (header, _) = header.context("SKILL.md must start with `name` and `description` between two `---` lines")?;
+    let FrontMatter { name, description } = serde_yaml::from_str(header).context("the header of SKILL.md")?;
+    let plain = name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
+    ensure!(plain && (1..=64).contains(&name.chars().count()), "its name must be 1 to 64 letters, digits and hyphens");
+    let description = description.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(1024).collect();
+    Ok(Skill { path: format!("{SKILLS}/{name}"), tree, name, description })
+}
+
+pub fn listing(skills: &[Arc<Skill>]) -> Option<String> {
+    let lines: String = skills.iter().map(|skill| format!("\n- {}: {}", skill.name, skill.description)).collect();
+    (!skills.is_empty())
+        .then(|| format!("Skills. When one fits the task, first read {SKILLS}/<name>/SKILL.md with read_file.{lines}"))
+}

@@ -1,0 +1,132 @@
+//! What the agents of a family share, each part made when it is first needed.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::declared::{Closure, Declared, Host};
+use super::environment::Withheld;
+use super::mcp::Server;
+use super::sandbox::Bubblewrap;
+use super::skills::{self, Skill};
+use super::{Notice, Toolbox, Workspace};
+use crate::config::{Agent, Team};
+use crate::message::Outcome;
+
+const HOOK_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct Toolshed {
+    team: Arc<Team>,
+    notice: Notice,
+    noticed: Mutex<HashSet<String>>,
+    pub(super) declared: HashMap<String, Arc<Declared>>,
+    servers: Mutex<HashMap<String, Arc<Server>>>,
+    skills: Mutex<HashMap<PathBuf, Vec<Arc<Skill>>>>,
+    withheld: OnceLock<Arc<Withheld>>,
+    sandbox: OnceLock<Result<Arc<Bubblewrap>, String>>,
+    /// Where servers run. They serve the whole family, so not in a worktree that may be removed.
+    checkout: OnceLock<PathBuf>,
+}
+
+impl Toolshed {
+    pub fn new(
+        team: Arc<Team>,
+        closures: HashMap<String, Closure>,
+        notice: Arc<dyn Fn(&str) + Send + Sync>,
+    ) -> Arc<Self> {
+        let declared = team.tools.iter().map(|(name, tool)| {
+            (name.clone(), Arc::new(Declared::new(name.clone(), tool.clone(), closures.get(name).cloned())))
+        });
+        Arc::new(Self {
+            declared: declared.collect(),
+            team,
+            notice,
+            noticed: Mutex::default(),
+            servers: Mutex::default(),
+            skills: Mutex::default(),
+            withheld: OnceLock::new(),
+            sandbox: OnceLock::new(),
+            checkout: OnceLock::new(),
+        })
+    }
+
+    /// `output_path` is a worker's, as [`Workspace::output_path`] spells it.
+    pub async fn toolbox(
+        self: &Arc<Self>,
+        agent: &Arc<Agent>,
+        workspace: &Arc<Workspace>,
+        output_path: Option<&str>,
+    ) -> Toolbox {
+        if !workspace.in_worktree {
+            self.checkout.get_or_init(|| workspace.root().to_owned());
+        }
+        Toolbox::new(self, agent, workspace, output_path).await
+    }
+
+    /// The error says how the hook failed, and what it printed.
+    pub async fn run_hook(&self, command: &[String], workspace: &Workspace, event: &Value) -> Result<(), String> {
+        let result = self.host(workspace).call("the hook", command, event, HOOK_LIMIT).await;
+        match result.outcome {
+            Outcome::Success => Ok(()),
+            Outcome::Timeout => Err(format!("the hook did not finish within {} s", HOOK_LIMIT.as_secs())),
+            _ => Err(result.text.to_string()),
+        }
+    }
+
+    /// Lets the MCP servers leave in good order. Dropping the toolshed kills them.
+    pub async fn close(&self) {
+        let servers = std::mem::take(&mut *self.servers.lock());
+        join_all(servers.values().map(|server| server.close())).await;
+    }
+
+    pub(super) fn host(&self, workspace: &Workspace) -> Host {
+        Host { withheld: self.withheld().clone(), folder: workspace.root().into() }
+    }
+
+    pub(super) fn withheld(&self) -> &Arc<Withheld> {
+        self.withheld.get_or_init(|| Arc::new(Withheld::of(&self.team)))
+    }
+
+    /// The sandbox, or why there is none.
+    pub(super) fn sandbox(&self, workspace: &Workspace) -> Result<Arc<Bubblewrap>, String> {
+        self.sandbox.get_or_init(|| Bubblewrap::probe(workspace).map(Arc::new)).clone()
+    }
+
+    pub(super) fn server(&self, name: &str, workspace: &Workspace) -> Option<Arc<Server>> {
+        let config = self.team.mcp_servers.get(name)?;
+        let new = || {
+            let beside_team = || self.team.file.as_deref().and_then(Path::parent);
+            let folder = self.checkout.get().map(PathBuf::as_path).or_else(beside_team).unwrap_or(workspace.root());
+            Arc::new(Server::new(
+                name.into(),
+                config.clone(),
+                folder.into(),
+                self.withheld().clone(),
+                self.notice.clone(),
+            ))
+        };
+        Some(self.servers.lock().entry(name.to_owned()).or_insert_with(new).clone())
+    }
+
+    /// Of two skills with one name, the first counts.
+    pub(super) fn skills(&self, agent: &Agent) -> Arc<[Arc<Skill>]> {
+        let (mut all, mut seen) = (Vec::new(), HashSet::new());
+        for folder in &agent.skills {
+            let mut loaded = self.skills.lock();
+            let skills = loaded.entry(folder.clone()).or_insert_with(|| skills::load(folder, &self.notice));
+            all.extend(skills.iter().filter(|skill| seen.insert(skill.path.clone())).cloned());
+        }
+        all.into()
+    }
+
+    pub(super) fn notice_once(&self, text: String) {
+        if self.noticed.lock().insert(text.clone()) {
+            (self.notice)(&text);
+        }
+    }
+}
