@@ -4,6 +4,7 @@ mod command;
 mod grant;
 mod pattern;
 mod rule;
+mod secret;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use command::{Line, Match};
 pub use grant::{grant_covers, grant_scope};
 pub use pattern::Pattern;
 pub use rule::Rule;
+pub use secret::is_secret;
 
 /// The stricter effect is the greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,0 +1,187 @@
+//! The team as a run records it, without secrets, and made whole again for a resume.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{Agent, McpServer, ModelConfig, Role, Source, Team, Template, shown};
+use crate::problem::Problem;
+
+const WITHHELD: &str = "<withheld>";
+
+impl Team {
+    /// Without literal header values, MCP `env` values and credentials in URLs.
+    pub fn recordable(&self) -> Self {
+        let mut team = self.clone();
+        team.each_agent(|_, agent| agent.model = recordable_model(&agent.model));
+        team.mcp_servers.values_mut().for_each(|server| *server = recordable_server(server));
+        team
+    }
+
+    /// A recorded team, made ready to go on in the workspace `to` after it was recorded in `from`.
+    pub fn resumed(mut self, from: &Path, to: &Path) -> Result<Self, Problem> {
+        if from != to {
+            self.relocate(from, to);
+        }
+        let file = self.file.clone().or_else(|| super::find_file(to)).filter(|file| file.is_file());
+        let source = Source { workspace: to.to_owned(), file: None, model: None };
+        let current = file.map(|file| super::read_team(&file, &source)).transpose()?.map(|loaded| loaded.team);
+        if let Some(current) = &current {
+            self.obey(current);
+        }
+        self.restore(current.as_ref()).map_err(|what| {
+            let file = self.file.as_deref().map_or("the team file".to_owned(), shown);
+            Problem::new(format!("the secrets of {what} were not recorded, and {file} no longer has them"))
+                .fix("put those lines back as they were when the run began")
+        })?;
+        Ok(self)
+    }
+
+    fn obey(&mut self, current: &Self) {
+        self.policy.absorb(&current.policy);
+        self.each_agent(|role, agent| {
+            let (Role::Agent(name) | Role::Worker { lead: name, .. }) = role;
+            let Some(now) = current.agent(role).or(current.agents.get(name)).map(|now| &now.governance) else { return };
+            agent.governance.added.absorb(&now.added);
+            if now.enabled && !(agent.governance.enabled && now.own == agent.governance.own) {
+                agent.governance.added.absorb(&now.own);
+            }
+        });
+    }
+
+    /// Takes withheld values only from what is otherwise unchanged, so that an edit cannot send them elsewhere.
+    fn restore(&mut self, current: Option<&Self>) -> Result<(), String> {
+        for (name, server) in self.mcp_servers.iter_mut().filter(|(_, server)| lacks_something(server)) {
+            let now =
+                current.and_then(|team| team.mcp_servers.get(name)).filter(|now| recordable_server(now) == *server);
+            *server = now.ok_or_else(|| format!("the MCP server `{name}`"))?.clone();
+        }
+        let mut restored = Ok(());
+        self.each_agent(|role, Agent { name, model, .. }| {
+            if !lacks_something(&(&model.base_url, &model.headers)) {
+                return;
+            }
+            let now = current.and_then(|team| team.agent(role)).map(|now| (&now.model, recordable_model(&now.model)));
+            match now.filter(|(_, kept)| kept.base_url == model.base_url && kept.headers == model.headers) {
+                Some((now, _)) => (model.base_url, model.headers) = (now.base_url.clone(), now.headers.clone()),
+                None => restored = Err(format!("the model of `{name}`")),
+            }
+        });
+        restored
+    }
+
+    fn relocate(&mut self, from: &Path, to: &Path) {
+        let move_path = |path: &mut PathBuf| *path = moved(path, from, to).unwrap_or_else(|| path.clone());
+        let move_word = |word: &mut String| {
+            if let Some(path) = moved(Path::new(word), from, to) {
+                *word = path.to_string_lossy().into_owned();
+            }
+        };
+        self.file.iter_mut().chain(&mut self.protected).for_each(move_path);
+        let hooks = &mut self.hooks;
+        let hooks = [&mut hooks.run_start, &mut hooks.before_tool, &mut hooks.after_tool, &mut hooks.run_end];
+        let commands = self.tools.values_mut().map(|tool| &mut tool.command).chain(hooks.into_iter().flatten());
+        commands.flatten().for_each(move_word);
+        for server in self.mcp_servers.values_mut() {
+            if let McpServer::Stdio { command, args, .. } = server {
+                args.iter_mut().chain([command]).for_each(|word| move_word(&mut word.0));
+            }
+        }
+        self.each_agent(|_, Agent { skills, sandbox, .. }| {
+            skills.iter_mut().chain(&mut sandbox.readable).chain(&mut sandbox.writable).for_each(move_path);
+        });
+    }
+
+    fn each_agent(&mut self, mut change: impl FnMut(&Role, &mut Agent)) {
+        for (name, agent) in &mut self.agents {
+            let agent = Arc::make_mut(agent);
+            change(&Role::Agent(name.clone()), agent);
+            let Some(workers) = &mut agent.workers else { continue };
+            let profiles = workers.profiles.iter_mut().map(|(profile, worker)| (Some(profile.clone()), worker));
+            for (profile, worker) in profiles.chain([(None, &mut workers.plain)]) {
+                change(&Role::Worker { lead: name.clone(), profile }, Arc::make_mut(worker));
+            }
+        }
+    }
+}
+
+/// Where a path is now. One above the workspace, such as a team file at the repository's root, moves if it is found.
+fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    if let Ok(inside) = path.strip_prefix(from) {
+        return Some(to.join(inside));
+    }
+    let (from, to) = from.parent().zip(to.parent()).filter(|_| from.file_name() == to.file_name())?;
+    moved(path, from, to).filter(|path| path.exists())
+}
+
+fn lacks_something(recorded: &impl serde::Serialize) -> bool {
+    serde_json::to_string(recorded).is_ok_and(|text| text.contains(WITHHELD))
+}
+
+fn recordable_model(model: &ModelConfig) -> ModelConfig {
+    let base_url = model.base_url.as_ref().map(recordable_word);
+    ModelConfig { base_url, headers: recordable_values(&model.headers), ..model.clone() }
+}
+
+fn recordable_server(server: &McpServer) -> McpServer {
+    match server {
+        McpServer::Http { url, headers } => {
+            McpServer::Http { url: recordable_word(url), headers: recordable_values(headers) }
+        }
+        McpServer::Stdio { command, args, env } => {
+            let args = args.iter().map(recordable_word).collect();
+            McpServer::Stdio { command: command.clone(), args, env: recordable_values(env) }
+        }
+    }
+}
+
+fn recordable_word(word: &Template) -> Template {
+    Template(without_credentials(&word.0))
+}
+
+fn recordable_values(values: &IndexMap<String, Template>) -> IndexMap<String, Template> {
+    values.iter().map(|(name, value)| (name.clone(), Template(without_literals(&value.0)))).collect()
+}
+
+/// Keeps only the names of variables, and `Bearer`.
+pub(super) fn without_literals(template: &str) -> String {
+    let withhold =
+        |text: &str| if matches!(text, "" | "Bearer " | "Basic ") { text.to_owned() } else { WITHHELD.into() };
+    let (mut kept, mut rest) = (String::new(), template);
+    while let Some((before, (inside, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
+        let inside = inside.split_once(":-").map_or(inside.into(), |(name, or)| format!("{name}:-{}", withhold(or)));
+        kept += &format!("{}${{{inside}}}", withhold(before));
+        rest = after;
+    }
+    kept + &withhold(rest)
+}
+
+/// Withholds the user, password and query values of a URL. Other text, a line of shell included, is left as it is.
+pub fn without_credentials(text: &str) -> String {
+    let Some((scheme, rest)) =
+        text.split_once("://").filter(|_| !text.contains(|c: char| c.is_whitespace() || ";|`(".contains(c)))
+    else {
+        return text.to_owned();
+    };
+    let (address, query) = rest.split_once('?').map_or((rest, None), |(address, query)| (address, Some(query)));
+    let (host, path) = address.split_at(address.find(['/', '\\', '#']).unwrap_or(address.len()));
+    let host =
+        host.rsplit_once('@').map_or(host.to_owned(), |(user, host)| format!("{}@{host}", without_literals(user)));
+    let pairs = query.into_iter().flat_map(|query| query.split('&')).enumerate().map(|(index, pair)| {
+        let (name, value) = pair.split_at(pair.find('=').map_or(0, |equals| equals + 1));
+        format!("{}{name}{}", if index == 0 { '?' } else { '&' }, without_literals(value))
+    });
+    format!("{scheme}://{host}{path}{}", pairs.collect::<String>())
+}
+
+/// Every string in a value.
+pub(super) fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}

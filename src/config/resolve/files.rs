@@ -1,0 +1,66 @@
+//! The files that a team names. Agents cannot write them, and those outside its folder need trust.
+
+use std::path::{Path, PathBuf};
+
+use super::Resolver;
+use crate::config::yaml::{Either, Place};
+use crate::config::{shown, text, written};
+use crate::policy::is_secret;
+use crate::problem::Problem;
+
+impl Resolver<'_> {
+    pub fn path(&self, written: &str) -> PathBuf {
+        match (Path::new(written).strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.folder.join(written),
+        }
+    }
+
+    /// Protects the path and, if it is a link, what it leads to.
+    pub fn protect(&mut self, path: &Path) {
+        let itself =
+            path.parent().zip(path.file_name()).and_then(|(up, name)| Some(up.canonicalize().ok()?.join(name)));
+        self.protected.extend(itself.into_iter().chain(path.canonicalize()));
+    }
+
+    /// Takes in a file or folder whose text a model will see, and gives its real path.
+    pub fn admit(&mut self, path: &Path) -> PathBuf {
+        self.protect(path);
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let harmless = real.strip_prefix(self.folder).is_ok_and(|inside| {
+            !inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) && !is_secret(&inside.to_string_lossy())
+        });
+        if !harmless {
+            self.concerns.add(format!("sends {} to a model", real.display()), &());
+        }
+        real
+    }
+
+    pub fn named_text(&mut self, path: &Path, place: &Place) -> Result<String, Problem> {
+        // Reading a pipe or a device could wait for ever.
+        if !path.is_file() {
+            let fix = "give its path from the folder of the file that names it";
+            return Err(place.problem(format!("there is no file {}", shown(path))).fix(fix));
+        }
+        let real = self.admit(path);
+        if let Some(text) = self.texts.get(&real) {
+            return Ok(text.clone());
+        }
+        let text = text::read_file(path).map_err(|problem| place.locate(problem))?;
+        self.texts.insert(real, text.clone());
+        Ok(text)
+    }
+
+    pub fn instruction(
+        &mut self,
+        written: &Option<Either<String, written::File>>,
+        folder: &Path,
+        place: &Place,
+    ) -> Result<String, Problem> {
+        Ok(match written {
+            None => String::new(),
+            Some(Either::Short(text)) => text.trim().to_owned(),
+            Some(Either::Full(named)) => self.named_text(&folder.join(&named.file), place)?.trim().to_owned(),
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! Lays one `model_config` over another, so that a key only goes to the endpoint that it was configured for.
+
+use indexmap::IndexMap;
+
+use super::{Resolver, is_variable_name};
+use crate::config::written::Model;
+use crate::config::yaml::Place;
+use crate::config::{ModelConfig, Price, Provider, Template, record};
+use crate::problem::Problem;
+
+const AZURE_ENDPOINT: &str = "${AZURE_OPENAI_ENDPOINT}";
+
+impl Resolver<'_> {
+    /// The team's default: its `model_config`, with `--model` over it.
+    pub fn team_model(&mut self, chosen: Option<&str>, place: &Place) -> Result<Model, Problem> {
+        let written = self.lay(&Model::default(), &self.written.model_config, place)?;
+        let Some(chosen) = chosen else { return Ok(written) };
+        let (provider, model) = chosen.split_once('/').filter(|(_, model)| !model.is_empty()).ok_or_else(|| {
+            let fix = "write PROVIDER/MODEL in --model or OMNI_MODEL, as in `openai/gpt-5.4-mini`";
+            Problem::new(format!("`{chosen}` does not name a provider and a model")).fix(fix)
+        })?;
+        Provider::named(provider)?;
+        let (provider, model) = (Some(Template(provider.to_owned())), Some(Template(model.to_owned())));
+        self.switched_to = provider.clone().filter(|_| written.provider.is_some() && written.provider != provider);
+        Ok(laid(&written, Model { provider, model, ..Model::default() }))
+    }
+
+    /// Checks what is written at `place`, and lays it over `under`.
+    pub fn lay(&mut self, under: &Model, written: &Model, place: &Place) -> Result<Model, Problem> {
+        let mut over = written.clone();
+        if let Some(provider) = &mut over.provider {
+            let place = place.at("provider");
+            let named = provider.expand().and_then(|name| Provider::named(&name)).map_err(|p| place.locate(p))?;
+            *provider = Template(named.name().to_owned());
+            named.key_variable().into_iter().for_each(|variable| self.mentions.add(variable, &place));
+        }
+        if let Some(variable) = &mut over.api_key_env {
+            let place = place.at("api_key_env");
+            // A key is often put here by mistake, so neither the text nor its expansion is ever shown.
+            if !is_variable_name(&variable.0) || (variable.0.len() > 30 && variable.0.contains(char::is_lowercase)) {
+                let fix = "write the name alone, as in `api_key_env: MY_API_KEY`, and export the key under it";
+                return Err(place.problem("api_key_env must be the name of a variable").fix(fix));
+            }
+            self.mentions.add(&variable.0, &place);
+        }
+        for (key, template) in [("model", &over.model), ("base_url", &over.base_url)] {
+            template.iter().for_each(|template| self.mentions.add(&template.0, &place.at(key)));
+        }
+        for (key, value) in &over.extra {
+            record::strings(value).into_iter().for_each(|text| self.mentions.add(text, &place.at("extra").at(key)));
+        }
+        self.headers(&over.headers, &place.at("headers"))?;
+        let switched = self.switched_to.is_some() && self.switched_to == under.provider && under.base_url.is_none();
+        if switched && over.provider.is_none() && over.base_url.is_none() {
+            // These were written for the file's provider.
+            (over.api_key_env, over.headers, over.extra) = Default::default();
+        }
+        Ok(laid(under, over))
+    }
+
+    pub fn headers(&mut self, headers: &IndexMap<String, Template>, place: &Place) -> Result<(), Problem> {
+        for (name, value) in headers {
+            if http::HeaderName::try_from(name).is_err() {
+                let fix = "write each header as `Name: value`";
+                return Err(place.at(name).problem("this is not the name of a header").fix(fix));
+            }
+            self.mentions.add(&value.0, &place.at(name));
+        }
+        Ok(())
+    }
+
+    /// Fills in what all the layers left open.
+    pub fn model(&mut self, laid: &Model, place: &Place) -> Result<ModelConfig, Problem> {
+        let provider = match &laid.provider {
+            Some(name) => Provider::named(&name.0)?,
+            // Without any key the team still loads, to be trusted or resumed. Running it is refused.
+            None => Provider::with_key().unwrap_or(Provider::Openai),
+        };
+        let lacks = |key: &str| {
+            let cause = format!("the provider `{}` needs a {key}", provider.name());
+            place.problem(cause).fix(format!("add `{key}:` to model_config in the team file"))
+        };
+        let model = match (&laid.model, provider.default_model().filter(|_| laid.base_url.is_none())) {
+            // A variable that is not set is only a mistake if the run can reach this agent.
+            (Some(model), _) if !model.0.trim().is_empty() => model.expand().unwrap_or_else(|_| model.0.clone()),
+            (None, Some(model)) => model.to_owned(),
+            _ => return Err(lacks("model")),
+        };
+        if provider == Provider::OpenaiCompatible && laid.base_url.is_none() {
+            return Err(lacks("base_url"));
+        }
+        let usual_key = provider.key_variable().filter(|_| laid.base_url.is_none());
+        let mut config = ModelConfig {
+            provider,
+            model,
+            base_url: laid.base_url.clone(),
+            api_key_env: laid.api_key_env.as_ref().map(|name| &*name.0).or(usual_key).map(str::to_owned),
+            headers: laid.headers.clone(),
+            temperature: laid.temperature.map(|temperature| temperature.0),
+            max_tokens: laid.max_tokens.map(|tokens| tokens.0.into()),
+            context_window: laid.context_window.map(|tokens| tokens.0.into()),
+            price: (laid.price.as_ref()).map(|p| Price {
+                input: p.input.0,
+                cached: p.cached.map(|cached| cached.0),
+                output: p.output.0,
+            }),
+            extra: laid.extra.clone(),
+            max_retries: laid.max_retries.map(|retries| retries.0),
+            stall_timeout: laid.stall_timeout.map(|timeout| timeout.0),
+        };
+        self.note_unusual(&config, laid.model.as_ref(), usual_key);
+        if provider == Provider::Azure {
+            config.base_url.get_or_insert_with(|| Template(AZURE_ENDPOINT.to_owned()));
+        }
+        if laid.model.is_none() {
+            self.mentions.picked.insert(config.model.clone(), laid.provider.is_none());
+        }
+        Ok(config)
+    }
+
+    /// Trust is for the layers together, since dropping a line can pair a key with another endpoint.
+    fn note_unusual(&mut self, config: &ModelConfig, model: Option<&Template>, usual_key: Option<&str>) {
+        let ModelConfig { provider, base_url, api_key_env, headers, extra, .. } = config;
+        let model = model.filter(|model| model.0.contains("${"));
+        let usual = base_url.is_none() && api_key_env.as_deref() == usual_key;
+        if usual && model.is_none() && headers.is_empty() && extra.is_empty() {
+            return;
+        }
+        let to = base_url.as_ref().map_or(provider.name().to_owned(), |url| record::without_credentials(&url.0));
+        let with = (api_key_env.iter().map(|variable| format!(", with the key in ${variable}")))
+            .chain(model.map(|model| format!(", for the model {}", model.0)))
+            .chain(headers.iter().map(|(name, value)| format!(", with {name}: {}", record::without_literals(&value.0))))
+            .chain(extra.iter().map(|(key, value)| format!(", with {key}: {value}")));
+        self.concerns.add(format!("sends requests to {to}{}", with.collect::<String>()), &(base_url, headers));
+    }
+}
+
+fn laid(under: &Model, over: Model) -> Model {
+    let keeps = |over: &Option<Template>, under: &Option<Template>| over.is_none() || over == under;
+    let implied = over.base_url.as_ref().map(|_| Template(Provider::OpenaiCompatible.name().to_owned()));
+    let provider = over.provider.clone().or_else(|| under.provider.clone()).or(implied);
+    // Settings that name no endpoint, such as a team's temperature, suit any provider.
+    let names_endpoint =
+        [&under.provider, &under.base_url, &under.api_key_env, &under.model].iter().any(|t| t.is_some())
+            || !under.headers.is_empty()
+            || !under.extra.is_empty();
+    if names_endpoint && !keeps(&over.provider, &under.provider) {
+        return over;
+    }
+    let model = over.model.clone().or_else(|| under.model.clone());
+    if names_endpoint && !keeps(&over.base_url, &under.base_url) {
+        return Model { provider, model, ..over };
+    }
+    let mut under = under.clone();
+    if !keeps(&over.model, &under.model) && under.model.is_some() {
+        (under.price, under.context_window, under.max_tokens) = (None, None, None);
+    }
+    under.headers.retain(|name, _| !over.headers.keys().any(|other| other.eq_ignore_ascii_case(name)));
+    Model {
+        provider,
+        model,
+        base_url: over.base_url.or(under.base_url),
+        api_key_env: over.api_key_env.or(under.api_key_env),
+        headers: under.headers.into_iter().chain(over.headers).collect(),
+        temperature: over.temperature.or(under.temperature),
+        max_tokens: over.max_tokens.or(under.max_tokens),
+        context_window: over.context_window.or(under.context_window),
+        price: over.price.or(under.price),
+        extra: under.extra.into_iter().chain(over.extra).collect(),
+        max_retries: over.max_retries.or(under.max_retries),
+        stall_timeout: over.stall_timeout.or(under.stall_timeout),
+    }
+}

@@ -1,0 +1,135 @@
+//! Declared tools, MCP servers and hooks: what a team file starts or connects to. Each needs trust.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Resolver;
+use crate::config::record::{without_credentials, without_literals};
+use crate::config::yaml::Place;
+use crate::config::{DeclaredTool, FILE_TOOLS, Hooks, McpServer, Template, expand_schema, written};
+use crate::problem::Problem;
+
+const RESERVED: [&str; 6] = ["files", "execute", "spawn_subagents", "merge_subagent", "final_answer", "cannot_answer"];
+const SCRIPT_EXTENSIONS: [&str; 17] =
+    ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "awk", "go", "jar", "mk"];
+
+impl Resolver<'_> {
+    pub fn tool(&mut self, name: &str, tool: &written::Tool, place: &Place) -> Result<DeclaredTool, Problem> {
+        if RESERVED.contains(&name) || FILE_TOOLS.contains(&name) || name.starts_with("delegate_") {
+            return Err(place.problem(format!("`{name}` is a name that omni's own tools use")).fix("rename the tool"));
+        }
+        if name.len() > 64 || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
+            let fix = "use up to 64 letters, digits, `_` and `-`";
+            return Err(place.problem(format!("`{name:.80}` cannot be the name of a tool")).fix(fix));
+        }
+        Ok(DeclaredTool {
+            description: tool.description.trim().to_owned(),
+            parameters: expand_schema(&Value::Object(tool.parameters.clone()), &place.at("parameters"))?,
+            command: self.command(format!("the tool `{name}`"), &tool.command, &(), &place.at("command"))?,
+            repeatable: tool.repeatable,
+        })
+    }
+
+    pub fn hooks(&mut self, place: &Place) -> Result<Hooks, Problem> {
+        let written::Hooks { run_start, before_tool, after_tool, run_end } = &self.written.hooks;
+        let mut hook = |name: &str, words: &Option<Vec<String>>| {
+            words
+                .as_ref()
+                .map(|words| self.command(format!("the hook {name}"), words, &(), &place.at(name)))
+                .transpose()
+        };
+        Ok(Hooks {
+            run_start: hook("run_start", run_start)?,
+            before_tool: hook("before_tool", before_tool)?,
+            after_tool: hook("after_tool", after_tool)?,
+            run_end: hook("run_end", run_end)?,
+        })
+    }
+
+    pub fn server(&mut self, name: &str, server: &written::Server, place: &Place) -> Result<McpServer, Problem> {
+        let written::Server { command, args, env, url, headers } = server;
+        match (command, url) {
+            (Some(command), None) if headers.is_empty() => {
+                self.mentions.add(&command.0, &place.at("command"));
+                args.iter().enumerate().for_each(|(index, arg)| self.mentions.add(&arg.0, &place.at("args").at(index)));
+                env.iter().for_each(|(name, value)| self.mentions.add(&value.0, &place.at("env").at(name)));
+                let with: String = env.iter().map(|(name, value)| format!(", with {}", setting(name, value))).collect();
+                let words: Vec<String> = [command].into_iter().chain(args).map(|word| word.0.clone()).collect();
+                let words =
+                    self.command(format!("the MCP server `{name}`{with}"), &words, env, &place.at("command"))?;
+                let mut words = words.into_iter().map(Template);
+                let command = words.next().unwrap_or_else(|| command.clone());
+                Ok(McpServer::Stdio { command, args: words.collect(), env: env.clone() })
+            }
+            (None, Some(url)) if args.is_empty() && env.is_empty() => {
+                self.mentions.add(&url.0, &place.at("url"));
+                self.headers(headers, &place.at("headers"))?;
+                let with = headers.iter().map(|(name, value)| format!(", with {name}: {}", without_literals(&value.0)));
+                let (to, with) = (without_credentials(&url.0), with.collect::<String>());
+                self.concerns.add(format!("the MCP server `{name}` is at {to}{with}"), &(url, headers));
+                Ok(McpServer::Http { url: url.clone(), headers: headers.clone() })
+            }
+            _ => Err(place
+                .problem(format!("the MCP server `{name}` needs either a command or a url"))
+                .fix("give `command` with any `args` and `env`, or `url` with any `headers`")),
+        }
+    }
+
+    /// Gives the argument list with the files beside the team file named by absolute path.
+    /// `unshown` is more that trust in the command covers.
+    fn command(
+        &mut self,
+        who: String,
+        written: &[String],
+        unshown: &impl Serialize,
+        place: &Place,
+    ) -> Result<Vec<String>, Problem> {
+        let program = written.first().map_or("", String::as_str);
+        if program.trim().is_empty() {
+            return Err(place.problem("the command is empty").fix("name a program, as in `[python3, tool.py]`"));
+        }
+        if program.contains(' ') && !program.contains("${") && !self.path(program).exists() {
+            let fix = "no shell reads it, so give the program and each argument separately";
+            return Err(place.problem("the program's name holds a space").fix(fix));
+        }
+        let (mut words, mut scripts) = (Vec::new(), Vec::new());
+        for (index, word) in written.iter().enumerate() {
+            // A program named without a slash is looked for on the PATH.
+            let file = Some(self.path(word)).filter(|file| (index > 0 || word.contains('/')) && file.is_file());
+            if let Some(file) = file.map(|file| file.components().collect::<PathBuf>()) {
+                self.protect(&file);
+                words.push(file.to_string_lossy().into_owned());
+                scripts.extend(is_script(&file).then_some(file));
+            } else if index == 0 && word.contains('/') && !word.contains("${") {
+                let fix = "give its path from the team file's folder";
+                return Err(place.problem(format!("there is no program {word}")).fix(fix));
+            } else {
+                // Scripts inside an argument, as in `sh -c './check.sh --all'`.
+                let inner = word.split(|c: char| c.is_whitespace() || ";&|=\"'()".contains(c)).filter(|w| w != word);
+                scripts.extend(inner.map(|inner| self.path(inner)).filter(|file| is_script(file)));
+                words.push(word.clone());
+            }
+        }
+        scripts.iter().for_each(|script| self.protect(script));
+        let shown: Vec<String> = written.iter().map(|word| without_credentials(word)).collect();
+        let line = shlex::try_join(shown.iter().map(String::as_str)).unwrap_or_else(|_| shown.join(" "));
+        self.concerns.add_program(format!("{who} runs: {line}"), &(&words, unshown), scripts);
+        Ok(words)
+    }
+}
+
+/// Data that a command names, such as its log, changes as it runs and must not make trust lapse.
+fn is_script(file: &Path) -> bool {
+    let by_name = file.extension().is_none_or(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known));
+    file.metadata().is_ok_and(|found| found.is_file() && (by_name || found.permissions().mode() & 0o111 != 0))
+}
+
+/// A variable can change what a program runs, so its value is shown, unless its name says that it is secret.
+fn setting(name: &str, value: &Template) -> String {
+    let upper = name.to_uppercase();
+    let secret = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"].iter().any(|word| upper.contains(word));
+    format!("{name}={}", if secret { without_literals(&value.0) } else { without_credentials(&value.0) })
+}

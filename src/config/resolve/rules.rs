@@ -1,0 +1,119 @@
+//! Policies. A rule that could never match is a mistake, since it would protect nothing without a word.
+
+use std::collections::HashSet;
+
+use super::profiles::SHIPPED;
+use super::{Resolver, duplicate, keys};
+use crate::action::Capability::{self, *};
+use crate::config::yaml::Place;
+use crate::config::{FILE_TOOLS, Team, written};
+use crate::policy::{Governance, Restrictions, Rule};
+use crate::problem::Problem;
+
+impl Resolver<'_> {
+    pub fn governance(&mut self, name: &str, written: &written::Governance, at: &Place) -> Result<Governance, Problem> {
+        let governance = Governance {
+            enabled: written.enabled.unwrap_or(true),
+            profile: written.profile.unwrap_or_default(),
+            allow: written.policy.allow.clone(),
+            own: self.policy(&written.policy, &at.at("policy"))?,
+            added: Restrictions::default(),
+        };
+        if !governance.enabled {
+            self.concerns.add(format!("`{name}` has governance off: it may read secrets and never asks"), &());
+        }
+        governance
+            .allow
+            .iter()
+            .for_each(|rule| self.concerns.add(format!("`{name}` is allowed {rule}"), &rule.command));
+        Ok(governance)
+    }
+
+    pub fn restrictions(
+        &mut self,
+        written: &written::Policy,
+        whose: &str,
+        at: &Place,
+    ) -> Result<Restrictions, Problem> {
+        if !written.allow.is_empty() {
+            let cause = format!("`allow` is refused in {whose}, which can only be stricter");
+            return Err(at.at("allow").problem(cause).fix("move the rule to an agent's governance_config.policy"));
+        }
+        self.policy(written, at)
+    }
+
+    /// Notes all of its rules for [`check`], and gives those that restrict.
+    fn policy(&mut self, written: &written::Policy, place: &Place) -> Result<Restrictions, Problem> {
+        let mut ids = HashSet::new();
+        for (key, rules) in [("deny", &written.deny), ("ask", &written.ask), ("allow", &written.allow)] {
+            for (index, rule) in rules.iter().enumerate() {
+                let place = place.at(key).at(index);
+                if let Some(id) = rule.rule_id.as_ref().filter(|id| !ids.insert(*id)) {
+                    return Err(duplicate("rule_id", id, &place.at("rule_id")));
+                }
+                self.rules.push((rule.clone(), place));
+            }
+        }
+        Ok(Restrictions { deny: written.deny.clone(), ask: written.ask.clone() })
+    }
+}
+
+pub fn check(rules: &[(Rule, Place)], team: &Team) -> Result<(), Problem> {
+    let leads = || team.agents.values().filter_map(|agent| agent.workers.as_ref());
+    let profiles = leads().flat_map(|workers| keys(&workers.profiles)).chain(SHIPPED.map(|(name, _)| name));
+    // A worker without a profile goes by whatever name its lead gives it.
+    let children = leads().all(|workers| !workers.profiles.is_empty()).then(|| profiles.chain(keys(&team.agents)));
+    let children: Option<Vec<&str>> = children.map(Iterator::collect);
+    let own_tools = FILE_TOOLS.into_iter().chain(["execute", "merge_subagent", "verify"]);
+    let tools: Vec<&str> = own_tools.chain(keys(&team.tools)).collect();
+    let servers: Vec<&str> = keys(&team.mcp_servers).collect();
+
+    for (rule, place) in rules {
+        let capabilities = capabilities(rule, place)?;
+        let open_names = capabilities.contains(&McpTool) || capabilities.contains(&Spawn);
+        for (key, pattern) in rule.targets() {
+            let (kind, known) = match (key, &children) {
+                ("mcp_server", _) => ("MCP server", &servers),
+                ("resource", Some(children)) => ("profile or agent", children),
+                ("tool_name", _) if !open_names => ("tool", &tools),
+                _ => continue,
+            };
+            if let Some(name) = pattern.literal().filter(|name| !known.contains(name)) {
+                return Err(place.at("target").at(key).unknown(kind, name, known.iter().copied()));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The capabilities that the rule can match.
+fn capabilities(rule: &Rule, place: &Place) -> Result<Vec<Capability>, Problem> {
+    let named = rule.capability.as_str();
+    let mut matched: Vec<_> = Capability::ALL.into_iter().filter(|c| rule.capability.matches(c.name())).collect();
+    if matched.is_empty() {
+        return Err(place.at("capability").unknown("capability", named, Capability::ALL.map(Capability::name)));
+    }
+    if rule
+        .prefix()
+        .is_some_and(|words| words.first().is_none_or(|program| program.is_empty() || program.contains(' ')))
+    {
+        let fix = "give each word by itself, as in `prefix: [git, status]`";
+        return Err(place.at("command").problem("prefix must start with the name of a program").fix(fix));
+    }
+    for key in rule.targets().map(|(key, _)| key).chain(rule.prefix().map(|_| "command")) {
+        let takers: &[Capability] = match key {
+            "path" => &[Read, Write, Move, Delete, SecretRead],
+            "command" => &[Exec, HostExec],
+            "mcp_server" => &[McpTool],
+            "resource" => &[Spawn],
+            _ => continue,
+        };
+        matched.retain(|capability| takers.contains(capability));
+        if matched.is_empty() {
+            let takers: Vec<&str> = takers.iter().map(|capability| capability.name()).collect();
+            let fix = format!("remove `{key}`; it only goes with {}", takers.join(", "));
+            return Err(place.problem(format!("this rule on {named} can never match")).fix(fix));
+        }
+    }
+    Ok(matched)
+}
