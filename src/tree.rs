@@ -26,6 +26,11 @@ pub fn is_link(mode: u32) -> bool {
     mode & 0o170_000 == LINK_MODE & 0o170_000
 }
 
+/// Whether `folder` is the top of a git checkout or worktree. As for git, an empty `.git` does not count.
+pub fn is_checkout(folder: &Path) -> bool {
+    folder.join(".git/HEAD").exists() || folder.join(".git").is_file()
+}
+
 /// Paths are relative to the root and no link in them is ever followed, so a path that was judged is the path that is
 /// used, even if a command swaps a folder for a link in between. A final link is read and written as a link.
 #[derive(Clone, Debug)]

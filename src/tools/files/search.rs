@@ -22,7 +22,7 @@ use crate::tools::blocking::SLOW;
 use crate::tools::place::{Area, Place, join};
 use crate::tools::plan::within;
 use crate::tools::{Permit, Plan, is_secret};
-use crate::tree::{is_out_of_descriptors, patiently};
+use crate::tree::{is_checkout, is_out_of_descriptors, patiently};
 
 const MAX_PATHS: usize = 500;
 const MAX_MATCHES: usize = 200;
@@ -135,9 +135,7 @@ impl Search {
         let mut walk = WalkBuilder::new(&base);
         walk.standard_filters(self.place.area == Area::Workspace).hidden(false).current_dir(root);
         // In a repository, the ignore files of the folders above it must not count.
-        walk.require_git(
-            root.ancestors().any(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file()),
-        );
+        walk.require_git(root.ancestors().any(is_checkout));
         walk.filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             entry.file_name() != ".git" && !(is_folder && hidden.as_deref() == Some(entry.path()))

@@ -17,6 +17,7 @@ use crate::tools::environment::Withheld;
 use crate::tools::place::{Link, OUT, RESULTS, WORKSPACE, real};
 use crate::tools::skills::Skill;
 use crate::tools::workspace::make_root;
+use crate::tree::is_checkout;
 
 pub struct Cell {
     bubblewrap: Arc<Bubblewrap>,
@@ -58,7 +59,7 @@ impl Cell {
         let found = workspace.survey.findings(top, state_dir);
         let git_dirs = repository.iter().flat_map(|repository| [&repository.git_dir, &repository.common_dir]);
         git_dirs.clone().for_each(|folder| mounts.open(folder, false));
-        let placeholder = Placeholder::at(root.join(".git"));
+        let placeholder = Placeholder::within(root);
         let unwritable = git_dirs.chain(&found.dot_gits).chain(&workspace.protected).cloned();
         let mut forbidden: Vec<_> = unwritable.chain([root.join(".git")]).collect();
         for path in &forbidden {
@@ -121,10 +122,8 @@ struct Placeholder(PathBuf);
 static PLACEHOLDER_USERS: Mutex<BTreeMap<PathBuf, usize>> = Mutex::new(BTreeMap::new());
 
 impl Placeholder {
-    fn at(path: PathBuf) -> Option<Self> {
-        if path.is_file() || path.join("HEAD").exists() {
-            return None;
-        }
+    fn within(root: &Path) -> Option<Self> {
+        let path = (!is_checkout(root)).then(|| root.join(".git"))?;
         let mut users = PLACEHOLDER_USERS.lock();
         // If omni cannot make it, neither can a command.
         _ = fs::create_dir(&path);

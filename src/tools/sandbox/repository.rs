@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::tree::patiently;
+use crate::tree::{is_checkout, patiently};
 
 pub struct Repository {
     /// The top of the checkout or worktree.
@@ -18,12 +18,15 @@ pub struct Repository {
 
 impl Repository {
     pub fn around(folder: &Path) -> Option<Self> {
-        folder.ancestors().find_map(|top| {
-            let dot_git = top.join(".git");
-            let git_dir =
-                if dot_git.is_file() { pointer(&dot_git, "gitdir:")? } else { dot_git.canonicalize().ok()? };
-            let common_dir = pointer(&git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());
-            git_dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), git_dir, common_dir })
+        let top = folder.ancestors().find(|folder| is_checkout(folder))?.to_owned();
+        let dot_git = top.join(".git");
+        let git_dir = if dot_git.is_file() { pointer(&dot_git, "gitdir:")? } else { dot_git.canonicalize().ok()? };
+        let common_dir = pointer(&git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());
+        // These folders are shown to commands, so a `.git` file that points at anything else is not believed.
+        [&git_dir, &common_dir].iter().all(|folder| folder.join("HEAD").is_file()).then_some(Self {
+            top,
+            git_dir,
+            common_dir,
         })
     }
 
