@@ -17,6 +17,7 @@ mod project;
 mod reply;
 mod request;
 mod server;
+mod teams;
 mod terminal;
 
 use std::time::{Duration, Instant};
@@ -27,6 +28,7 @@ pub use reply::{Reply, worker, worker_as};
 pub use request::Request;
 pub use serde_json::{Value, json};
 pub use server::{Gate, Server};
+pub use teams::{SOLO, diligent, planner, workers};
 pub use terminal::Terminal;
 
 /// How long anything may take before its test fails. Generous, because tests share a busy machine.

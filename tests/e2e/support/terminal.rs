@@ -31,7 +31,7 @@ impl Command {
     /// Starts it in a terminal of this size. A stream that was already given a pipe or a file keeps it.
     pub fn terminal(mut self, rows: u16, columns: u16) -> Terminal {
         let (master, slave) = open_pty();
-        tcsetwinsize(&slave, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        set_size(&slave, rows, columns);
         for stream in [&mut self.stdin, &mut self.stdout, &mut self.stderr] {
             stream.get_or_insert_with(|| slave.try_clone().unwrap().into());
         }
@@ -61,6 +61,11 @@ impl Terminal {
     /// Types these keys. Enter is `"\r"`, and Ctrl-C is `"\x03"`.
     pub fn press(&self, keys: &str) {
         (&self.master).write_all(keys.as_bytes()).unwrap();
+    }
+
+    pub fn resize(&self, rows: u16, columns: u16) {
+        self.shown.lock().parser.screen_mut().set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
+        set_size(&self.master, rows, columns);
     }
 
     /// The text on the screen now.
@@ -105,6 +110,10 @@ impl Terminal {
         assert_lacks(self.raw(), "panicked at");
         Output { stderr: self.screen(), ..self.process.wait() }
     }
+}
+
+fn set_size(pty: &File, rows: u16, columns: u16) {
+    tcsetwinsize(pty, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
 }
 
 /// Not `openpty`: its descriptors would leak into the processes that other tests start.

@@ -1,0 +1,180 @@
+//! A family that is stopped again and again, and what must hold when it ends.
+//!
+//! In every step, each child calls `mark`, which cannot be repeated, and appends to its own file.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rusqlite::OptionalExtension;
+
+use super::{ASK_TO_DELETE, append, journal};
+use crate::support::*;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub declared: usize,
+    pub workers: usize,
+    /// How many steps each child works for.
+    pub steps: usize,
+    /// Whether all children start from one step of the lead's, or from two.
+    pub together: bool,
+    pub jobs: usize,
+    /// The first limit on model calls.
+    pub budget: usize,
+}
+
+impl Layout {
+    pub fn random(random: &mut fastrand::Rng) -> Self {
+        Self {
+            declared: random.usize(1..4),
+            workers: random.usize(1..5),
+            steps: random.usize(1..4),
+            together: random.bool(),
+            jobs: random.usize(1..7),
+            budget: random.usize(1..7),
+        }
+    }
+
+    /// `d0` is the one that must ask.
+    fn children(self) -> impl Iterator<Item = String> {
+        (0..self.declared).map(|n| format!("d{n}")).chain((0..self.workers).map(|n| format!("w{n}")))
+    }
+
+    fn reply(self, request: &Request) -> Reply {
+        let (name, step) = (who(request), request.step());
+        if name == "lead" {
+            let delegate = |reply: Reply, n| reply.and_call("delegate_helper", json!({"query": format!("d{n}")}));
+            return match (step, self.together) {
+                (0, true) => (0..self.declared).fold(Reply::spawn(workers(self.workers)), delegate),
+                (0, false) => (0..self.declared).fold(Reply::text(""), delegate),
+                (1, false) => Reply::spawn(workers(self.workers)),
+                _ => Reply::text(request.said_by("tool").join("\n")),
+            };
+        }
+        if step == self.steps {
+            return Reply::text(format!("{name} is done"));
+        }
+        let mark = ("mark", json!({"key": format!("{name}-{step}")}));
+        let reply = Reply::calls([mark, append(&format!("{name}.md"), &step.to_string())]);
+        let asks = name == "d0" && step + 1 == self.steps;
+        if asks { reply.and_call("delete_file", json!({"path": "junk.txt"})) } else { reply }
+    }
+}
+
+fn who(request: &Request) -> String {
+    request.worker().unwrap_or_else(|| request.task())
+}
+
+const TEAM: &str = r#"
+model_config: {provider: openai-compatible, model: scripted, base_url: '$URL', headers: {x-process: '${PROCESS}'}}
+tools:
+  mark: {description: Marks., parameters: {key: string}, command: [sh, -c, 'echo "$(cat)" >> marks.log']}
+agents:
+  lead: {system_instruction: You lead., tools: [files, mark], enable_subagents: true, sub_agents: [helper]}
+  helper: {system_instruction: You help., tools: [files, mark]}
+"#;
+
+pub struct Family {
+    pub server: Server,
+    pub project: Project,
+    /// The statuses that it has been found in, between processes.
+    pub stops: Vec<String>,
+    layout: Layout,
+    /// For each process, how many replies of each agent were recorded before it started.
+    recorded: Vec<HashMap<String, usize>>,
+}
+
+impl Family {
+    pub fn new(layout: Layout, latency: Duration) -> Self {
+        let server = Server::start(move |request| layout.reply(request).delayed(latency));
+        let project = Project::new(&server, &format!("{ASK_TO_DELETE}{TEAM}"));
+        project.write("junk.txt", "junk");
+        project.write("marks.log", "");
+        // This makes the journal.
+        project.omni(&["runs"]).exits(0);
+        Self { server, project, stops: Vec::new(), layout, recorded: Vec::new() }
+    }
+
+    /// What a person would type next, or `None` once the family has succeeded.
+    pub fn next_command(&mut self) -> Option<Command> {
+        let (jobs, budget) = (self.layout.jobs.to_string(), format!("model_calls={}", self.layout.budget));
+        let id = self.root().unwrap_or_default();
+        let args = match (!id.is_empty()).then(|| self.settled_status(&id)).as_deref() {
+            None => vec!["run", "-j", &jobs, "--budget", &budget, "lead"],
+            Some("succeeded") => return None,
+            Some("interrupted") => vec!["resume", &id],
+            Some("awaiting_approval") => vec!["approve", &id, "--resume"],
+            Some("awaiting_budget") => vec!["resume", &id, "--budget", "model_calls=1000"],
+            Some(_) => panic!("{:?}: {:#}", self.layout, self.project.status(&id)),
+        };
+        assert!(self.recorded.len() < 40, "{:?} makes no progress: {:?}", self.layout, self.stops);
+        self.recorded.push(self.recorded_replies());
+        Some(self.project.command(&args).env("PROCESS", (self.recorded.len() - 1).to_string()))
+    }
+
+    fn root(&self) -> Option<String> {
+        let sql = "SELECT printf('%016x', family) FROM events LIMIT 1";
+        journal(&self.project).query_row(sql, [], |row| row.get(0)).optional().unwrap()
+    }
+
+    /// A killed process's lock lives on for a moment if it was just starting a command.
+    fn settled_status(&mut self, id: &str) -> String {
+        let mut status = Value::Null;
+        wait_until("nothing drives the family", || {
+            status = self.project.status(id)["status"].take();
+            status != "working"
+        });
+        self.stops.push(status.text().to_owned());
+        status.text().to_owned()
+    }
+
+    fn recorded_replies(&self) -> HashMap<String, usize> {
+        let sql = "SELECT s.body ->> '$.started.request.message', count(*) FROM events s JOIN events r USING (run)
+                   WHERE s.kind = 'started' AND r.kind = 'model_replied' GROUP BY run";
+        let name = |task: String| task.trim_start_matches("Be worker ").trim_end_matches('.').to_owned();
+        let journal = journal(&self.project);
+        let mut query = journal.prepare(sql).unwrap();
+        let rows = query.query_map([], |row| Ok((name(row.get(0)?), row.get::<_, u32>(1)? as usize))).unwrap();
+        rows.map(Result::unwrap).collect()
+    }
+
+    /// Gives how many calls ended as `unknown_outcome`.
+    #[track_caller]
+    pub fn assert_whole(&self) -> usize {
+        let (project, layout, requests) = (&self.project, self.layout, self.server.requests());
+        let integrity: String = journal(project).query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
+        assert_eq!(integrity, "ok");
+
+        for request in &requests {
+            let process: usize = request.header("x-process").unwrap().parse().unwrap();
+            let recorded = self.recorded[process].get(&who(request)).copied().unwrap_or(0);
+            assert!(request.step() >= recorded, "{}'s reply {} was requested again", who(request), request.step());
+        }
+
+        let (report, replies) = (project.status(&self.root().unwrap()), self.recorded_replies());
+        assert_eq!(report["children"], json!({"total": layout.declared + layout.workers, "failed": 0}));
+        assert!(!project.exists("junk.txt"));
+        let mut unknown = 0;
+        for name in layout.children() {
+            assert_eq!(replies[&name], layout.steps + 1, "{name}");
+            assert_has(report["response"].text(), &format!("{name} is done"));
+            assert_eq!(
+                project.read(format!("{name}.md")),
+                (0..layout.steps).map(|step| step.to_string()).collect::<String>()
+            );
+            let results = requests.iter().rfind(|request| who(request) == name).unwrap().said_by("tool");
+            for step in 0..layout.steps {
+                let (marks, told) =
+                    (project.read("marks.log").matches(&format!("{name}-{step}")).count(), &results[2 * step]);
+                let was_in_flight = told.contains("unknown_outcome");
+                assert!(marks == 1 || marks == 0 && was_in_flight, "{name}-{step} ran {marks} times: {told}");
+                unknown += usize::from(was_in_flight);
+            }
+        }
+
+        let sql = "SELECT count(*) FROM events WHERE body ->> '$.call_finished.result.outcome' != 'success'";
+        let unsuccessful: u32 = journal(project).query_row(sql, [], |row| row.get(0)).unwrap();
+        assert_eq!(unsuccessful as usize, unknown, "{}", project.omni(&["trace", "--steps"]).stdout);
+        unknown
+    }
+}

@@ -1,0 +1,115 @@
+//! A state folder goes on somewhere else: in a later CI job, or under a later omni.
+
+use std::path::Path;
+
+use super::{ASK_TO_DELETE, delete};
+use crate::support::*;
+
+/// Its model's address comes from the environment, so the recorded team suits any later server.
+fn team() -> String {
+    planner("")
+        + ASK_TO_DELETE
+        + "model_config: {provider: openai-compatible, model: scripted, base_url: '${MODEL_URL}'}"
+}
+
+/// Workers that edit, create and move files, and then must ask. The lead of the task `Say hello` only answers.
+fn editing() -> Server {
+    Server::start(|request| match (request.worker().as_deref(), request.step()) {
+        (Some("editor"), 0) => Reply::write("editor.md", "Edited")
+            .and_call("edit_file", json!({"path": "notes.txt", "old_str": "old", "new_str": "new"}))
+            .and_call("move_file", json!({"old_path": "from.txt", "new_path": "deep/to.txt"}))
+            .and_call("write_file", json!({"path": "/omni/out/report.md", "content": "The report"})),
+        (Some("editor"), 1) => delete("junk.txt"),
+        (Some(name), _) => diligent(name, request),
+        (None, _) if request.task() == "Say hello" => Reply::text("Hello"),
+        (None, 0) => Reply::spawn([worker("editor"), worker("quick")]),
+        (None, 1) => Reply::call("read_file", json!({"path": "/omni/out/report.md"})),
+        (None, _) => Reply::text(request.result()),
+    })
+}
+
+fn checkout(server: &Server) -> Project {
+    let project = Project::new(server, &team());
+    for (path, contents) in [("notes.txt", "old\r\n"), ("from.txt", "moved"), ("junk.txt", "junk")] {
+        project.write(path, contents);
+    }
+    project.git_init();
+    project
+}
+
+fn omni(project: &Project, server: &Server, args: &[&str]) -> Output {
+    project.command(args).env("MODEL_URL", &server.url).run()
+}
+
+/// A fresh clone, with the state of a run that paused in another one, and that run's id.
+fn paused_elsewhere(server: &Server) -> (Project, String) {
+    let first = checkout(server);
+    let id = omni(&first, server, &["run", "--json", "Edit"]).exits(3).run_id();
+    (first.elsewhere(), id)
+}
+
+#[track_caller]
+fn assert_finishes_with_its_edits(project: &Project, server: &Server, id: &str) {
+    let before = server.count();
+    omni(project, server, &["approve", id]).exits(0);
+    assert_has(omni(project, server, &["resume", id, "-C", "."]).exits(0).stdout, "The report");
+
+    let files = ["notes.txt", "editor.md", "quick.md", "deep/to.txt"].map(|path| project.read(path));
+    assert_eq!(files, ["new\r\n", "Edited", "by quick", "moved"]);
+    assert!(!project.exists("from.txt") && !project.exists("junk.txt"));
+    assert_eq!(server.count() - before, 3);
+}
+
+#[test]
+fn a_paused_run_resumes_with_its_edits_in_a_fresh_clone() {
+    let server = editing();
+    let (clone, id) = paused_elsewhere(&server);
+
+    omni(&clone, &server, &["resume", &id]).exits(2).says("-C");
+    assert_finishes_with_its_edits(&clone, &server, &id);
+    assert_eq!(clone.status("last")["run_id"], id);
+}
+
+#[test]
+fn files_that_changed_in_some_other_way_are_named_and_kept() {
+    let server = editing();
+    let (clone, id) = paused_elsewhere(&server);
+    clone.write("notes.txt", "someone else's");
+    omni(&clone, &server, &["approve", &id]).exits(0);
+
+    omni(&clone, &server, &["resume", &id, "-C", "."]).exits(2).says("notes.txt").says("--accept-changes");
+    assert_eq!(clone.git(&["status", "--porcelain"]), " M notes.txt");
+    omni(&clone, &server, &["resume", &id, "-C", ".", "--accept-changes"]).exits(0);
+    assert_eq!([clone.read("notes.txt"), clone.read("editor.md")], ["someone else's", "Edited"]);
+}
+
+/// A folder for each format that omni has had. `OMNI_RECORD_STATE=state-vN` records a new one; none is ever changed.
+#[test]
+fn the_state_folders_of_every_format_open_and_resume() {
+    let (server, fixtures) = (editing(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/states"));
+    let copy = |project: &Project, from: &Path, to: &Path| {
+        project.program("cp").args([Path::new("-R"), from, to]).run().exits(0)
+    };
+    if let Some(name) = std::env::var_os("OMNI_RECORD_STATE") {
+        let (project, folder) = (checkout(&server), fixtures.join(name));
+        assert!(!folder.exists(), "that format is already recorded");
+        omni(&project, &server, &["run", "Say hello"]).exits(0);
+        omni(&project, &server, &["run", "Edit"]).exits(3);
+        super::journal(&project).execute_batch("VACUUM").unwrap();
+        copy(&project, &project.state, &folder);
+    }
+
+    let folders: Vec<_> = std::fs::read_dir(&fixtures).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!folders.is_empty());
+    for folder in folders {
+        let project = checkout(&server);
+        copy(&project, &folder, &project.state);
+        let runs = project.omni(&["runs", "--all", "--json"]).exits(0).json();
+        assert_eq!(runs.column("status"), ["awaiting_approval", "succeeded"], "{}", folder.display());
+
+        assert_eq!(project.trace(runs[1]["run_id"].text()).family.column("agent_id"), ["planner"]);
+        omni(&project, &server, &["run", "--chat", runs[1]["chat_id"].text(), "Again"]).exits(0);
+        assert_eq!(server.last().said_by("assistant"), ["Hello"]);
+        assert_finishes_with_its_edits(&project, &server, runs[0]["run_id"].text());
+    }
+}
