@@ -6,28 +6,19 @@ use std::path::Path;
 
 use tokio::process::Command;
 
-use crate::config::{Team, Template};
+use crate::config::{Provider, Team, Template};
 
-const ALWAYS_WITHHELD: [&str; 11] = [
-    "OPENAI_API_KEY",
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "OPENROUTER_API_KEY",
-    "AZURE_OPENAI_API_KEY",
-    "AZURE_API_KEY",
-    "OLLAMA_API_KEY",
-    "OMNI_TOKEN",
-    "OMNI_SOCKET",
-];
+/// Beside each provider's own variable.
+const ALWAYS_WITHHELD: [&str; 6] =
+    ["ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY", "AZURE_API_KEY", "OLLAMA_API_KEY", "OMNI_TOKEN", "OMNI_SOCKET"];
 
 /// The names of the variables that no program gets: providers' keys, and the means of commanding omni itself.
 pub struct Withheld(HashSet<String>);
 
 impl Withheld {
     pub fn of(team: &Team) -> Self {
-        let mut names: HashSet<String> = ALWAYS_WITHHELD.map(String::from).into();
+        let usual = Provider::ALL.into_iter().filter_map(Provider::key_variable);
+        let mut names: HashSet<String> = usual.chain(ALWAYS_WITHHELD).map(String::from).collect();
         let workers = team.agents.values().filter_map(|agent| agent.workers.as_ref());
         for agent in team.agents.values().chain(workers.flat_map(|workers| workers.profiles.values())) {
             names.extend(agent.model.api_key_env.clone());

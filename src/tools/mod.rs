@@ -12,7 +12,6 @@ mod mcp;
 mod place;
 mod plan;
 mod sandbox;
-mod secret;
 mod skills;
 mod toolbox;
 mod toolshed;
@@ -21,12 +20,14 @@ mod workspace;
 use std::sync::Arc;
 
 pub use declared::Closure;
-pub use files::{FILE_TOOLS, read_file_spec};
+pub use files::read_file_spec;
 pub use plan::{Permit, Plan, Repeat};
-pub use secret::is_secret;
 pub use toolbox::Toolbox;
 pub use toolshed::Toolshed;
 pub use workspace::{Layout, Workspace};
+
+pub use crate::config::FILE_TOOLS;
+pub use crate::policy::is_secret;
 
 /// Tells the person something.
 type Notice = Arc<dyn Fn(&str) + Send + Sync>;

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use encoding_rs::UTF_8;
 use serde::Deserialize;
 
 use super::Notice;
 use super::place::SKILLS;
-use crate::tree::{Tree, patiently};
+use crate::config::read_text;
+use crate::tree::{Tree, is_link, patiently};
 
 pub struct Skill {
     /// `/omni/skills/<name>`.
@@ -38,16 +38,22 @@ pub fn load(folder: &Path, notice: &Notice) -> Vec<Arc<Skill>> {
     if folders.is_empty() {
         notice(&format!("{} holds no skill: each is a folder with a SKILL.md", folder.display()));
     }
-    let read = |folder: &Path| {
-        read(folder).inspect_err(|why| notice(&format!("the skill in {} is left out: {why:#}", folder.display()))).ok()
-    };
-    folders.iter().filter_map(|folder| read(folder)).map(Arc::new).collect()
+    let mut skills = Vec::new();
+    for skill in folders {
+        match read(&skill, folder) {
+            Ok(skill) => skills.push(Arc::new(skill)),
+            Err(why) => notice(&format!("the skill in {} is left out: {why:#}", skill.display())),
+        }
+    }
+    skills
 }
 
-fn read(folder: &Path) -> anyhow::Result<Skill> {
+fn read(folder: &Path, listed: &Path) -> anyhow::Result<Skill> {
+    // A clone's skills need no trust, so a link must not turn one into a window on another folder.
     let tree = Tree::open(folder)?;
-    let bytes = patiently(|| fs::read(folder.join("SKILL.md")))?;
-    let text = UTF_8.decode(&bytes).0;
+    ensure!(tree.root().starts_with(listed.canonicalize()?), "it is a link; list its target under `skills`");
+    let (bytes, _) = tree.read("SKILL.md")?.filter(|(_, mode)| !is_link(*mode)).context("SKILL.md is a link")?;
+    let text = read_text(&bytes).context("SKILL.md is not text")?;
     let header = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
     let (header, _) = header.context("SKILL.md must start with `name` and `description` between two `---` lines")?;
     let FrontMatter { name, description } = serde_yaml::from_str(header).context("the header of SKILL.md")?;

@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use super::arguments::parse;
 use super::execute::{self, Execute, Shell};
-use super::files::{self, FILE_TOOLS, Files};
+use super::files::{self, Files};
 use super::mcp::{Server, Tool};
 use super::place::{RESULTS, SKILLS};
 use super::{Plan, Toolshed, Workspace, skills};
-use crate::config::Agent;
+use crate::config::{Agent, FILE_TOOLS};
 use crate::message::{ToolSpec, wire_name};
 
 const VERIFY_LIMIT: Duration = Duration::from_secs(30 * 60);

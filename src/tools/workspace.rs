@@ -11,8 +11,9 @@ use anyhow::Context;
 use super::place::{self, Area, Link, OUT, Place, RESULTS, SKILLS, WORKSPACE, is_within, real};
 use super::sandbox::Survey;
 use super::skills::Skill;
-use super::{Plan, files, is_secret};
+use super::{Plan, files};
 use crate::change::{FileChange, Version};
+use crate::policy::is_secret;
 use crate::tree::{REGULAR, Tree};
 
 const MAX_PATH_BYTES: usize = 4096;

@@ -22,10 +22,6 @@ use super::skills::Skill;
 use super::{Plan, Workspace};
 use crate::message::ToolSpec;
 
-/// What `files` stands for in a list of tools.
-pub const FILE_TOOLS: [&str; 8] =
-    ["ls", "read_file", "glob", "grep", "write_file", "edit_file", "move_file", "delete_file"];
-
 /// The files as one agent sees them.
 pub struct Files<'a> {
     pub workspace: &'a Arc<Workspace>,

@@ -18,10 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::Files;
 use crate::action::{Action, Capability};
+use crate::policy::is_secret;
 use crate::tools::blocking::SLOW;
 use crate::tools::place::{Area, Place, join};
 use crate::tools::plan::within;
-use crate::tools::{Permit, Plan, is_secret};
+use crate::tools::{Permit, Plan};
 use crate::tree::{is_checkout, is_out_of_descriptors, patiently};
 
 const MAX_PATHS: usize = 500;

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use super::repository::Repository;
-use crate::tools::is_secret;
+use crate::policy::is_secret;
 use crate::tree::patiently;
 
 /// Other people's code and build output: vast, and full of test keys that their own programs need.
