@@ -1,0 +1,131 @@
+//! Where a model's requests go, and with which credentials.
+
+use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::config::{ModelConfig, Provider, Template};
+use crate::problem::Problem;
+
+/// Shorter values are too likely to be ordinary words to be hidden in messages.
+const SHORTEST_SECRET: usize = 4;
+
+/// A `model_config` with the environment read into it.
+pub struct Address {
+    pub model: String,
+    /// The URL that requests are posted to.
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub extra: Map<String, Value>,
+    pub key_variable: Option<String>,
+    /// Longest first, so that hiding one never leaves part of another.
+    secrets: Vec<String>,
+}
+
+impl Address {
+    pub fn of(config: &ModelConfig) -> Result<Self, Problem> {
+        let url = request_url(config)?;
+        let mut secrets: Vec<String> = url.query_pairs().map(|(_, value)| value.into_owned()).collect();
+        secrets.extend(url.password().map(str::to_owned));
+
+        let mut headers = HeaderMap::new();
+        if let Some(variable) = &config.api_key_env {
+            let key = Template(format!("${{{variable}}}")).expand()?.trim().to_owned();
+            let (name, value) = match config.provider {
+                Provider::Anthropic => (HeaderName::from_static("x-api-key"), key.clone()),
+                Provider::Gemini => (HeaderName::from_static("x-goog-api-key"), key.clone()),
+                Provider::Azure => (HeaderName::from_static("api-key"), key.clone()),
+                _ => (AUTHORIZATION, format!("Bearer {key}")),
+            };
+            headers.insert(name, secret_header(&value, variable)?);
+            secrets.push(key);
+        }
+        for (name, value) in &config.headers {
+            let invalid = |_| Problem::new(format!("{name:?} is not a header's name")).fix("correct it in `headers`");
+            let value = value.expand()?;
+            let header = secret_header(value.trim(), &format!("the header {name}"))?;
+            headers.insert(HeaderName::try_from(name).map_err(invalid)?, header);
+            secrets.extend(value.split_whitespace().last().map(str::to_owned));
+        }
+
+        let mut extra = config.extra.clone();
+        extra.values_mut().try_for_each(|value| expand_strings(value, &mut secrets))?;
+
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Ok(Self { model: config.model.clone(), url, headers, extra, key_variable: config.api_key_env.clone(), secrets })
+    }
+
+    /// How messages name the endpoint. The rest of a URL may hold a secret.
+    pub fn host(&self) -> &str {
+        &self.url[url::Position::BeforeHost..url::Position::AfterPort]
+    }
+
+    /// Servers echo what they were sent, so their words pass through this before anyone sees them.
+    pub fn hide_secrets(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
+    }
+}
+
+fn secret_header(value: &str, source: &str) -> Result<HeaderValue, Problem> {
+    let mut value = HeaderValue::from_str(value).map_err(|_| {
+        Problem::new(format!("{source} holds a character that HTTP cannot send")).fix("look for a stray line break")
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn expand_strings(value: &mut Value, secrets: &mut Vec<String>) -> Result<(), Problem> {
+    match value {
+        Value::String(text) if text.contains("${") => {
+            *text = Template(std::mem::take(text)).expand()?;
+            secrets.push(text.clone());
+            Ok(())
+        }
+        Value::Array(items) => items.iter_mut().try_for_each(|item| expand_strings(item, secrets)),
+        Value::Object(fields) => fields.values_mut().try_for_each(|field| expand_strings(field, secrets)),
+        _ => Ok(()),
+    }
+}
+
+fn base_url(config: &ModelConfig) -> Result<Url, Problem> {
+    let base = match (&config.base_url, config.provider) {
+        (Some(template), _) => template.expand()?,
+        (None, Provider::Openai) => "https://api.openai.com".into(),
+        (None, Provider::Anthropic) => "https://api.anthropic.com".into(),
+        (None, Provider::Gemini) => "https://generativelanguage.googleapis.com".into(),
+        (None, Provider::Openrouter) => "https://openrouter.ai/api/v1".into(),
+        (None, Provider::Ollama) => "http://localhost:11434".into(),
+        (None, Provider::Azure | Provider::OpenaiCompatible) => String::new(),
+    };
+    Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+        Problem::new(format!("the model {} has no http or https `base_url`", config.model))
+            .fix("set `base_url` in its `model_config`, as in http://localhost:8080/v1")
+    })
+}
+
+/// People write a base with its version or without, as each provider's own clients taught them.
+fn request_url(config: &ModelConfig) -> Result<Url, Problem> {
+    let mut url = base_url(config)?;
+    let base = url.path().trim_end_matches('/');
+    let path = match config.provider {
+        Provider::Openai if base.is_empty() => "/v1/responses".to_owned(),
+        Provider::Azure if matches!(base, "" | "/openai") => "/openai/v1/responses".to_owned(),
+        Provider::Openai | Provider::Azure => format!("{base}/responses"),
+        Provider::Anthropic => format!("{}/v1/messages", base.trim_end_matches("/v1")),
+        Provider::Gemini => {
+            let versioned = ["/v1", "/v1beta", "/v1alpha"].iter().any(|version| base.ends_with(version));
+            let version = if versioned { "" } else { "/v1beta" };
+            format!("{base}{version}/models/{}:streamGenerateContent", config.model.trim_start_matches("models/"))
+        }
+        Provider::Ollama if base.is_empty() => "/v1/chat/completions".to_owned(),
+        Provider::Ollama | Provider::Openrouter | Provider::OpenaiCompatible => {
+            format!("{}/chat/completions", base.trim_end_matches("/chat/completions"))
+        }
+    };
+    url.set_path(&path);
+    if config.provider == Provider::Gemini {
+        url.query_pairs_mut().append_pair("alt", "sse");
+    }
+    Ok(url)
+}

@@ -1,0 +1,139 @@
+//! Reads what a server means when it says no.
+
+use std::time::Duration;
+
+use http::{HeaderMap, StatusCode};
+use serde_json::Value;
+
+/// How servers say that a request does not fit the model's window.
+const OVERFLOW: [&str; 14] = [
+    "context_length_exceeded",              // OpenAI, Azure, Groq
+    "exceeds the context window",           // OpenAI
+    "request too large",                    // OpenAI, for more tokens than a whole minute allows
+    "prompt is too long",                   // Anthropic
+    "exceed context limit",                 // Anthropic, counting max_tokens
+    "exceeds the maximum number of tokens", // Gemini
+    "maximum context length",               // OpenRouter, vLLM, DeepSeek, Mistral
+    "maximum model length",                 // vLLM
+    "exceed_context_size",                  // llama.cpp
+    "context size has been exceeded",       // llama.cpp, while it writes
+    "than the context length",              // LM Studio
+    "exceeds the context length",           // Ollama
+    "maximum prompt length",                // xAI
+    "input is too long",                    // Bedrock
+];
+
+/// How they say that the money has run out, often with the status of a rate limit.
+const EMPTY_ACCOUNT: [&str; 7] = [
+    "insufficient_quota",
+    "credit_balance",
+    "credit balance",
+    "billing_error",
+    "billing_hard_limit",
+    "spend_limit",
+    "insufficient balance",
+];
+
+/// The statuses of errors that arrive inside a stream, which has only a name for them.
+const NAMED: [(&str, u16); 10] = [
+    ("rate_limit", 429),
+    ("resource_exhausted", 429),
+    ("overloaded", 529),
+    ("authentication", 401),
+    ("invalid_api_key", 401),
+    ("permission", 403),
+    ("not_found", 404),
+    ("request_too_large", 413),
+    ("invalid_", 400),
+    ("_policy", 400),
+];
+
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub status: Option<u16>,
+    /// The server's own words.
+    pub message: String,
+    /// Its names for the error, in lower case.
+    codes: String,
+    pub retry_after: Option<Duration>,
+    /// It came inside a reply that had begun.
+    pub mid_reply: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Overflow,
+    EmptyAccount,
+    BadKey,
+    NotFound,
+    Redirect,
+    SlowDown,
+    ServerTrouble,
+    BadRequest,
+}
+
+impl Refusal {
+    pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let refusal = Self::of_event(body);
+        let retry_after = retry_after(headers).or(refusal.retry_after);
+        Self { status: Some(status.as_u16()), retry_after, mid_reply: false, ..refusal }
+    }
+
+    pub fn of_event(body: &str) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let error = ["/error", "/response/error", "/0/error"].iter().find_map(|at| json.pointer(at)).unwrap_or(&json);
+        let mut message = [&error["message"], error, &json["message"], &json["detail"]]
+            .into_iter()
+            .find_map(Value::as_str)
+            .unwrap_or(body.trim())
+            .to_owned();
+        // OpenRouter's own message only says that the provider behind it failed.
+        if let Some(upstream) = error["metadata"]["raw"].as_str() {
+            message = format!("{message}: {upstream}");
+        }
+
+        let details = error["details"].as_array().map_or(&[][..], Vec::as_slice);
+        let codes = [&error["code"], &error["type"], &error["status"]];
+        let codes = codes.into_iter().chain(details.iter().map(|detail| &detail["reason"])).filter_map(Value::as_str);
+        let codes = codes.collect::<Vec<_>>().join(" ").to_lowercase();
+        let number = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
+        let named = || NAMED.iter().find(|(name, _)| codes.contains(name)).map(|(_, status)| *status);
+        // Gemini puts the delay in the body.
+        let retry_after = details.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
+        Self { status: number.or_else(named), message, codes, retry_after, mid_reply: true }
+    }
+
+    pub fn wants_max_completion_tokens(&self) -> bool {
+        self.meaning() == Meaning::BadRequest
+            && ["max_tokens", "max_completion_tokens"].iter().all(|name| self.message.contains(name))
+    }
+
+    pub fn meaning(&self) -> Meaning {
+        let words = format!("{} {}", self.codes, self.message.to_lowercase());
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        match self.status {
+            Some(300..=399) => Meaning::Redirect,
+            _ if says(&EMPTY_ACCOUNT) => Meaning::EmptyAccount,
+            _ if says(&OVERFLOW) => Meaning::Overflow,
+            _ if says(&["api_key_invalid"]) => Meaning::BadKey,
+            _ if says(&["model_not_found"]) => Meaning::NotFound,
+            Some(401 | 403) => Meaning::BadKey,
+            Some(402) => Meaning::EmptyAccount,
+            Some(404) => Meaning::NotFound,
+            Some(413) => Meaning::Overflow,
+            Some(429 | 529) => Meaning::SlowDown,
+            Some(408 | 409 | 425 | 500..) | None => Meaning::ServerTrouble,
+            Some(_) => Meaning::BadRequest,
+        }
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let precise = header("retry-after-ms").and_then(seconds).map(|millis| millis / 1000);
+    precise.or_else(|| seconds(header("retry-after")?))
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.trim().parse().ok()?).ok()
+}

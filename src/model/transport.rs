@@ -1,0 +1,135 @@
+//! Carries rig's requests over HTTP, with omni's own rules for credentials, silence and size.
+
+use std::error::Error;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
+use reqwest::{Client, Response};
+use rig_core::ProviderError;
+use rig_core::driver::{Exchange, Opened, Opening, Transport};
+use rig_core::wire::{Body, Encoded, Wire, WireFrame};
+
+use super::address::Address;
+use super::error::Fault;
+use super::frames::Frames;
+use super::refusal::Refusal;
+
+/// Models that reason can be silent for minutes.
+const STALL_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// How much of a refusal is read.
+const REFUSAL_LIMIT: usize = 64 << 10;
+
+#[derive(Clone)]
+pub struct Http {
+    client: Client,
+    address: Arc<Address>,
+    stall_timeout: Duration,
+    /// A last field of the body that rig always writes and this model refuses.
+    unwanted: Option<&'static str>,
+}
+
+impl Http {
+    pub fn new(client: Client, address: Arc<Address>, stall_timeout: Option<f64>) -> Self {
+        let stall_timeout = stall_timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Self { client, address, stall_timeout: stall_timeout.unwrap_or(STALL_TIMEOUT), unwanted: None }
+    }
+
+    /// OpenAI's models that do not reason refuse a request for encrypted reasoning.
+    pub fn without_encrypted_reasoning(self) -> Self {
+        Self { unwanted: Some(r#","include":["reasoning.encrypted_content"]}"#), ..self }
+    }
+
+    /// rig is given neither the key nor the real URL. Only its body and its protocol headers are used.
+    async fn post(&self, request: http::Request<Body>) -> Result<Response, Fault> {
+        let (head, Body::Bytes(mut body)) = request.into_parts() else {
+            return Err(Fault::Unsendable("it is not JSON".into()));
+        };
+        if let Some(kept) = self.unwanted.and_then(|field| body.strip_suffix(field.as_bytes())) {
+            body.truncate(kept.len());
+            body.push(b'}');
+        }
+        let mut headers = self.address.headers.clone();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.entry(ACCEPT).or_insert(HeaderValue::from_static("text/event-stream"));
+        for (name, value) in &head.headers {
+            match name.as_str() {
+                "anthropic-version" => _ = headers.entry(name).or_insert_with(|| value.clone()),
+                "anthropic-beta" => _ = headers.append(name, value.clone()),
+                _ => {}
+            }
+        }
+
+        let sent = self.client.post(self.address.url.clone()).headers(headers).body(body).send();
+        let mut response = self.unless_stalled(sent).await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let mut body = Vec::new();
+        while body.len() < REFUSAL_LIMIT
+            && let Ok(Some(chunk)) = self.chunk(&mut response).await
+        {
+            body.extend_from_slice(&chunk);
+        }
+        let body = String::from_utf8_lossy(&body);
+        Err(Fault::Refused(Refusal::of_response(response.status(), response.headers(), &body)))
+    }
+
+    async fn chunk(&self, response: &mut Response) -> Result<Option<Bytes>, Fault> {
+        self.unless_stalled(response.chunk()).await
+    }
+
+    async fn unless_stalled<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Fault> {
+        let done = tokio::time::timeout(self.stall_timeout, step).await;
+        done.map_err(|_| Fault::Stalled(self.stall_timeout))?.map_err(network_fault)
+    }
+
+    async fn next_frame(&self, response: &mut Response, frames: &mut Frames) -> Result<Option<String>, Fault> {
+        loop {
+            match frames.pop() {
+                None if !frames.ended() => match self.chunk(response).await? {
+                    Some(chunk) => frames.push(&chunk)?,
+                    None => frames.end()?,
+                },
+                frame => return Ok(frame),
+            }
+        }
+    }
+}
+
+impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Http {
+    fn send(&self, payload: Encoded, _: Exchange) -> Opening<WireFrame> {
+        let http = self.clone();
+        Opening::new(async move {
+            let response = http.post(payload.request).await.map_err(ProviderError::request)?;
+            let frames = futures::stream::try_unfold(
+                (http, response, Frames::default()),
+                async |(http, mut response, mut frames)| {
+                    let frame = http.next_frame(&mut response, &mut frames).await.map_err(ProviderError::request)?;
+                    Ok(frame.map(|frame| (WireFrame::Text(frame), (http, response, frames))))
+                },
+            );
+            // Given a document, rig does not parse every frame a second time to rebuild one.
+            Ok(Opened::new(frames).with_document(serde_json::Value::Null))
+        })
+    }
+}
+
+fn network_fault(error: reqwest::Error) -> Fault {
+    let error = error.without_url();
+    let causes = || std::iter::successors(Some(&error as &(dyn Error + 'static)), |&error| error.source());
+    let root = causes().last().map(ToString::to_string).unwrap_or_default();
+    let mut codes = causes().filter_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error());
+    if codes.any(|code| matches!(code, libc::EMFILE | libc::ENFILE)) {
+        Fault::OutOfFiles
+    } else if error.is_connect() && root.contains("certificate") {
+        Fault::Untrusted(root)
+    } else if error.is_connect() {
+        Fault::Unreachable(root)
+    } else {
+        Fault::Broken(root)
+    }
+}

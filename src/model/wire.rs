@@ -1,0 +1,214 @@
+//! Sets rig up for each provider, and builds its requests.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rig_core::catalog::{Catalog, ModelSpec};
+use rig_core::completion::{CompletionRequest, Reasoning, ReplayTarget, ToolDefinition, options};
+use rig_core::message::ToolName;
+use rig_core::operation::Completion;
+use rig_core::providers::anthropic::wire::{AnthropicConfig, Messages, ToolInputStreaming};
+use rig_core::providers::gemini::{GeminiConfig, completion::GenerateContent};
+use rig_core::providers::openai::responses_api::wire::Responses;
+use rig_core::providers::openai::wire::{BodyRewrite, Chat, Dialect, OPENROUTER, OpenAIConfig, Quirks};
+use rig_core::providers::registry::ProviderId;
+use rig_core::streaming::CompletionStream;
+use rig_core::wire::{Encoded, WireFrame};
+use rig_core::{DynModel, Model};
+use serde_json::{Map, Value, json};
+
+use super::address::Address;
+use super::effort::Thinking;
+use super::error::Fault;
+use super::transport::Http;
+use super::{Prompt, history, tool_schema};
+use crate::config::{Effort, ModelConfig, Provider};
+use crate::id::Digest;
+use crate::message::Turn;
+
+const UNKNOWN_WINDOW: u64 = 128_000;
+/// A bound on output that nearly every model accepts, and one that all of Anthropic's current ones do.
+const UNKNOWN_OUTPUT: u64 = 8192;
+const UNKNOWN_CLAUDE_OUTPUT: u64 = 32_000;
+/// The Responses API refuses a smaller bound.
+const SMALLEST_RESPONSE: u64 = 16;
+
+pub struct Wire {
+    model: DynModel<Completion>,
+    provider: Provider,
+    /// Tells this model from every other, so that reasoning data only goes back to its maker.
+    pub maker: Digest,
+    pub window: u64,
+    pub max_output: u64,
+    /// Whether every request carries `max_output`.
+    always_bounded: bool,
+    /// The server has asked for `max_completion_tokens` in place of `max_tokens`.
+    bound_renamed: AtomicBool,
+    temperature: Option<f64>,
+    thinking: Option<Thinking>,
+    /// Laid over every request's body.
+    fields: Map<String, Value>,
+}
+
+impl Wire {
+    pub fn new(config: &ModelConfig, effort: Option<Effort>, address: &Address, http: Http) -> Self {
+        let (name, spec) = (config.model.as_str(), catalog_entry(config));
+        let window = config.context_window.or(spec.and_then(|spec| spec.context_window).map(u64::from));
+        let window = window.unwrap_or(UNKNOWN_WINDOW);
+        let usual = if name.starts_with("claude") { UNKNOWN_CLAUDE_OUTPUT } else { UNKNOWN_OUTPUT };
+        let longest = spec.and_then(|spec| spec.max_output_tokens).map_or(usual, u64::from);
+        // Some servers count the bound against the window, of which a conversation takes up to three quarters.
+        let max_output = config.max_tokens.unwrap_or(longest.min(window / 4).max(1));
+
+        let mut fields = Map::new();
+        let (model, thinking) = match config.provider {
+            Provider::Openai | Provider::Azure => {
+                fields.insert("store".into(), false.into());
+                let reasons = spec.is_none_or(|spec| spec.reasoning.supported);
+                let http = if reasons { http } else { http.without_encrypted_reasoning() };
+                bind(Responses::new(OpenAIConfig::new(""), name), http, effort)
+            }
+            Provider::Anthropic => {
+                fields.insert("cache_control".into(), json!({"type": "ephemeral"}));
+                bind(messages(config, max_output), http, effort)
+            }
+            Provider::Gemini => bind(GenerateContent::new(GeminiConfig::new(""), name), http, effort),
+            Provider::Openrouter => {
+                if name.contains("anthropic/") {
+                    fields.insert("cache_control".into(), json!({"type": "ephemeral"}));
+                }
+                bind(chat(OPENROUTER, name, address), http, effort)
+            }
+            Provider::Ollama | Provider::OpenaiCompatible => {
+                let level = effort.map(|level| match level {
+                    Effort::Minimal if config.provider == Provider::Ollama => Effort::Low,
+                    Effort::Xhigh | Effort::Max if config.provider == Provider::Ollama => Effort::High,
+                    level => level,
+                });
+                fields.extend(level.map(|level| ("reasoning_effort".into(), level.name().into())));
+                let wire = chat(Dialect::gateway("openai-compatible", "", ""), name, address);
+                (Model::new(wire, http).erase(), level.map(Thinking::named))
+            }
+        };
+        fields.extend(address.extra.clone());
+
+        Self {
+            model,
+            provider: config.provider,
+            maker: Digest::of(json!([config.provider, config.base_url, name]).to_string().as_bytes()),
+            window,
+            max_output,
+            always_bounded: config.max_tokens.is_some() || config.provider == Provider::Anthropic,
+            bound_renamed: AtomicBool::new(false),
+            temperature: config.temperature,
+            thinking,
+            fields,
+        }
+    }
+
+    pub fn effort(&self) -> Option<Effort> {
+        self.thinking.map(|thinking| thinking.level)
+    }
+
+    pub fn bound_renamed(&self) -> bool {
+        self.bound_renamed.load(Ordering::Relaxed)
+    }
+
+    /// Most Chat Completions servers know only `max_tokens`. OpenAI's newer models refuse it, and name the other.
+    pub fn learn_bound_name(&self, fault: &Fault) -> bool {
+        let asked = self.provider == Provider::OpenaiCompatible
+            && matches!(fault, Fault::Refused(refusal) if refusal.wants_max_completion_tokens());
+        self.bound_renamed.fetch_or(asked, Ordering::Relaxed);
+        asked
+    }
+
+    pub fn open(&self, prompt: &Prompt<'_>) -> Result<CompletionStream, Fault> {
+        let mut request = CompletionRequest::from(history::messages(prompt, self.maker));
+        let mut fields = self.fields.clone();
+        let mut bound = prompt.max_output.map(|bound| bound.min(self.max_output));
+        bound = bound.or(self.always_bounded.then_some(self.max_output));
+        if matches!(self.provider, Provider::Openai | Provider::Azure) {
+            bound = bound.map(|bound| bound.max(SMALLEST_RESPONSE));
+            fields.entry("prompt_cache_key").or_insert_with(|| cache_key(prompt).into());
+        }
+        match bound {
+            Some(bound) if self.bound_renamed() => _ = fields.insert("max_completion_tokens".into(), bound.into()),
+            _ => request.max_tokens = bound,
+        }
+        request.options.reasoning = self.thinking.and_then(|thinking| thinking.within(bound));
+        request.temperature = self.temperature;
+        request.additional_params = Some(fields.into());
+        request.tools = (prompt.tools.iter())
+            .filter_map(|tool| {
+                let name = ToolName::new(&tool.name).ok()?;
+                Some(ToolDefinition::new(name, &tool.description, tool_schema::portable(&tool.parameters)))
+            })
+            .collect();
+        Ok(self.model.stream(request)?)
+    }
+}
+
+fn catalog_entry(config: &ModelConfig) -> Option<&'static ModelSpec> {
+    let vendor = match config.provider {
+        Provider::Openai | Provider::Azure => "openai",
+        Provider::Anthropic => "anthropic",
+        Provider::Gemini => "gcp.gemini",
+        Provider::Openrouter => "openrouter",
+        // Whoever runs the server decides the window, whatever the model is called.
+        Provider::Ollama | Provider::OpenaiCompatible => return None,
+    };
+    Catalog::builtin().find(ProviderId::catalog(vendor)?, config.model.trim_start_matches("models/"))
+}
+
+/// Pairs a wire with its transport, and asks it which level of reasoning it will take.
+fn bind<W>(wire: W, http: Http, effort: Option<Effort>) -> (DynModel<Completion>, Option<Thinking>)
+where
+    W: rig_core::wire::Wire<Op = Completion, Payload = Encoded, Frame = WireFrame> + ReplayTarget,
+{
+    let accepts =
+        |reasoning: Reasoning| options::check(&wire, &mut CompletionRequest::new("").reasoning(reasoning)).is_ok();
+    let thinking = effort.map(|asked| Thinking::nearest(asked, accepts));
+    (Model::new(wire, http).erase(), thinking)
+}
+
+/// The tools and the instruction get cache marks of their own, which agents of one kind share. The mark on the whole
+/// request follows the conversation without changing a byte of it.
+fn messages(config: &ModelConfig, max_output: u64) -> Messages {
+    Messages {
+        provider: AnthropicConfig::new(""),
+        model: config.model.clone(),
+        default_max_tokens: Some(max_output),
+        prompt_caching: true,
+        static_prefix_cache_ttl: None,
+        strict_tools: false,
+        // Long arguments then stream instead of looking like a stall. Gateways may refuse the field.
+        tool_input_streaming: if config.base_url.is_none() {
+            ToolInputStreaming::Eager
+        } else {
+            ToolInputStreaming::Off
+        },
+    }
+}
+
+fn chat(mut dialect: Dialect, model: &str, address: &Address) -> Chat {
+    let quirks: &mut Quirks = &mut dialect.quirks;
+    quirks.done_without_finish_reason = true;
+    if quirks.rewrite == BodyRewrite::None {
+        // This sends text as a string, not as a list of parts. Every server understands that.
+        quirks.rewrite = BodyRewrite::Perplexity;
+    }
+    // rig knows some servers' needs by their host.
+    Chat::new(OpenAIConfig::with_key(&dialect, "").with_base_url(address.url.origin().ascii_serialization()), model)
+}
+
+/// The same for every request of a conversation, which steers them all to the machine that has it cached.
+fn cache_key(prompt: &Prompt<'_>) -> String {
+    let task = match prompt.turns.first() {
+        Some(Turn::User(task)) => task,
+        _ => "",
+    };
+    format!(
+        "{:.16}{:.16}",
+        Digest::of(prompt.instruction.as_bytes()).to_string(),
+        Digest::of(task.as_bytes()).to_string()
+    )
+}
