@@ -4,6 +4,7 @@
 //! is found again on Linux. One shell per omni process listens on a pipe, and does the killing if the pipe closes.
 //! The kernel's parent-death signal would not do: it reaches no grandchild, and fires when a mere thread ends.
 
+use std::collections::HashSet;
 use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
@@ -37,6 +38,8 @@ struct Reaper {
     /// Held so that a write cannot raise SIGPIPE in a child, should someone kill the shell.
     _reader: PipeReader,
     next_id: AtomicU64,
+    /// The sessions of the programs that are running.
+    sessions: Mutex<HashSet<i32>>,
 }
 
 impl Reaper {
@@ -56,7 +59,7 @@ impl Reaper {
         shell.args(["-c", SCRIPT, "omni-reaper", &format!("{MARK}={token}.")]);
         shell.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/").process_group(0);
         shell.stdin(reader.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        Ok(Self { token, pipe, _reader: reader, next_id: AtomicU64::new(0) })
+        Ok(Self { token, pipe, _reader: reader, next_id: AtomicU64::new(0), sessions: Mutex::default() })
     }
 }
 
@@ -78,7 +81,7 @@ impl Watch {
         // The child reports itself, so there is no moment at which it runs unknown to the reaper.
         let report = move || {
             let mut line = io::Cursor::new([0; 48]);
-            writeln!(line, "{id} {}", setsid()?.as_raw_nonzero())?;
+            writeln!(line, "{id} {}", setsid()?.as_raw_pid())?;
             _ = (&shared.pipe).write(&line.get_ref()[..line.position() as usize]);
             Ok(())
         };
@@ -89,6 +92,7 @@ impl Watch {
 
     pub fn started(&mut self, pid: Option<u32>) {
         self.leader = pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        self.reaper.sessions.lock().extend(self.leader.map(Pid::as_raw_pid));
     }
 
     /// Kills the marked processes with ids above the leader's. Should ids wrap around, the shell finds the rest.
@@ -96,8 +100,14 @@ impl Watch {
         let wanted = format!("{MARK}={}", self.mark);
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
-        for pid in ids.filter(|&id| id > leader.as_raw_nonzero().get()).filter_map(Pid::from_raw) {
-            let environment = std::fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero())).unwrap_or_default();
+        for pid in ids.filter(|&id| id > leader.as_raw_pid()).filter_map(Pid::from_raw) {
+            // Reading an environment is slow, and a thousand other commands may be running.
+            // SAFETY: it takes and gives a number. rustix's own cannot express the session 0 of a kernel thread.
+            let session = unsafe { libc::getsid(pid.as_raw_pid()) };
+            if self.reaper.sessions.lock().contains(&session) {
+                continue;
+            }
+            let environment = std::fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).unwrap_or_default();
             if environment.split(|&byte| byte == 0).any(|variable| variable == wanted.as_bytes()) {
                 _ = kill_process_group(pid, Signal::KILL);
                 _ = kill_process(pid, Signal::KILL);
@@ -110,6 +120,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         if let Some(leader) = self.leader {
             _ = kill_process_group(leader, Signal::KILL);
+            self.reaper.sessions.lock().remove(&leader.as_raw_pid());
             self.kill_strays(leader);
         }
         _ = (&self.reaper.pipe).write(format!("{}\n", self.id).as_bytes());

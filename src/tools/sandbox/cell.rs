@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -63,8 +63,12 @@ impl Cell {
         let unwritable = git_dirs.chain(&found.dot_gits).chain(&workspace.protected).cloned();
         let mut forbidden: Vec<_> = unwritable.chain([root.join(".git")]).collect();
         for path in &forbidden {
-            if mounts.shows(path) && path.symlink_metadata().is_ok_and(|found| !found.is_symlink()) {
-                mounts.guard(path, Mount::ReadOnly);
+            match path.symlink_metadata() {
+                Ok(found) if mounts.shows(path) && !found.is_symlink() => mounts.guard(path, Mount::ReadOnly),
+                Err(error) if error.kind() == ErrorKind::PermissionDenied && mounts.is_writable(path) => {
+                    return Err(io::Error::other(format!("{} cannot be protected: {error}", path.display())));
+                }
+                _ => {}
             }
         }
         forbidden.push(state_dir.clone());
@@ -72,11 +76,12 @@ impl Cell {
         // Naming the very file in `readable` or `writable` shows it.
         let named: Vec<_> =
             opened.readable.iter().chain(&opened.writable).map(|path| real(path, Link::Follow)).collect();
-        for path in found.secrets.iter().chain(&found.sockets).filter_map(|path| path.canonicalize().ok()) {
-            if mounts.shows(&path) && !path.is_dir() && !named.contains(&path) {
-                mounts.guard(&path, Mount::Masked);
+        for path in found.secrets.iter().chain(&found.sockets).filter(|path| !named.contains(path)) {
+            if mounts.shows(path) {
+                mounts.guard(path, Mount::Masked);
             }
         }
+        found.locked.iter().for_each(|folder| mounts.guard(folder, Mount::Sealed));
         add_aliases(&mut mounts, workspace, skills)?;
         Ok(Self { bubblewrap, root: root.to_owned(), mounts, forbidden, _placeholder: placeholder })
     }

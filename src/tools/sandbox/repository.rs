@@ -35,7 +35,8 @@ impl Repository {
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&self.top);
         git.args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "--git-dir"]).arg(&self.git_dir);
-        git.args(["ls-files", "-z", "--"]).args(files.iter().filter_map(|file| file.strip_prefix(&self.top).ok()));
+        git.args(["ls-files", "-z", "--recurse-submodules", "--"])
+            .args(files.iter().filter_map(|file| file.strip_prefix(&self.top).ok()));
         let listed = patiently(|| git.stdin(Stdio::null()).output()).map(|output| output.stdout).unwrap_or_default();
         listed.split(|&byte| byte == 0).map(|name| self.top.join(OsStr::from_bytes(name))).collect()
     }

@@ -1,8 +1,9 @@
 //! Finds what the sandbox must guard in a workspace. Between commands, only folders that changed are read again.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -25,16 +26,20 @@ pub struct Survey {
 
 #[derive(Default)]
 struct Memory {
-    listings: HashMap<PathBuf, Listing>,
+    /// By text, which is far quicker to hash than a path.
+    listings: HashMap<OsString, Listing>,
     /// The secrets that git was last asked about, and its answer.
     secrets: Vec<PathBuf>,
     tracked: HashSet<PathBuf>,
 }
 
+/// A folder's inode and the time of its last change.
+type Stamp = (u64, i64, i64);
+
 #[derive(Default)]
 struct Listing {
-    /// The folder's inode and change time; `None` if that was too recent to tell this change from the next.
-    stamp: Option<(u64, i64, i64)>,
+    /// `None` if the folder's last change was too recent to tell this change from the next.
+    stamp: Option<Stamp>,
     folders: Vec<PathBuf>,
     found: Findings,
 }
@@ -45,6 +50,8 @@ pub struct Findings {
     pub secrets: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
     pub dot_gits: Vec<PathBuf>,
+    /// Folders that cannot be looked into. One command could lock a folder so that the next finds its secrets bare.
+    pub locked: Vec<PathBuf>,
 }
 
 impl Survey {
@@ -57,36 +64,42 @@ impl Survey {
         let mut memory = self.memory.lock();
         let (mut all, mut waiting) = (Findings::default(), vec![top.to_owned()]);
         let mut known = std::mem::take(&mut memory.listings);
+        memory.listings.reserve(known.len());
         while let Some(folder) = waiting.pop() {
             let stamp = stamp(&folder);
-            let listing = known.remove(&folder).filter(|listing| stamp.is_some() && listing.stamp == stamp);
-            let listing =
-                listing.unwrap_or_else(|| Listing { stamp, ..patiently(|| list(&folder)).unwrap_or_default() });
-            waiting.extend(listing.folders.iter().filter(|folder| *folder != state_dir).cloned());
-            all.secrets.extend_from_slice(&listing.found.secrets);
+            let listing = known.remove(folder.as_os_str()).filter(|listing| stamp.is_some() && listing.stamp == stamp);
+            let listing = match listing.map_or_else(|| patiently(|| list(&folder, stamp)), Ok) {
+                Ok(listing) => listing,
+                Err(error) => {
+                    all.locked.extend((error.kind() == ErrorKind::PermissionDenied).then_some(folder));
+                    continue;
+                }
+            };
+            waiting.extend(listing.folders.iter().filter(|folder| folder.as_os_str() != state_dir).cloned());
+            all.secrets.extend(listing.found.secrets.iter().filter_map(|link| link.canonicalize().ok()));
             all.sockets.extend_from_slice(&listing.found.sockets);
             all.dot_gits.extend_from_slice(&listing.found.dot_gits);
-            memory.listings.insert(folder, listing);
+            memory.listings.insert(folder.into(), listing);
         }
         if !all.secrets.is_empty() && all.secrets != memory.secrets {
             let repository = self.repository.get().and_then(Option::as_ref);
             memory.tracked = repository.map(|repository| repository.tracked(&all.secrets)).unwrap_or_default();
             memory.secrets = all.secrets.clone();
         }
-        // A tracked link may lead to a secret that is not tracked.
-        all.secrets.retain(|secret| !memory.tracked.contains(secret) || secret.is_symlink());
+        all.secrets.retain(|secret| !memory.tracked.contains(secret) && !secret.is_dir());
         all
     }
 }
 
-fn stamp(folder: &Path) -> Option<(u64, i64, i64)> {
+fn stamp(folder: &Path) -> Option<Stamp> {
     let found = folder.symlink_metadata().ok()?;
     let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
     (found.ctime().unsigned_abs() + 2 < now).then(|| (found.ino(), found.ctime(), found.ctime_nsec()))
 }
 
-fn list(folder: &Path) -> io::Result<Listing> {
-    let mut listing = Listing::default();
+fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {
+    rustix::fs::access(folder, rustix::fs::Access::EXEC_OK)?;
+    let mut listing = Listing { stamp, ..Listing::default() };
     for entry in fs::read_dir(folder)?.flatten() {
         let (Ok(kind), name, path) = (entry.file_type(), entry.file_name(), entry.path()) else { continue };
         if name == ".git" {
