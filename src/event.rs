@@ -50,9 +50,11 @@ pub enum Event {
         reply: Arc<Reply>,
         usage: Usage,
     },
+    /// With `forfeits`, the provider may bill for the request, so its reservation stays charged.
     ModelFailed {
         error: String,
         usage: Usage,
+        forfeits: bool,
     },
     /// `summary` stands in for the first `dropped` turns of the conversation as it was last sent.
     Compacted {
@@ -95,6 +97,8 @@ pub enum Event {
     Restarted {
         after: Failure,
     },
+    /// The run and all below it end as cancelled, now or when they are next driven.
+    CancelRequested,
     Finished(Arc<Finish>),
 
     /// The run cannot go on for now. Any later progress lifts it.
@@ -104,6 +108,8 @@ pub enum Event {
     Driven {
         workspace: PathBuf,
     },
+    /// On a root: a person let a resume go on although these files were no longer as the family left them.
+    ChangesAccepted { changes: Vec<FileChange> },
     /// On a root: these limits replace earlier ones on the same meters.
     BudgetSet(Budget),
     /// On a root: a person said "always" to `action`, for every run in `role`.

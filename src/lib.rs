@@ -9,6 +9,7 @@ pub mod git;
 pub mod history;
 pub mod home;
 pub mod id;
+pub mod journal;
 pub mod message;
 pub mod model;
 pub mod policy;

@@ -101,6 +101,7 @@ pub struct RunState {
     pub worktree: Option<Arc<Worktree>>,
     pub verification: Option<Verification>,
     pub merged: bool,
+    pub cancel_requested: bool,
     pub pause: Option<Pause>,
     pub finish: Option<Arc<Finish>>,
     pub budget: Budget,
@@ -158,6 +159,7 @@ impl RunState {
             worktree: None,
             verification: None,
             merged: false,
+            cancel_requested: false,
             pause: None,
             finish: None,
             budget: Budget::new(),
@@ -194,7 +196,12 @@ impl RunState {
                 let (number, reply, calls) = (self.steps, reply.clone(), calls.collect());
                 self.items.push(Item::Step(Step { number, requested_at, replied_at: at, reply, usage: *usage, calls }));
             }
-            Event::ModelFailed { usage, .. } => _ = self.settle(*usage),
+            Event::ModelFailed { usage, forfeits, .. } => {
+                if *forfeits {
+                    self.forfeited = self.forfeited();
+                }
+                self.settle(*usage);
+            }
             Event::Compacted { dropped, summary, usage } => {
                 self.settle(*usage);
                 self.items.push(Item::Compacted { dropped: *dropped, summary: summary.clone() });
@@ -212,20 +219,26 @@ impl RunState {
             }
             Event::ChangesIntended { call, changes } => self.update(*call, |call| call.intended.clone_from(changes)),
             Event::FilesChanged { call: Some(call), .. } => self.update(*call, |call| call.changed = true),
-            Event::FilesChanged { .. } => {}
+            Event::FilesChanged { .. } | Event::ChangesAccepted { .. } => {}
             Event::CallFinished { call, result } => {
                 self.update(*call, |call| (call.result, call.finished_at) = (Some(result.clone()), Some(at)));
             }
             Event::WorktreeCreated(worktree) => self.worktree = Some(worktree.clone()),
             Event::Verified(verification) => self.verification = Some(verification.clone()),
+            Event::CancelRequested => self.cancel_requested = true,
             Event::Merged => self.merged = true,
             Event::Restarted { after } => {
                 self.attempts += 1;
-                (self.finish, self.verification, self.merged) = (None, None, false);
+                (self.finish, self.verification, self.merged, self.cancel_requested) = (None, None, false, false);
                 self.inbox.retain(|(_, from)| *from == Sender::Person);
                 self.items.push(Item::Restarted { after: after.clone() });
             }
-            Event::Finished(finish) => (self.finish, self.pause) = (Some(finish.clone()), None),
+            Event::Finished(finish) => {
+                // The totals are restated so that a start and an end alone fold to a true outline.
+                (self.usage, self.forfeited, self.requested) = (finish.usage, finish.forfeited, None);
+                (self.steps, self.attempts) = (finish.steps, finish.attempts);
+                (self.finish, self.pause) = (Some(finish.clone()), None);
+            }
             Event::Paused(pause) => self.pause = Some(pause.clone()),
             Event::Driven { .. } => self.pause = None,
             Event::BudgetSet(budget) => self.budget.extend(budget),

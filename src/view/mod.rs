@@ -1,3 +1,5 @@
 //! What people and scripts are shown. Pure.
 
+pub mod coverage;
+pub mod status;
 pub mod trace;

@@ -1,0 +1,83 @@
+//! The SQLite journal: the only state that omni has, and the only module that knows SQL.
+
+mod commands;
+mod lock;
+mod prune;
+mod read;
+mod schema;
+mod write;
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, mpsc};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::{Connection, ToSql};
+
+pub use self::commands::{Command, CommandId};
+pub use self::lock::Lock;
+pub use self::read::{FamilyChange, Position};
+pub use self::write::{Durability, Log, WriteFailed};
+use crate::id::{ApprovalId, RunId};
+
+/// A handle on a state folder. Clones share their connections.
+#[derive(Clone)]
+pub struct Journal(Arc<Shared>);
+
+struct Shared {
+    dir: PathBuf,
+    connection: Mutex<Connection>,
+    /// Started by the first [`Log`], so that commands which only read pay for no thread.
+    writer: OnceLock<mpsc::Sender<write::Job>>,
+}
+
+impl Journal {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let open = || -> Result<Self> {
+            private_folder(dir)?;
+            let dir = fs::canonicalize(dir)?;
+            let connection = Mutex::new(schema::open(&dir)?);
+            Ok(Self(Arc::new(Shared { dir, connection, writer: OnceLock::new() })))
+        };
+        open().with_context(|| format!("cannot use the state folder {}", dir.display()))
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.0.dir
+    }
+
+    /// Where a family keeps its reports and large results. It may not exist yet.
+    pub fn family_dir(&self, family: RunId) -> PathBuf {
+        self.dir().join("families").join(family.to_string())
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        work(&mut self.0.connection.lock())
+            .with_context(|| format!("cannot use the journal in {}", self.dir().display()))
+    }
+}
+
+fn private_folder(dir: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
+macro_rules! stored_as_integer {
+    ($($id:ty),*) => {$(
+        impl ToSql for $id {
+            fn to_sql(&self, place: Assign<'_>) -> rusqlite::Result<()> {
+                self.bits().cast_signed().into_sql(place)
+            }
+        }
+
+        impl FromSql for $id {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                Ok(Self::from_bits(value.as_i64()?.cast_unsigned()))
+            }
+        }
+    )*};
+}
+
+stored_as_integer!(RunId, ApprovalId);

@@ -1,0 +1,174 @@
+//! Finds runs, and reads their events.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, Params, Row, params};
+
+use super::Journal;
+use crate::change::FileChange;
+use crate::event::{Entry, Event, Finish};
+use crate::id::{ApprovalId, Digest, RunId};
+use crate::state::RunState;
+
+/// A place in the journal. Later entries have greater ones, and all are above 0.
+pub type Position = i64;
+
+/// One file change, with the run that made it and the run whose worktree it was made in.
+pub struct FamilyChange {
+    pub run: RunId,
+    pub tree: Option<RunId>,
+    pub change: FileChange,
+}
+
+impl Journal {
+    pub fn entries(&self, run: RunId) -> Result<Vec<Entry>> {
+        self.with(|db| entries_of(db, run))
+    }
+
+    pub fn state(&self, run: RunId) -> Result<Option<RunState>> {
+        Ok(RunState::fold(&self.entries(run)?))
+    }
+
+    /// How a run ended, if it has, without reading the rest of it.
+    pub fn finish_of(&self, run: RunId) -> Result<Option<Arc<Finish>>> {
+        let sql = "SELECT run, at, body FROM events WHERE seq = (SELECT finished FROM runs WHERE id = ?)";
+        let found = self.with(|db| rows(db, sql, [run], |row| entry(row, 0)))?.pop();
+        Ok(found.and_then(|entry| if let Event::Finished(finish) = entry.event { Some(finish) } else { None }))
+    }
+
+    pub fn family_entries(&self, family: RunId) -> Result<Vec<Entry>> {
+        let sql = "SELECT run, at, body FROM events WHERE family = ? ORDER BY seq";
+        self.with(|db| rows(db, sql, [family], |row| entry(row, 0)))
+    }
+
+    /// The next entries of a family, at most `most` of them.
+    pub fn entries_after(&self, family: RunId, after: Position, most: u32) -> Result<Vec<(Position, Entry)>> {
+        let sql = "SELECT seq, run, at, body FROM events WHERE family = ? AND seq > ? ORDER BY seq LIMIT ?";
+        self.with(|db| rows(db, sql, params![family, after, most], |row| Ok((row.get(0)?, entry(row, 1)?))))
+    }
+
+    /// Visits every run of a family, parents first, as it was at one moment, and gives that moment.
+    /// A finished run is only an outline: its start and its end, without what lay between.
+    pub fn outline(&self, family: RunId, mut visit: impl FnMut(RunState)) -> Result<Position> {
+        let sql = "SELECT r.id, s.at, s.body, r.id, f.at, f.body, r.finished IS NOT NULL, r.merged IS NOT NULL
+                   FROM runs r JOIN events s ON s.seq = r.started LEFT JOIN events f ON f.seq = r.finished
+                   WHERE r.family = ? ORDER BY r.started";
+        self.with(|db| {
+            let db = db.transaction()?;
+            rows(&db, sql, [family], |row| {
+                let entries =
+                    if row.get(6)? { vec![entry(row, 0)?, entry(row, 3)?] } else { entries_of(&db, row.get(0)?)? };
+                let mut state = RunState::fold(&entries).context("a run has no start")?;
+                state.merged = row.get(7)?;
+                visit(state);
+                Ok(())
+            })?;
+            Ok(db.query_row("SELECT coalesce(max(seq), 0) FROM events", [], |row| row.get(0))?)
+        })
+    }
+
+    /// Every change that a family made to files, oldest first.
+    pub fn changes(&self, family: RunId) -> Result<Vec<FamilyChange>> {
+        let sql = "SELECT run, at, body FROM events WHERE family = ? AND kind = 'files_changed' ORDER BY seq";
+        let mut found = Vec::new();
+        for Entry { run, event, .. } in self.with(|db| rows(db, sql, [family], |row| entry(row, 0)))? {
+            if let Event::FilesChanged { tree, changes, .. } = event {
+                found.extend(changes.into_iter().map(|change| FamilyChange { run, tree, change }));
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn blob(&self, family: RunId, digest: Digest) -> Result<Vec<u8>> {
+        let sql = "SELECT bytes FROM blobs WHERE family = ? AND digest = ?";
+        self.first(sql, params![family, digest.to_bytes()])?.with_context(|| format!("the journal lacks {digest}"))
+    }
+
+    pub fn family_of(&self, run: RunId) -> Result<RunId> {
+        self.first("SELECT family FROM runs WHERE id = ?", [run])?.with_context(|| format!("there is no run {run}"))
+    }
+
+    /// Where a family was last driven.
+    pub fn workspace_of(&self, family: RunId) -> Result<PathBuf> {
+        let found: Option<Option<Vec<u8>>> = self.first("SELECT workspace FROM families WHERE id = ?", [family])?;
+        Ok(OsString::from_vec(found.flatten().context("the run has no workspace")?).into())
+    }
+
+    /// Top-level runs, newest first: those of one workspace, or all.
+    pub fn families(&self, workspace: Option<&Path>, most: u32) -> Result<Vec<RunId>> {
+        match workspace {
+            None => self.column("SELECT id FROM families ORDER BY started DESC LIMIT ?", [most]),
+            Some(workspace) => self.column(
+                "SELECT id FROM families WHERE workspace = ? ORDER BY started DESC LIMIT ?",
+                params![workspace.as_os_str().as_bytes(), most],
+            ),
+        }
+    }
+
+    /// The unfinished families in which a person has been asked something, oldest first.
+    pub fn families_that_asked(&self) -> Result<Vec<RunId>> {
+        let sql = "SELECT id FROM families WHERE id IN
+                   (SELECT family FROM approvals a CROSS JOIN runs r ON r.id = a.run WHERE finished IS NULL) ORDER BY started";
+        self.column(sql, [])
+    }
+
+    /// The newest run of the conversation that `run` belongs to.
+    pub fn latest_in_chat(&self, run: RunId) -> Result<RunId> {
+        let chat: Option<RunId> = self.first("SELECT chat FROM runs WHERE id = ?", [run])?;
+        let sql = "SELECT id FROM runs WHERE chat = ? AND chat != id ORDER BY started DESC LIMIT 1";
+        Ok(self.first(sql, [chat])?.unwrap_or(run))
+    }
+
+    /// A few of the runs whose ids begin with `prefix`: enough to tell one from several.
+    pub fn runs_like(&self, prefix: &str) -> Result<Vec<RunId>> {
+        let Some(range) = id_range(prefix) else { return Ok(Vec::new()) };
+        self.column("SELECT id FROM runs WHERE id BETWEEN ? AND ? LIMIT 5", range)
+    }
+
+    /// Likewise for approvals, each with the run that asked.
+    pub fn approvals_like(&self, prefix: &str) -> Result<Vec<(ApprovalId, RunId)>> {
+        let Some(range) = id_range(prefix) else { return Ok(Vec::new()) };
+        let sql = "SELECT id, run FROM approvals WHERE id BETWEEN ? AND ? LIMIT 5";
+        self.with(|db| rows(db, sql, range, |row| Ok((row.get(0)?, row.get(1)?))))
+    }
+
+    pub(super) fn column<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.with(|db| rows(db, sql, params, |row| Ok(row.get(0)?)))
+    }
+
+    pub(super) fn first<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self.column(sql, params)?.into_iter().next())
+    }
+}
+
+pub(super) fn rows<T>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+    read: impl FnMut(&Row<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
+    db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+}
+
+fn entries_of(db: &Connection, run: RunId) -> Result<Vec<Entry>> {
+    rows(db, "SELECT run, at, body FROM events WHERE run = ? ORDER BY seq", [run], |row| entry(row, 0))
+}
+
+/// Reads the columns `run`, `at` and `body`, from `first` on.
+fn entry(row: &Row<'_>, first: usize) -> Result<Entry> {
+    let mut body = serde_json::Deserializer::from_str(row.get_ref(first + 2)?.as_str()?);
+    // A model's arguments were read under the usual limit on depth, and an event wraps them a few levels deeper.
+    body.disable_recursion_limit();
+    let event = serde::Deserialize::deserialize(&mut body)?;
+    Ok(Entry { run: row.get(first)?, at: row.get::<_, i64>(first + 1)?.cast_unsigned(), event })
+}
+
+fn id_range(prefix: &str) -> Option<[RunId; 2]> {
+    let (least, greatest) = (format!("{prefix:0<16}").parse().ok()?, format!("{prefix:f<16}").parse().ok()?);
+    (!prefix.is_empty()).then_some([least, greatest])
+}

@@ -1,0 +1,94 @@
+//! Opens the database, and makes its tables the first time.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+
+use super::{Lock, private_folder};
+use crate::problem::Problem;
+
+/// The version of these tables and of every type that they hold. A change that an older omni would misread raises it,
+/// and brings a migration.
+const FORMAT: u32 = 1;
+
+const FILE: &str = "journal.db";
+
+/// `events` and `blobs` are the record. `runs`, `families` and `approvals` only index it.
+const TABLES: &str = "
+    CREATE TABLE events (seq INTEGER PRIMARY KEY, family INTEGER NOT NULL, run INTEGER NOT NULL, at INTEGER NOT NULL,
+                         kind TEXT NOT NULL, body TEXT NOT NULL);
+    CREATE INDEX events_by_run ON events (run);
+    CREATE INDEX events_by_family ON events (family);
+    CREATE TABLE blobs (family INTEGER NOT NULL, digest BLOB NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (family, digest));
+    CREATE TABLE commands (id INTEGER PRIMARY KEY AUTOINCREMENT, family INTEGER NOT NULL, body TEXT NOT NULL);
+
+    CREATE TABLE runs (id INTEGER PRIMARY KEY, family INTEGER NOT NULL, chat INTEGER NOT NULL, started INTEGER NOT NULL,
+                       finished INTEGER, merged INTEGER);
+    CREATE INDEX runs_by_family ON runs (family, started);
+    CREATE INDEX runs_by_chat ON runs (chat, started) WHERE chat != id;
+    CREATE TABLE families (started INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE, workspace BLOB);
+    CREATE INDEX families_by_workspace ON families (workspace);
+    CREATE TABLE approvals (id INTEGER PRIMARY KEY, run INTEGER NOT NULL);
+";
+
+pub fn open(dir: &Path) -> Result<Connection> {
+    let file = dir.join(FILE);
+    if !file.exists() {
+        // Closing any descriptor of a database drops SQLite's locks on it, so one that is in use is never opened here.
+        _ = File::options().write(true).create_new(true).mode(0o600).open(&file);
+    }
+    let had_log = dir.join(format!("{FILE}-wal")).exists();
+    let connection = connect(dir)?;
+    match format(&connection)? {
+        0 => create(dir, &connection)?,
+        FORMAT => {}
+        newer => {
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, had_log)?;
+            let cause = format!("a newer omni wrote it, in format {newer}; this one reads format {FORMAT}");
+            return Err(Problem::new(cause).fix("upgrade omni, or set OMNI_STATE_DIR to another folder").into());
+        }
+    }
+    keep_private(dir)?;
+    Ok(connection)
+}
+
+pub fn connect(dir: &Path) -> Result<Connection> {
+    let connection = Connection::open(dir.join(FILE))?;
+    connection.busy_timeout(Duration::from_secs(60))?;
+    connection.set_prepared_statement_cache_capacity(32);
+    Ok(connection)
+}
+
+fn format(connection: &Connection) -> Result<u32> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}
+
+fn create(dir: &Path, connection: &Connection) -> Result<()> {
+    // SQLite does not wait for its turn to switch to WAL, so processes that start together take turns here.
+    let _turn = Lock::for_setup(dir)?;
+    if format(connection)? == 0 {
+        connection.execute_batch(&format!(
+            "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
+             BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"
+        ))?;
+    }
+    Ok(())
+}
+
+/// The folder may be the user's own, or a copy that lost its modes, so what is in it guards itself.
+fn keep_private(dir: &Path) -> Result<()> {
+    private_folder(&dir.join("families"))?;
+    let parts = [("families", 0o700), (FILE, 0o600), ("journal.db-wal", 0o600), ("journal.db-shm", 0o600)];
+    for (name, mode) in parts {
+        let path = dir.join(name);
+        if fs::metadata(&path).is_ok_and(|found| found.permissions().mode() & 0o077 != 0) {
+            fs::set_permissions(path, Permissions::from_mode(mode))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,261 @@
+//! A run and all below it, in one object: what `--json` prints.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::coverage::Coverage;
+use crate::event::{Approval, End, Finish, Millis, Pause, TerminationReason};
+use crate::id::{ApprovalId, RunId};
+use crate::state::{RunState, Status};
+use crate::usage::{Shortfall, Usage};
+
+/// Where a run stands, and what it gave.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Report {
+    /// The run.
+    pub run_id: RunId,
+    /// The same as `run_id`: a run has one trace for its whole life.
+    pub trace_id: RunId,
+    /// Shared by a lead, its children, and the runs that continue its chat.
+    pub session_id: RunId,
+    /// The conversation, for `--chat`.
+    pub chat_id: RunId,
+    /// The top-level run of its family, which is what `omni resume` continues.
+    pub root_run_id: RunId,
+    /// The agent's name.
+    pub agent_id: String,
+    /// Where it stands.
+    pub status: Status,
+    /// Why it ended or stopped without a result.
+    pub termination_reason: Option<TerminationReason>,
+    /// The answer.
+    pub response: Option<String>,
+    /// The answer as a value, when there is a schema.
+    pub output: Option<Value>,
+    /// What went wrong.
+    pub error: Option<String>,
+    /// With its children's.
+    pub usage: Usage,
+    /// The runs below it, at any depth.
+    pub children: Children,
+    /// Worktrees whose changes have not been merged.
+    pub unmerged: Vec<Unmerged>,
+    /// What it and its children wait for a person to decide.
+    pub approvals: Vec<PendingApproval>,
+    /// The meter that ran out, while the run awaits budget.
+    pub budget: Option<Shortfall>,
+    /// What omni measured of its work, when it has a worktree or `verify`.
+    pub receipt: Option<ReceiptReport>,
+    /// How many tries it has had.
+    pub attempts: u32,
+    /// The start of its task.
+    pub task: String,
+    /// From `--tag`.
+    pub tags: Vec<String>,
+    /// From `--provenance`.
+    pub provenance: Map<String, Value>,
+    /// Milliseconds since the Unix epoch.
+    pub started_at_ms: Millis,
+    /// From its start to its end or its latest event, pauses included.
+    pub duration_ms: Millis,
+    /// For a map.
+    #[serde(flatten)]
+    pub map: Option<Coverage>,
+}
+
+/// A count of children.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Children {
+    /// All of them.
+    pub total: usize,
+    /// Those that failed.
+    pub failed: usize,
+}
+
+/// Work that is still in a worktree.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Unmerged {
+    /// What `omni merge` takes.
+    pub run_id: RunId,
+    /// The agent that did it.
+    pub agent_id: String,
+    /// The branch that holds it.
+    pub branch: String,
+    /// The files that it changes.
+    pub files: Vec<String>,
+}
+
+/// A call that waits for a person.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct PendingApproval {
+    /// What `omni approve` and `omni deny` take.
+    pub approval_id: ApprovalId,
+    /// What the call needs.
+    pub capability: String,
+    /// The tool that was called.
+    pub tool_name: String,
+    /// The call's arguments or, for one worker of a batch, that worker's.
+    pub arguments: Value,
+    /// The agent that asks.
+    pub agent_id: String,
+    /// The run that asks, if it is a child.
+    pub delegated_run_id: Option<RunId>,
+}
+
+/// What omni measured, as against what the agent claims.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ReceiptReport {
+    /// The worktree's branch.
+    pub branch: Option<String>,
+    /// The commit that it started from.
+    pub base: Option<String>,
+    /// The worktree's folder.
+    pub worktree: Option<PathBuf>,
+    /// What differs from the base.
+    pub changed_files: Vec<String>,
+    /// Where an agent can read the diff.
+    pub diff_path: Option<String>,
+    /// The last run of `verify`.
+    pub verify: Option<VerifyReport>,
+}
+
+/// One run of `verify`.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct VerifyReport {
+    /// What ran.
+    pub command: String,
+    /// Whether it exited 0.
+    pub passed: bool,
+}
+
+impl ReceiptReport {
+    pub(crate) fn of(finish: &Finish) -> Option<Self> {
+        let (receipt, verification) = (finish.receipt.as_ref(), finish.verification.as_ref());
+        (receipt.is_some() || verification.is_some()).then(|| Self {
+            branch: receipt.map(|receipt| receipt.branch.clone()),
+            base: receipt.map(|receipt| receipt.base.clone()),
+            worktree: receipt.map(|receipt| receipt.path.clone()),
+            changed_files: receipt.iter().flat_map(|it| &it.changes).map(|change| change.path.clone()).collect(),
+            diff_path: receipt.and_then(|receipt| receipt.diff_path.clone()),
+            verify: verification.map(|ran| VerifyReport { command: ran.command.clone(), passed: ran.passed }),
+        })
+    }
+}
+
+impl Unmerged {
+    pub(crate) fn of(state: &RunState) -> Option<Self> {
+        let receipt = state.finish.as_ref()?.receipt.as_ref().filter(|it| !it.changes.is_empty() && !state.merged)?;
+        let files = receipt.changes.iter().map(|change| change.path.clone()).collect();
+        Some(Self { run_id: state.id, agent_id: state.start.name.clone(), branch: receipt.branch.clone(), files })
+    }
+}
+
+impl PendingApproval {
+    pub(crate) fn new(asker: &RunState, approval: &Approval, seen_from: RunId) -> Self {
+        Self {
+            approval_id: approval.id,
+            capability: approval.action.capability.to_string(),
+            tool_name: approval.tool_name.clone(),
+            arguments: approval.arguments.clone(),
+            agent_id: asker.start.name.clone(),
+            delegated_run_id: (asker.id != seen_from).then_some(asker.id),
+        }
+    }
+}
+
+/// Builds a [`Report`] from a family's runs, parents first, without keeping them.
+pub struct Tally {
+    run: RunId,
+    below: HashSet<RunId>,
+    pause: Option<Pause>,
+    admitted: bool,
+    report: Option<Report>,
+}
+
+impl Tally {
+    pub fn new(run: RunId) -> Self {
+        Self { run, below: HashSet::from([run]), pause: None, admitted: false, report: None }
+    }
+
+    pub fn add(&mut self, state: &RunState) {
+        if state.start.parent.is_none() {
+            self.pause.clone_from(&state.pause);
+        }
+        if state.id == self.run {
+            self.admitted = state.admitted_at.is_some() || state.start.parent.is_none();
+            self.report = Some(Report::alone(state));
+        } else if !state.start.parent.is_some_and(|parent| self.below.contains(&parent)) {
+            return;
+        }
+        let Some(report) = &mut self.report else { return };
+        if self.below.insert(state.id) {
+            report.children.total += 1;
+            report.children.failed +=
+                usize::from(state.finish.as_ref().is_some_and(|it| matches!(it.end, End::Failed(_))));
+        }
+        report.usage += state.usage;
+        report.duration_ms = report.duration_ms.max(state.updated_at.saturating_sub(report.started_at_ms));
+        report.unmerged.extend(Unmerged::of(state));
+        report.approvals.extend(state.undecided().map(|approval| PendingApproval::new(state, approval, self.run)));
+    }
+
+    /// `None` if the run was not among those added.
+    pub fn finish(self, driven: bool) -> Option<Report> {
+        let mut report = self.report?;
+        if report.status != Status::Working {
+            return Some(report);
+        }
+        report.status = Status::of_unfinished(self.admitted, !report.approvals.is_empty(), self.pause.as_ref(), driven);
+        match self.pause.filter(|_| !driven) {
+            Some(Pause::Budget(shortfall)) => report.budget = Some(shortfall),
+            Some(Pause::Timeout) => report.termination_reason = Some(TerminationReason::Timeout),
+            Some(Pause::Outage(error)) => {
+                (report.termination_reason, report.error) = (Some(TerminationReason::ProviderError), Some(error));
+            }
+            Some(Pause::Approval | Pause::Signal) | None => {}
+        }
+        Some(report)
+    }
+}
+
+impl Report {
+    fn alone(state: &RunState) -> Self {
+        let (start, end) = (&state.start, state.finish.as_ref().map(|finish| &finish.end));
+        let (response, output, failure) = match end {
+            Some(End::Succeeded { response, output }) => (Some(response.clone()), output.clone(), None),
+            Some(End::Failed(failure)) => (None, None, Some(failure)),
+            Some(End::Cancelled) | None => (None, None, None),
+        };
+        Self {
+            run_id: state.id,
+            trace_id: state.id,
+            session_id: start.session,
+            chat_id: start.chat,
+            root_run_id: start.family,
+            agent_id: start.name.clone(),
+            status: end.map_or(Status::Working, Status::of_end),
+            termination_reason: failure.and_then(|failure| failure.reason),
+            response,
+            output,
+            error: failure.map(|failure| failure.error.clone()),
+            usage: Usage::default(),
+            children: Children::default(),
+            unmerged: Vec::new(),
+            approvals: Vec::new(),
+            budget: None,
+            receipt: state.finish.as_deref().and_then(ReceiptReport::of),
+            attempts: state.attempts,
+            task: start.request.message.chars().take(200).collect(),
+            tags: start.request.options.tags.clone(),
+            provenance: start.request.options.provenance.clone(),
+            started_at_ms: state.started_at,
+            duration_ms: 0,
+            map: None,
+        }
+    }
+}
