@@ -1,1 +1,62 @@
-//! The trace commands.
+//! `omni trace`.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::find::{find_run, open_journal};
+use crate::problem::Problem;
+use crate::ui;
+pub use crate::ui::export_spans;
+use crate::view::trace::{self, Family};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  omni trace\n  omni trace 3f2a --steps\n  omni trace last --html trace.html")]
+pub struct Trace {
+    /// Any run of the family: a prefix of its id, or `last`
+    #[arg(default_value = "last")]
+    id: String,
+    /// Add every step and call, with its outcome and who allowed it
+    #[arg(long)]
+    steps: bool,
+    /// Print the family and its trajectory as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write a timeline that opens in a browser, offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// The workspace in which to look for `last`
+    #[arg(short = 'C', value_name = "DIR")]
+    dir: Option<PathBuf>,
+}
+
+impl Trace {
+    pub fn run(self) -> Result<()> {
+        let journal = open_journal()?;
+        let family = journal.family_of(find_run(&journal, &self.id, self.dir.as_deref())?)?;
+        // Asked first: a driver that leaves in between has written its last entries by then.
+        let driven = journal.is_driven(family)?;
+        let entries = journal.family_entries(family)?;
+        if let Some(file) = &self.html {
+            save(file, &trace::page(trace::json(&entries, driven))?)?;
+            ui::note(&format!("wrote {}", file.display()));
+        }
+        if self.json {
+            ui::json(&trace::json(&entries, driven));
+        } else if self.steps || self.html.is_none() {
+            ui::trace_tree(&Family::fold(&entries, driven).context("the run has been removed")?, self.steps);
+        }
+        Ok(())
+    }
+}
+
+/// A new file is for its owner only, like the state folder that its contents come from.
+fn save(file: &Path, page: &str) -> Result<(), Problem> {
+    let opened = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(file);
+    opened.and_then(|mut opened| opened.write_all(page.as_bytes())).map_err(|error| {
+        Problem::new(format!("cannot write {}: {error}", file.display())).fix("give --html a file in a writable folder")
+    })
+}

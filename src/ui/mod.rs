@@ -1,1 +1,33 @@
-//! The one owner of the terminal.
+//! Everything that a person sees, and the one owner of the terminal.
+
+mod approval;
+mod board;
+mod closing;
+mod format;
+mod frame;
+mod frontend;
+mod gauge;
+mod keyboard;
+mod lines;
+mod log;
+mod markdown;
+mod otlp;
+mod output;
+mod printer;
+mod prompt;
+mod row;
+mod screen;
+mod style;
+mod text;
+mod tree;
+
+pub use approval::approval_lines;
+pub use closing::closing;
+pub use format::{cost, elapsed, tokens};
+pub use frontend::{Mode, Ui, restore_terminal};
+pub use otlp::export_spans;
+pub use output::{answer, at_terminal, error, json, note, out, table};
+pub use prompt::confirm;
+pub use screen::check_stdout;
+pub use text::inert;
+pub use tree::trace_tree;

@@ -1,0 +1,136 @@
+//! Words a request for approval: who asks, why, and exactly what would happen.
+
+use super::format::{self, count, joined};
+use super::style::{bold, cyan, dim, green, red, yellow};
+use super::text::{visible, visible_line, wrap};
+use crate::action::Preview;
+use crate::event::Approval;
+
+const INDENT: &str = "    ";
+
+/// One unstyled line of a question, and the style for each row that it is wrapped into.
+pub(super) struct Line {
+    text: String,
+    style: fn(&str) -> String,
+}
+
+impl Line {
+    pub fn plain(text: String) -> Self {
+        Self { text, style: str::to_owned }
+    }
+
+    pub fn dim(text: String) -> Self {
+        Self { text, style: dim }
+    }
+}
+
+/// What a person is asked. All of its text has been made visible.
+pub(super) struct Question {
+    pub title: String,
+    pub why: String,
+    pub details: Vec<Line>,
+}
+
+impl Question {
+    /// About one call, or about the workers of one batch.
+    pub fn about(asker: &str, approvals: &[&Approval]) -> Self {
+        let wish = match approvals {
+            [only] => wish(only),
+            workers => format!("start {}", count(workers.len(), "worker")),
+        };
+        let mut why: indexmap::IndexSet<&str> = approvals.iter().map(|each| each.action.capability.name()).collect();
+        why.extend(approvals.iter().map(|each| each.asked_by.as_str()));
+        let reasons: indexmap::IndexSet<&String> = approvals.iter().filter_map(|each| each.reason.as_ref()).collect();
+        let reasons = reasons.into_iter().flat_map(|reason| lines(reason, yellow));
+        Self {
+            title: visible_line(&format!("{asker} wants to {wish}")),
+            why: visible_line(&format!("({})", Vec::from_iter(why).join(", "))),
+            details: reasons.chain(approvals.iter().flat_map(|each| details(each))).collect(),
+        }
+    }
+
+    /// All of the question, in rows of at most `columns`. Only its first row begins at the margin, so that no text
+    /// of a model's can pass for a question of omni's.
+    pub fn rows(&self, columns: usize) -> Vec<String> {
+        let room = columns.saturating_sub(INDENT.len());
+        let mut rows = self.heading(room);
+        for Line { text, style } in &self.details {
+            rows.extend(wrap(text, room).into_iter().map(|row| format!("{INDENT}{}", style(row))));
+        }
+        rows
+    }
+
+    pub fn heading(&self, room: usize) -> Vec<String> {
+        let mark = bold(&yellow("?"));
+        if let [_] = wrap(&joined([self.title.clone(), self.why.clone()], "  "), room + 2)[..] {
+            return vec![format!("{mark} {}", joined([bold(&self.title), dim(&self.why)], "  "))];
+        }
+        let why = wrap(&self.why, room).into_iter().filter(|row| !row.is_empty()).map(dim);
+        let rows = wrap(&self.title, room).into_iter().map(bold).chain(why).enumerate();
+        rows.map(|(index, row)| if index == 0 { format!("{mark} {row}") } else { format!("{INDENT}{row}") }).collect()
+    }
+}
+
+/// What a prompt shows about one approval, as unstyled lines that are safe to print.
+pub fn approval_lines(asker: &str, approval: &Approval) -> Vec<String> {
+    let Question { title, why, details } = Question::about(asker, &[approval]);
+    let details = details.into_iter().map(|line| format!("{INDENT}{}", line.text));
+    std::iter::once(format!("{title}  {why}")).chain(details).collect()
+}
+
+/// Completes "<agent> wants to ...". Its text is untrusted.
+pub(super) fn wish(approval: &Approval) -> String {
+    match &approval.preview {
+        Preview::Child { output_path: Some(_), .. } => "start 1 worker".to_owned(),
+        Preview::Child { name, .. } => format!("delegate to {name}"),
+        Preview::Command { unconfined: None, .. } => "run a command".to_owned(),
+        Preview::Command { .. } => "run a command without a sandbox".to_owned(),
+        Preview::Diff { summary, .. } | Preview::Call { summary } => summary.clone(),
+    }
+}
+
+/// One line that tells an approval from the others of its batch.
+pub(super) fn subject(approval: &Approval) -> String {
+    visible_line(&match &approval.preview {
+        Preview::Child { name, profile, model, effort, output_path, .. } => {
+            let output = output_path.as_ref().map(|path| format!("→ {path}"));
+            let model = format::model(model, effort.as_deref());
+            joined([name.clone(), profile.clone().unwrap_or_default(), model, output.unwrap_or_default()], "  ")
+        }
+        Preview::Command { line, .. } => format!("$ {line}"),
+        Preview::Diff { .. } | Preview::Call { .. } => String::new(),
+    })
+}
+
+fn details(approval: &Approval) -> Vec<Line> {
+    match &approval.preview {
+        Preview::Child { task, role, .. } => {
+            let role = role.iter().flat_map(|role| lines(&format!("role: {role}"), dim));
+            let name = Line { text: subject(approval), style: cyan };
+            std::iter::once(name).chain(role).chain(lines(task, str::to_owned)).collect()
+        }
+        Preview::Command { line, unconfined } => {
+            let warning = |why| lines(&format!("Nothing confines this command: {why}"), yellow);
+            lines(&format!("$ {line}"), cyan).into_iter().chain(unconfined.iter().flat_map(warning)).collect()
+        }
+        Preview::Diff { unified, .. } => lines(unified, str::to_owned).into_iter().map(coloured_as_diff).collect(),
+        Preview::Call { .. } => {
+            let arguments = approval.arguments.as_object().into_iter().flatten();
+            arguments.flat_map(|(key, value)| lines(&format!("{key}: {value}"), str::to_owned)).collect()
+        }
+    }
+}
+
+fn coloured_as_diff(line: Line) -> Line {
+    let style = match line.text.chars().next() {
+        Some('+') => green,
+        Some('-') => red,
+        Some('@') => cyan,
+        _ => line.style,
+    };
+    Line { style, ..line }
+}
+
+fn lines(text: &str, style: fn(&str) -> String) -> Vec<Line> {
+    visible(text).lines().map(|line| Line { text: line.to_owned(), style }).collect()
+}

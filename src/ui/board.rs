@@ -1,0 +1,140 @@
+//! What the display knows about the runs that are under way. A run is forgotten soon after it ends.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::row::{Kind, Row};
+use crate::event::{self, Boards, Entry, Event, Millis, Start};
+use crate::id::RunId;
+use crate::runtime::Update;
+use crate::state::RunState;
+use crate::usage::Usage;
+
+/// Only the end of a reply can be on the screen, so only about this many bytes of it are kept.
+const REPLY_KEPT: usize = 16 << 10;
+
+/// The order of arrival of a run's ancestors and of itself. Sorted, these put every run below its parent.
+type Place = Vec<u64>;
+
+#[derive(Default)]
+pub(super) struct Board {
+    rows: BTreeMap<Place, Row>,
+    places: HashMap<RunId, Place>,
+    arrivals: u64,
+    /// By all the runs together.
+    pub spent: Usage,
+    pub tasks: Boards,
+    /// The reply that the lead is receiving.
+    pub reply: String,
+}
+
+impl Board {
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.values()
+    }
+
+    pub fn row(&self, run: RunId) -> Option<&Row> {
+        self.rows.get(self.places.get(&run)?)
+    }
+
+    fn row_mut(&mut self, run: RunId) -> Option<&mut Row> {
+        self.rows.get_mut(self.places.get(&run)?)
+    }
+
+    pub fn children(&self, run: RunId) -> impl Iterator<Item = &Row> {
+        let below =
+            self.places.get(&run).into_iter().flat_map(|place| {
+                self.rows.range(place.clone()..).take_while(move |(other, _)| other.starts_with(place))
+            });
+        below.map(|(_, row)| row).filter(move |row| row.parent == Some(run))
+    }
+
+    pub fn apply(&mut self, update: Update<'_>) {
+        match update {
+            Update::Attached(state) => self.attach(state),
+            Update::Spent(usage) => self.spent += usage,
+            Update::Recorded(entry) => self.record(entry),
+            Update::Text { run, delta } => {
+                let Some(row) = self.row_mut(run) else { return };
+                row.receive_text();
+                if row.depth == 0 {
+                    self.reply.push_str(delta);
+                    self.trim_reply();
+                }
+            }
+            Update::Waiting { run, why, delay } => self.row_mut(run).into_iter().for_each(|row| row.wait(why, delay)),
+            Update::MapProgress { run, total, done, failed } => {
+                if let Some(Row { kind: Kind::Map(tally), .. }) = self.row_mut(run) {
+                    tally.set(total, done, failed);
+                }
+            }
+            Update::MapRow { .. } | Update::Printed { .. } | Update::Notice(_) => {}
+        }
+    }
+
+    fn trim_reply(&mut self) {
+        if self.reply.len() > 2 * REPLY_KEPT {
+            self.reply.drain(..self.reply.ceil_char_boundary(self.reply.len() - REPLY_KEPT));
+        }
+    }
+
+    fn add(&mut self, run: RunId, start: &Start, at: Millis) -> &mut Row {
+        self.remove(run);
+        let mut place = start.parent.and_then(|parent| self.places.get(&parent)).cloned().unwrap_or_default();
+        let row = Row::new(run, start, start.parent.and_then(|parent| self.row(parent)), at);
+        self.arrivals += 1;
+        place.push(self.arrivals);
+        self.places.insert(run, place.clone());
+        self.rows.entry(place).or_insert(row)
+    }
+
+    fn remove(&mut self, run: RunId) -> Option<Row> {
+        self.rows.remove(&self.places.remove(&run)?)
+    }
+
+    fn attach(&mut self, state: &RunState) {
+        self.tasks.extend(state.boards.clone());
+        self.add(state.id, &state.start, event::now()).restore(state);
+    }
+
+    fn record(&mut self, entry: &Entry) {
+        match &entry.event {
+            Event::Started(start) => _ = self.add(entry.run, start, entry.at),
+            Event::Finished(_) => {
+                let parent = self.row(entry.run).and_then(|row| row.parent);
+                if let Some(Row { kind: Kind::Program { done }, .. }) = parent.and_then(|run| self.row_mut(run)) {
+                    *done += 1;
+                }
+            }
+            Event::BoardSet { board, rows } => _ = self.tasks.insert(board.clone(), rows.clone()),
+            Event::ModelReplied { usage, .. } | Event::ModelFailed { usage, .. } | Event::Compacted { usage, .. } => {
+                self.spent += *usage;
+            }
+            _ => {}
+        }
+        let Some(row) = self.row_mut(entry.run) else { return };
+        row.apply(entry);
+        let outdates_reply = match &entry.event {
+            Event::ModelReplied { reply, .. } => reply.calls().next().is_some(),
+            event => matches!(event, Event::ModelRequested { .. } | Event::ModelFailed { .. } | Event::Finished(_)),
+        };
+        if row.depth == 0 && outdates_reply {
+            self.reply.clear();
+        }
+    }
+
+    /// Takes out the rows that `entry` has done with. A call's children stay together until the call ends.
+    pub fn retire(&mut self, entry: &Entry) -> Vec<Row> {
+        let children = |keep: &dyn Fn(&Row) -> bool| -> Vec<RunId> {
+            self.children(entry.run).filter(|row| keep(row)).map(|row| row.id).collect()
+        };
+        let done = match &entry.event {
+            Event::CallFinished { call, .. } => children(&|row| row.call == Some(*call)),
+            Event::Finished(_) => {
+                let alone = self.row(entry.run).filter(|row| row.call.is_none() || row.depth == 0);
+                alone.map(|row| row.id).into_iter().chain(children(&|_| true)).collect()
+            }
+            _ => Vec::new(),
+        };
+        done.into_iter().filter_map(|run| self.remove(run)).collect()
+    }
+}

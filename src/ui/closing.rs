@@ -1,0 +1,92 @@
+//! The last lines of a run: how it went, and what to do next.
+
+use std::time::Duration;
+
+use super::format::{self, count, joined};
+use super::output::styled;
+use super::screen::Stream;
+use super::style::{bold, dim, mark, red, tint, yellow};
+use super::text::{clip, inert, one_line};
+use crate::event::TerminationReason;
+use crate::state::Status;
+use crate::view::status::Report;
+
+/// Longer lists end in a count of the rest.
+const MOST_LISTED: usize = 10;
+
+/// Prints the closing line, any error, and the command that continues a paused run.
+pub fn closing(report: &Report) {
+    let mut lines = vec![summary(report)];
+    let remarks = report.error.iter().map(|error| inert(error).into_owned()).chain(missing(report));
+    let remarks = remarks.chain(unmerged(report)).chain(next_steps(report));
+    lines.extend(remarks.map(|remark| format!("  {}", remark.replace('\n', "\n  "))));
+    styled(Stream::Err, &lines.join("\n"));
+}
+
+fn summary(report: &Report) -> String {
+    let status = match serde_json::json!(report.termination_reason).as_str() {
+        Some(reason) => format!("{} ({reason})", report.status.name()),
+        None => report.status.name().to_owned(),
+    };
+    let children = match report.children.total {
+        0 => String::new(),
+        1 => "1 child".to_owned(),
+        total => format!("{total} children"),
+    };
+    let failed = (report.children.failed > 0).then(|| red(&format!("{} failed", report.children.failed)));
+    let parts = [
+        format!("{} {}", mark(report.status), tint(report.status, &status)),
+        dim(&format!("run {}", report.run_id.short())),
+        joined([dim(&children), failed.unwrap_or_default()], ", "),
+        dim(&format!("{} tok", format::tokens(report.usage.tokens()))),
+        report.usage.cost_usd.map(|usd| dim(&format::cost(Some(usd)))).unwrap_or_default(),
+        dim(&format::elapsed(Duration::from_millis(report.duration_ms))),
+    ];
+    joined(parts, "  ")
+}
+
+fn listed(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+    let rest = lines.len().checked_sub(MOST_LISTED).filter(|rest| *rest > 0);
+    lines.take(MOST_LISTED).chain(rest.map(|rest| format!("and {rest} more"))).collect()
+}
+
+fn missing(report: &Report) -> Option<String> {
+    let map = report.map.as_ref().filter(|map| !map.missing.is_empty() && report.status == Status::Succeeded)?;
+    let items = listed(map.missing.iter().map(|item| clip(&format::value(item), 60)));
+    Some(format!("{} {}", yellow("missing:"), items.join(", ")))
+}
+
+fn unmerged(report: &Report) -> Vec<String> {
+    listed(report.unmerged.iter().map(|work| {
+        let what = one_line(&format!("{}, {} on {}", work.agent_id, count(work.files.len(), "file"), work.branch));
+        format!("{} {what}: {}", yellow("unmerged:"), bold(&format!("omni merge {}", work.run_id.short())))
+    }))
+}
+
+fn next_steps(report: &Report) -> Vec<String> {
+    let root = report.root_run_id.short();
+    let command = |purpose: &str, arguments: String| format!("{purpose}: {}", bold(&format!("omni {arguments}")));
+    match (report.status, &report.budget) {
+        (Status::AwaitingApproval, _) => {
+            let mut lines = listed(report.approvals.iter().map(|asked| {
+                let call = clip(&format::call(&asked.tool_name, &asked.arguments), 80);
+                format!("{} asks: {call}  {}", one_line(&asked.agent_id), dim(&asked.approval_id.to_string()))
+            }));
+            lines.push(command("to see it in full", "approvals".to_owned()));
+            lines.push(command("to refuse", format!("deny {root} --resume")));
+            lines.push(command("to continue", format!("approve {root} --resume")));
+            lines
+        }
+        (Status::AwaitingBudget, Some(shortfall)) => {
+            let raise = format!("resume {root} --budget {}={}", shortfall.meter, shortfall.proposal());
+            vec![format::shortfall(shortfall), command("to continue", raise)]
+        }
+        (Status::Interrupted, _) => vec![command("to continue", format!("resume {root}"))],
+        (Status::Failed, _)
+            if report.map.is_some() && report.termination_reason == Some(TerminationReason::Incomplete) =>
+        {
+            vec![command("to run the missing items again", format!("resume {root}"))]
+        }
+        _ => Vec::new(),
+    }
+}

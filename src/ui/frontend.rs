@@ -1,0 +1,156 @@
+//! Shows a running family to a person, a log or a script.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::board::Board;
+use super::log::{self, Plain};
+use super::output::json_line;
+use super::printer::{Printer, can_draw};
+use super::prompt::Prompter;
+use super::screen::{self, Stream, whole_line};
+use super::text::inert;
+use super::{keyboard, style};
+use crate::event::{Approval, Event};
+use crate::runtime::{Answer, Frontend, Update};
+use crate::usage::Shortfall;
+use crate::view::trace::Narrator;
+
+/// What the command line asked to see.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mode {
+    /// No progress. Prompts still appear.
+    pub quiet: bool,
+    /// The trace's events go to stdout as they happen.
+    pub events: bool,
+    /// stdout is kept for one JSON object.
+    pub json: bool,
+}
+
+enum Progress {
+    Live,
+    Plain(Mutex<Plain>),
+    Quiet,
+}
+
+pub struct Ui {
+    mode: Mode,
+    progress: Progress,
+    board: Arc<Mutex<Board>>,
+    narrator: Mutex<Narrator>,
+    printer: Printer,
+    prompter: Arc<Prompter>,
+}
+
+impl Ui {
+    pub fn new(mode: Mode) -> Arc<Self> {
+        let progress = match mode.quiet {
+            true => Progress::Quiet,
+            false if can_draw() => Progress::Live,
+            false => Progress::Plain(Mutex::default()),
+        };
+        let board = Arc::new(Mutex::new(Board::default()));
+        let printer = Printer::start(matches!(progress, Progress::Live).then(|| board.clone()));
+        let prompter = Prompter::new(printer.clone());
+        Arc::new(Self { mode, progress, board, narrator: Mutex::default(), printer, prompter })
+    }
+
+    /// Writes what is left, clears what is live and restores the terminal.
+    pub fn close(&self) {
+        if let Progress::Live = self.progress {
+            let lines = log::leftovers(&self.board.lock());
+            self.say(&lines);
+        }
+        self.printer.flush();
+        restore_terminal();
+    }
+
+    fn say(&self, lines: &[String]) {
+        if !lines.is_empty() {
+            self.printer.print(Stream::Err, Stream::Err.line(&lines.join("\n")));
+        }
+    }
+
+    /// Applies an update to the board, and gives the lines that it leaves on stderr.
+    fn track(&self, update: Update<'_>) -> Vec<String> {
+        let mut board = self.board.lock();
+        let mut lines = match (&self.progress, update) {
+            (Progress::Plain(plain), _) => plain.lock().lines(&board, update),
+            (Progress::Live, Update::Recorded(entry)) => log::remarks(&board, entry),
+            _ => Vec::new(),
+        };
+        board.apply(update);
+        if let Update::Recorded(entry) = update {
+            if let (Progress::Plain(_), Event::Finished(_)) = (&self.progress, &entry.event) {
+                lines.extend(board.row(entry.run).and_then(Plain::ended));
+            }
+            let retired = board.retire(entry);
+            if let Progress::Live = self.progress {
+                lines.extend(log::farewells(&board, &retired));
+            }
+        }
+        lines
+    }
+
+    fn narrate(&self, update: Update<'_>) {
+        let mut narrator = self.narrator.lock();
+        match update {
+            Update::Attached(state) => narrator.attach(state),
+            Update::Recorded(entry) => {
+                narrator.tell(entry).iter().for_each(|event| self.printer.print(Stream::Out, json_line(event, false)));
+            }
+            _ => {}
+        }
+    }
+
+    fn print_row(&self, row: &Value) {
+        let line = match Stream::Out.size() {
+            Some((_, columns)) => Stream::Out.line(&log::map_row(row, columns)),
+            None => json_line(row, false),
+        };
+        self.printer.print(Stream::Out, line);
+    }
+
+    /// A program's output is its own, except that a terminal must not obey what a model put into it.
+    fn relay(&self, stream: Stream, line: &[u8]) {
+        let line = match stream.is_terminal() {
+            true => whole_line(inert(&String::from_utf8_lossy(line)).as_bytes()),
+            false => whole_line(line),
+        };
+        self.printer.print(stream, line);
+    }
+}
+
+impl Frontend for Ui {
+    fn update(&self, update: Update<'_>) {
+        let stdout_is_free = !self.mode.json && !self.mode.events;
+        match update {
+            Update::MapRow { row, .. } if stdout_is_free => self.print_row(row),
+            Update::Printed { stderr: false, line } if stdout_is_free => self.relay(Stream::Out, line),
+            Update::Printed { line, .. } => self.relay(Stream::Err, line),
+            _ if self.mode.quiet => {}
+            Update::Notice(text) => self.say(&[style::dim(&inert(text))]),
+            _ => self.say(&self.track(update)),
+        }
+        if self.mode.events {
+            self.narrate(update);
+        }
+    }
+
+    fn approve(&self, asker: String, approvals: Vec<Arc<Approval>>) -> BoxFuture<'static, Answer> {
+        self.prompter.approve(asker, approvals)
+    }
+
+    fn raise_budget(&self, shortfall: Shortfall) -> BoxFuture<'static, Option<f64>> {
+        self.prompter.raise_budget(shortfall)
+    }
+}
+
+/// Leaves the terminal as omni found it, at once and from any thread. Nothing is drawn afterwards.
+pub fn restore_terminal() {
+    keyboard::restore();
+    screen::end();
+}

@@ -1,0 +1,92 @@
+//! Sends a family's spans to an OpenTelemetry collector, as protobuf over HTTP.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
+use prost::Message;
+
+use super::note;
+use crate::event::Entry;
+use crate::view::trace::{attribute, spans};
+
+/// Far below the standard's ten seconds, because a person is waiting for the process to exit.
+const TIMEOUT: Duration = Duration::from_millis(1500);
+const SPANS_PER_REQUEST: usize = 512;
+
+/// Does nothing, and does not call `entries`, unless an endpoint is set. A failure is only remarked on.
+pub async fn export_spans(entries: impl FnOnce() -> Result<Vec<Entry>>) {
+    let general = || Some(format!("{}/v1/traces", variable("OTEL_EXPORTER_OTLP_ENDPOINT")?.trim_end_matches('/')));
+    let Some(url) = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(general) else { return };
+    if is_true("OTEL_SDK_DISABLED") || variable("OTEL_TRACES_EXPORTER").is_some_and(|exporter| exporter == "none") {
+        return;
+    }
+    let with_text = is_true("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT");
+    let export = async { send(&url, &spans(&entries()?, with_text)).await };
+    if let Err(error) = export.await {
+        note(&format!("warning: the trace was not sent to the OpenTelemetry collector: {error:#}"));
+    }
+}
+
+async fn send(url: &str, spans: &[Span]) -> Result<()> {
+    ensure!(
+        setting("PROTOCOL").is_none_or(|it| it != "grpc"),
+        "omni speaks http/protobuf (usually port 4318), not grpc"
+    );
+    let timeout = setting("TIMEOUT").and_then(|millis| millis.parse().ok()).map_or(TIMEOUT, Duration::from_millis);
+    // A redirect would take the headers, which hold credentials, to a host that nobody configured.
+    let mut client = reqwest::Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
+    if url.starts_with("http:") {
+        client = client.tls_certs_only([]);
+    }
+    let client = client.build()?;
+    for batch in spans.chunks(SPANS_PER_REQUEST) {
+        let mut request = client.post(url).header("content-type", "application/x-protobuf");
+        for (name, value) in pairs(setting("HEADERS")) {
+            request = request.header(name, value);
+        }
+        let sent = request.body(envelope(batch).encode_to_vec()).send().await;
+        let status = sent.map_err(reqwest::Error::without_url).context("check OTEL_EXPORTER_OTLP_ENDPOINT")?.status();
+        ensure!(status.is_success(), "it answered {status}");
+    }
+    Ok(())
+}
+
+fn envelope(spans: &[Span]) -> ExportTraceServiceRequest {
+    let mut attributes = indexmap::IndexMap::from([("service.name".to_owned(), "omni".to_owned())]);
+    attributes.extend(pairs(variable("OTEL_RESOURCE_ATTRIBUTES")));
+    attributes.extend(variable("OTEL_SERVICE_NAME").map(|name| ("service.name".to_owned(), name)));
+    let attributes = attributes.iter().map(|(key, value)| attribute(key, value)).collect();
+    let scope =
+        InstrumentationScope { name: "omni".into(), version: env!("CARGO_PKG_VERSION").into(), ..Default::default() };
+    let resource_spans = ResourceSpans {
+        resource: Some(Resource { attributes, ..Default::default() }),
+        scope_spans: vec![ScopeSpans { scope: Some(scope), spans: spans.to_vec(), ..Default::default() }],
+        ..Default::default()
+    };
+    ExportTraceServiceRequest { resource_spans: vec![resource_spans] }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn is_true(name: &str) -> bool {
+    variable(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+/// An exporter's setting. The one for traces wins over the general one.
+fn setting(name: &str) -> Option<String> {
+    variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}")).or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+}
+
+/// Reads `key=value,key=value`, with percent-encoding.
+fn pairs(list: Option<String>) -> Vec<(String, String)> {
+    // The decoder is the one for forms, to which `+` and `&` mean something.
+    let form = list.unwrap_or_default().replace('+', "%2B").replace('&', "%26").replace(',', "&");
+    let pairs = url::form_urlencoded::parse(form.as_bytes());
+    pairs.map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned())).collect()
+}

@@ -1,0 +1,81 @@
+//! What commands print: results on stdout, remarks on stderr.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+use super::markdown;
+use super::screen::{self, Stream, whole_line};
+use super::style::{bold, dim, red};
+use super::text::{self, inert, is_active};
+use crate::problem::Problem;
+
+/// Whether a person is watching: stderr is a terminal.
+pub fn at_terminal() -> bool {
+    Stream::Err.is_terminal()
+}
+
+/// Prints text that is already safe, and ends the line.
+pub fn out(text: &str) {
+    screen::print(Stream::Out, &whole_line(text.as_bytes()));
+}
+
+/// Prints JSON: indented at a terminal, and on one line in a pipe, where it may end a stream of JSON Lines.
+pub fn json(value: &impl Serialize) {
+    screen::print(Stream::Out, &json_line(value, Stream::Out.is_terminal()));
+}
+
+pub(super) fn json_line(value: &impl Serialize, indented: bool) -> Vec<u8> {
+    let written = if indented { serde_json::to_string_pretty(value) } else { serde_json::to_string(value) };
+    let mut json = written.expect("omni's public types are all valid JSON");
+    // JSON escapes only the controls below a space. A terminal acts on some others, which can only be in strings.
+    if json.contains(is_active) {
+        json = json.chars().fold(String::new(), |mut escaped, c| {
+            _ = if is_active(c) { write!(escaped, "\\u{:04x}", c as u32) } else { escaped.write_char(c) };
+            escaped
+        });
+    }
+    json.push('\n');
+    json.into_bytes()
+}
+
+/// Prints a model's answer: rendered at a terminal, and untouched in a pipe.
+pub fn answer(text: &str) {
+    match Stream::Out.size() {
+        Some((_, columns)) => styled(Stream::Out, &markdown::render(text, columns).join("\n")),
+        None => out(text),
+    }
+}
+
+pub(super) fn styled(stream: Stream, text: &str) {
+    screen::print(stream, &stream.line(text));
+}
+
+/// Tells the person something, on stderr.
+pub fn note(text: &str) {
+    styled(Stream::Err, &inert(text));
+}
+
+/// Reports an error with its causes and, if it has one, its fix.
+pub fn error(error: &anyhow::Error) {
+    let mut text = format!("{} {}", bold(&red("error:")), inert(&format!("{error:#}")));
+    if let Some(fix) = error.downcast_ref::<Problem>().and_then(|problem| problem.fix.as_ref()) {
+        _ = write!(text, "\n  {} {}", bold("fix:"), inert(fix));
+    }
+    styled(Stream::Err, &text);
+}
+
+/// Prints aligned columns. At a terminal the widest ones give way until the table fits.
+pub fn table(header: &[&str], rows: &[Vec<String>]) {
+    let header = header.iter().map(|title| dim(title)).collect();
+    let cells = rows.iter().map(|row| row.iter().map(|cell| text::one_line(cell)).collect());
+    let rows: Vec<Vec<String>> = std::iter::once(header).chain(cells).collect();
+    let mut widths = text::column_widths(&rows);
+    if let Some((_, columns)) = Stream::Out.size() {
+        let room = columns.saturating_sub(2 * widths.len().saturating_sub(1));
+        for _ in room..widths.iter().sum() {
+            widths.iter_mut().max().into_iter().for_each(|widest| *widest -= 1);
+        }
+    }
+    styled(Stream::Out, &rows.iter().map(|row| text::aligned(row, &widths)).collect::<Vec<_>>().join("\n"));
+}

@@ -1,0 +1,150 @@
+//! The only writer to stdout and stderr. It keeps a live region below whatever has been printed.
+//!
+//! Between frames the cursor rests on a blank row at the top of the region, not at its end. Erasing is then "from
+//! here down", which stays right when a resize rewraps the rows, and a key that the terminal echoes spoils nothing.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+
+use console::Term;
+use parking_lot::Mutex;
+
+/// Steps right first, because tmux takes an erase from the top left corner as a request to save the screen.
+const ERASE: &str = "\r\x1b[K\x1b[C\x1b[J\r";
+const WRAP_OFF: &str = "\x1b[?7l";
+const WRAP_ON: &str = "\x1b[?7h";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stream {
+    Out,
+    Err,
+}
+
+impl Stream {
+    pub fn is_terminal(self) -> bool {
+        static TERMINALS: LazyLock<[bool; 2]> =
+            LazyLock::new(|| [io::stdout().is_terminal(), io::stderr().is_terminal()]);
+        TERMINALS[self as usize]
+    }
+
+    /// Rows and columns. `None` for a pipe or a file.
+    pub fn size(self) -> Option<(usize, usize)> {
+        let term = if self == Self::Out { Term::stdout } else { Term::stderr };
+        self.is_terminal().then(|| term().size()).map(|(rows, columns)| (rows.into(), columns.into()))
+    }
+
+    /// Styled text as a whole line for this stream.
+    pub fn line(self, styled: &str) -> Vec<u8> {
+        whole_line(self.with_styles(styled).as_bytes())
+    }
+
+    fn with_styles(self, styled: &str) -> std::borrow::Cow<'_, str> {
+        let colour = if self == Self::Out { console::colors_enabled() } else { console::colors_enabled_stderr() };
+        if colour { styled.into() } else { console::strip_ansi_codes(styled) }
+    }
+
+    fn write(self, bytes: &[u8]) {
+        if self == Self::Err {
+            _ = io::stderr().write_all(bytes);
+        } else if STDOUT_ERROR.get().is_none() {
+            let mut stdout = io::stdout().lock();
+            if let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+                _ = STDOUT_ERROR.set(error);
+            }
+        }
+    }
+}
+
+pub(super) fn whole_line(bytes: &[u8]) -> Vec<u8> {
+    [bytes.strip_suffix(b"\n").unwrap_or(bytes), b"\n"].concat()
+}
+
+static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
+
+/// Fails if some of the result could not be written, as on a full disk. A reader that left early is no failure.
+pub fn check_stdout() -> anyhow::Result<()> {
+    match STDOUT_ERROR.get() {
+        Some(error) if error.kind() != io::ErrorKind::BrokenPipe => anyhow::bail!("cannot write to stdout: {error}"),
+        _ => Ok(()),
+    }
+}
+
+struct Screen {
+    region: Vec<String>,
+    /// What waits to be printed while a dialog has the terminal.
+    held: Option<Vec<(Stream, Vec<u8>)>>,
+    /// The process is about to exit, so nothing may be drawn again.
+    ended: bool,
+}
+
+static SCREEN: Mutex<Screen> = Mutex::new(Screen { region: Vec::new(), held: None, ended: false });
+
+impl Screen {
+    fn erase(&mut self) {
+        if !std::mem::take(&mut self.region).is_empty() {
+            Stream::Err.write(ERASE.as_bytes());
+        }
+    }
+
+    fn release(&mut self) {
+        self.held.take().into_iter().flatten().for_each(|(stream, bytes)| stream.write(&bytes));
+    }
+}
+
+/// Writes whole lines. At a terminal they take the region's place, and the next frame draws it below them.
+pub(super) fn print(stream: Stream, bytes: &[u8]) {
+    if !stream.is_terminal() {
+        return stream.write(bytes);
+    }
+    let mut screen = SCREEN.lock();
+    if let Some(held) = &mut screen.held {
+        return held.push((stream, bytes.to_vec()));
+    }
+    screen.erase();
+    stream.write(bytes);
+}
+
+/// Replaces the region. `rows` must fit the window, with one row to spare.
+pub(super) fn paint(rows: Vec<String>) {
+    let mut screen = SCREEN.lock();
+    if screen.ended || screen.held.is_some() || screen.region == rows || in_background() {
+        return;
+    }
+    if rows.is_empty() {
+        return screen.erase();
+    }
+    // With wrapping off, a terminal that measures a character differently cannot throw the count of rows out.
+    let body: String = rows.iter().map(|row| format!("\r\n\x1b[2K{}", Stream::Err.with_styles(row))).collect();
+    Stream::Err.write(format!("{WRAP_OFF}\r\x1b[K{body}\x1b[J{WRAP_ON}\x1b[{}A\r", rows.len()).as_bytes());
+    screen.region = rows;
+}
+
+fn in_background() -> bool {
+    rustix::termios::tcgetpgrp(io::stderr()).is_ok_and(|group| group != rustix::process::getpgrp())
+}
+
+/// Lends the terminal to a dialog that draws by itself.
+pub(super) fn lend<T>(dialog: impl FnOnce() -> T) -> T {
+    {
+        let mut screen = SCREEN.lock();
+        screen.erase();
+        screen.held = Some(Vec::new());
+    }
+    let result = dialog();
+    _ = Term::stderr().show_cursor();
+    SCREEN.lock().release();
+    result
+}
+
+/// Erases the region for good, and takes the terminal back from any dialog.
+pub(super) fn end() {
+    // A terminal that takes no output, as after Ctrl-S, must not keep the process alive.
+    let Some(mut screen) = SCREEN.try_lock_for(Duration::from_millis(500)) else { return };
+    screen.ended = true;
+    screen.erase();
+    if screen.held.is_some() {
+        Stream::Err.write(b"\n\x1b[?25h");
+        screen.release();
+    }
+}

@@ -1,0 +1,179 @@
+//! `omni trace` for a person: the family as a tree.
+
+use super::format::{self, between, count, joined};
+use super::output::styled;
+use super::screen::Stream;
+use super::style::{bold, dim, mark, red, tint};
+use super::text::{aligned, clip, column_widths, one_line};
+use crate::event::{Approval, Decision, Millis, Sender};
+use crate::message::Outcome;
+use crate::state::{Item, Status, Step};
+use crate::view::status::ReceiptReport;
+use crate::view::trace::{CallOutcome, CallView, Family, Member};
+
+const HEADER: [&str; 9] = ["AGENT", "RUN", "STATUS", "MODEL", "PROFILE", "STEPS", "TOKENS", "COST", "TIME"];
+/// The columns that a narrow window does without, in that order: the status in words, the model, the profile.
+const SPARED: [usize; 3] = [2, 3, 4];
+const NARROWEST_BAR: usize = 8;
+const WIDEST_BAR: usize = 30;
+const WIDEST_CELL: usize = 36;
+
+/// With `steps`, every step and call is listed below its run.
+pub fn trace_tree(family: &Family, steps: bool) {
+    let mut tree = Tree { family, steps, lines: Vec::new() };
+    tree.add(family.root(), "", "");
+    let window = Stream::Out.size().map(|(_, columns)| columns);
+    let mut rows = vec![HEADER.map(dim).to_vec()];
+    rows.extend(tree.lines.iter().filter_map(|line| line.run.as_ref()).map(|(cells, _)| cells.clone()));
+    let (widths, bar_width) = share_out(&rows, window.unwrap_or(usize::MAX));
+    let lines = tree.lines.iter().map(|line| match &line.run {
+        Some((cells, member)) => aligned(&[&cells[..], &[tree.bar(member, bar_width)]].concat(), &widths),
+        None => window.map_or_else(|| line.detail.clone(), |columns| clip(&line.detail, columns)),
+    });
+    styled(Stream::Out, &joined(std::iter::once(aligned(&rows[0], &widths)).chain(lines), "\n"));
+}
+
+/// The width of each column, the bar's last, and the bar's again.
+fn share_out(rows: &[Vec<String>], window: usize) -> (Vec<usize>, usize) {
+    let mut widths = column_widths(rows);
+    for (column, width) in widths.iter_mut().enumerate() {
+        if rows.iter().skip(1).all(|row| row[column].is_empty()) {
+            *width = 0;
+        }
+    }
+    let used = |widths: &[usize]| widths.iter().filter(|width| **width > 0).map(|width| width + 2).sum::<usize>();
+    for column in SPARED {
+        if used(&widths) + NARROWEST_BAR > window {
+            widths[column] = 0;
+        }
+    }
+    widths[0] = widths[0].saturating_sub((used(&widths) + NARROWEST_BAR).saturating_sub(window)).max(widths[0].min(16));
+    let bar = window.saturating_sub(used(&widths)).min(WIDEST_BAR);
+    widths.push(bar);
+    (widths, bar)
+}
+
+struct Tree<'a> {
+    family: &'a Family,
+    steps: bool,
+    lines: Vec<Line<'a>>,
+}
+
+/// A run's row of the table, or a line of detail below one.
+struct Line<'a> {
+    run: Option<(Vec<String>, &'a Member)>,
+    detail: String,
+}
+
+impl<'a> Tree<'a> {
+    /// `branch` leads to the run's own line, and `stem` goes down beside all that is below it.
+    fn add(&mut self, member: &'a Member, branch: &str, stem: &str) {
+        self.lines.push(Line { run: Some((self.cells(member, branch), member)), detail: String::new() });
+        let children = self.family.children(member);
+        let margin = dim(&format!("{stem}{}", if children.is_empty() { "  " } else { "│ " }));
+        let details = [if self.steps { self.story(member) } else { Vec::new() }, outcome(member)].concat();
+        self.lines.extend(details.iter().map(|detail| Line { run: None, detail: format!("{margin}{detail}") }));
+        for (index, child) in children.iter().enumerate() {
+            let (fork, below) = if index + 1 < children.len() { ("├ ", "│ ") } else { ("└ ", "  ") };
+            self.add(child, &format!("{stem}{fork}"), &format!("{stem}{below}"));
+        }
+    }
+
+    fn cells(&self, member: &Member, branch: &str) -> Vec<String> {
+        let (naming, state) = (self.family.naming(member), &member.state);
+        let cell = |text: &str| clip(&one_line(text), WIDEST_CELL);
+        let name = if state.start.call.is_some() { &state.start.name } else { naming.label };
+        let about = naming.about.map(|about| dim(&one_line(about))).unwrap_or_default();
+        let name = clip(&joined([bold(&one_line(name)), about], " "), WIDEST_CELL);
+        let steps = member.model().map(|_| state.steps.to_string()).unwrap_or_default();
+        let time = between(state.admitted_at.unwrap_or(state.started_at), member.last_at);
+        vec![
+            format!("{}{} {name}", dim(branch), mark(member.status)),
+            dim(&state.id.short()),
+            tint(member.status, member.status.name()),
+            member.model().map(|model| cell(&format::model(model, member.effort()))).unwrap_or_default(),
+            naming.profile.map(cell).unwrap_or_default(),
+            format!("{steps:>5}"),
+            format!("{:>6}", format::tokens(member.total_usage.tokens())),
+            format::cost(member.total_usage.cost_usd),
+            format::elapsed(time),
+        ]
+    }
+
+    /// When a run was queued and when it worked, within the time of the whole family.
+    fn bar(&self, member: &Member, width: usize) -> String {
+        let (root, state) = (self.family.root(), &member.state);
+        let whole = root.last_at.saturating_sub(root.state.started_at).max(1);
+        let cell = |at: Millis| (at.saturating_sub(root.state.started_at) * width as u64 / whole) as usize;
+        let working = cell(state.admitted_at.unwrap_or(state.started_at)).min(width.saturating_sub(1));
+        let (queued, end) = (cell(state.started_at).min(working), cell(member.last_at).max(working + 1));
+        let wait = dim(&"·".repeat(working - queued));
+        format!("{}{wait}{}", " ".repeat(queued), tint(member.status, &"━".repeat(end - working)))
+    }
+
+    fn story(&self, member: &Member) -> Vec<String> {
+        let remark = |what: &str, text: &str| vec![dim(&format!("{what}: {}", clip(&one_line(text), 200)))];
+        let told = member.state.items.iter().flat_map(|item| match item {
+            Item::Step(step) => self.step(member, step),
+            Item::Message { text, from: Sender::Person } => remark("steered", text),
+            Item::Message { text, .. } => remark("omni", text),
+            Item::Compacted { dropped, .. } => remark("compacted", &count(*dropped, "turn")),
+            Item::Restarted { after } => remark("new attempt", &after.error),
+        });
+        told.collect()
+    }
+
+    fn step(&self, member: &Member, step: &Step) -> Vec<String> {
+        let time = format::elapsed(between(step.requested_at, step.replied_at));
+        let figures = dim(&format!("{} tok  {time}", format::tokens(step.usage.tokens())));
+        let heading =
+            joined([format!("step {}", step.number), figures, clip(&one_line(&step.reply.text()), 200)], "  ");
+        let calls = self.family.calls(member, step).flat_map(|call| self.call(&call));
+        std::iter::once(heading).chain(calls.map(|line| format!("  {line}"))).collect()
+    }
+
+    fn call(&self, call: &CallView<'_>) -> Vec<String> {
+        let (status, outcome) = match call.outcome {
+            CallOutcome::Ended(Outcome::Success) => (Status::Succeeded, call.outcome.name()),
+            CallOutcome::AwaitingApproval => (Status::AwaitingApproval, call.outcome.name()),
+            _ if call.record.result.is_none() && self.family.driven => (Status::Working, "running"),
+            CallOutcome::Ended(Outcome::Unknown) => (Status::Interrupted, call.outcome.name()),
+            CallOutcome::Ended(_) => (Status::Failed, call.outcome.name()),
+        };
+        // What was asked for gives way first, so that a narrow window still shows what came of it.
+        let room = Stream::Out.size().map_or(200, |(_, columns)| columns.saturating_sub(54).max(20));
+        let label = clip(&format::call(&call.request.name, &call.request.arguments), room);
+        let time =
+            call.record.started_at.zip(call.record.finished_at).map(|(from, to)| format::elapsed(between(from, to)));
+        let allowed = call.record.allowed_by.as_ref().map(|by| format!("allowed by {}", one_line(by)));
+        let figures = dim(&joined([time, allowed].into_iter().flatten(), "  "));
+        let decisions = call.approvals.iter().map(|(asked, decision)| decision_line(asked, decision.as_deref()));
+        let error = call.record.result.as_ref().filter(|result| result.outcome != Outcome::Success);
+        let below = decisions.chain(error.map(|result| red(&one_line(&result.text)))).map(|line| format!("    {line}"));
+        let heading = joined([format!("{} {label}", mark(status)), tint(status, outcome), figures], "  ");
+        std::iter::once(heading).chain(below).collect()
+    }
+}
+
+fn decision_line(asked: &Approval, decision: Option<&Decision>) -> String {
+    let verdict = decision.map_or(format!("not decided: approval {}", asked.id), |decision| {
+        let verdict = format!("{} by {}", if decision.approved { "approved" } else { "denied" }, decision.approver);
+        let arguments = decision.arguments.as_ref().map(|arguments| format!("with {arguments}"));
+        joined([Some(verdict), decision.note.clone(), arguments].into_iter().flatten(), ": ")
+    });
+    let worker = asked.arguments.get("name").filter(|_| asked.tool_name == "spawn_subagents").map(format::value);
+    let why = dim(&one_line(&format!("({}, {})", asked.action.capability, asked.asked_by)));
+    joined([worker.unwrap_or_default(), one_line(&verdict), why], " ")
+}
+
+/// A run's error and its receipt.
+fn outcome(member: &Member) -> Vec<String> {
+    let receipt = member.state.finish.as_deref().and_then(ReceiptReport::of).map(|receipt| {
+        let files = count(receipt.changed_files.len(), "file");
+        let branch = receipt.branch.map(|branch| format!("branch {branch}, {files} changed"));
+        let verify = receipt.verify.map(|ran| format!("verify {}", if ran.passed { "passed" } else { "failed" }));
+        let parts = [branch, verify, member.state.merged.then(|| "merged".to_owned())];
+        dim(&one_line(&format!("receipt: {}", joined(parts.into_iter().flatten(), ", "))))
+    });
+    member.failure().map(|failure| red(&one_line(&failure.error))).into_iter().chain(receipt).collect()
+}
