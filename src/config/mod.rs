@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::problem::Problem;
-use crate::{home, schema};
+use crate::{home, schema, tree};
 pub use record::without_credentials;
 pub use team::*;
 pub use text::{read_text, shown};
@@ -115,5 +115,5 @@ fn in_folder(folder: &Path) -> Option<PathBuf> {
 }
 
 fn repository_root(workspace: &Path) -> Option<&Path> {
-    workspace.ancestors().find(|folder| folder.join(".git").exists())
+    workspace.ancestors().find(|folder| tree::is_checkout(folder))
 }

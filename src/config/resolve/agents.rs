@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
-use super::{Resolver, check_names, is_variable_name, keys};
+use super::{Resolver, is_variable_name};
 use crate::config::yaml::{self, Either, Place};
 use crate::config::{Agent, ContextManagement, FILE_TOOLS, Sandbox, Strategy, written};
 use crate::problem::Problem;
@@ -18,9 +18,8 @@ impl Resolver<'_> {
         team_model: &written::Model,
         place: &Place,
     ) -> Result<Agent, Problem> {
-        let team = self.written;
-        check_names("agent", &written.sub_agents, keys(&team.agents), &place.at("sub_agents"))?;
-        check_names("MCP server", &written.mcp_servers, keys(&team.mcp_servers), &place.at("mcp_servers"))?;
+        self.agent_names.check_list(&written.sub_agents, &place.at("sub_agents"))?;
+        self.server_names.check_list(&written.mcp_servers, &place.at("mcp_servers"))?;
         let leads = written.enable_subagents;
         if !leads && !written.worker_profiles.is_empty() {
             let cause = format!("`{name}` has worker_profiles, but cannot start workers");
@@ -67,8 +66,7 @@ impl Resolver<'_> {
 
     /// The named tools, with `files` spelled out.
     pub fn tools(&self, names: &[String], place: &Place) -> Result<IndexSet<String>, Problem> {
-        let known = ["files", "execute"].into_iter().chain(FILE_TOOLS).chain(keys(&self.written.tools));
-        check_names("tool", names, known, place)?;
+        self.tool_names.check_list(names, place)?;
         let spelled = names.iter().flat_map(|name| match name.as_str() {
             "files" => FILE_TOOLS.to_vec(),
             name => vec![name],

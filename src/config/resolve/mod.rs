@@ -12,17 +12,20 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::needs::Mentions;
 use super::trust::Concerns;
 use super::yaml::{self, Place};
-use super::{Loaded, Source, Team, Template, written};
+use super::{FILE_TOOLS, Loaded, Source, Team, Template, written};
 use crate::policy::Rule;
 use crate::problem::Problem;
 
 struct Resolver<'a> {
     written: &'a written::Team,
+    agent_names: Names<'a>,
+    tool_names: Names<'a>,
+    server_names: Names<'a>,
     /// The team file's folder, without links in it.
     folder: &'a Path,
     /// The built-in team takes no profile from the workspace.
@@ -48,6 +51,9 @@ pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source)
     let written: written::Team = top.read(&value)?;
     let mut resolver = Resolver {
         written: &written,
+        agent_names: Names::new("agent", keys(&written.agents)),
+        tool_names: Names::new("tool", ["files", "execute"].into_iter().chain(FILE_TOOLS).chain(keys(&written.tools))),
+        server_names: Names::new("MCP server", keys(&written.mcp_servers)),
         folder: file.and_then(Path::parent).unwrap_or(&source.workspace),
         built_in: file.is_none(),
         in_repository: super::repository_root(&source.workspace).is_some(),
@@ -71,9 +77,7 @@ impl Resolver<'_> {
             return Err(top.at("agents").problem("the team has no agents").fix(fix));
         };
         let lead = written.lead.as_ref().unwrap_or(first);
-        if !written.agents.contains_key(lead) {
-            return Err(top.at("lead").unknown("agent", lead, keys(&written.agents)));
-        }
+        self.agent_names.check(lead, &top.at("lead"))?;
         file.into_iter().for_each(|file| self.protect(file));
 
         let model = self.team_model(chosen_model, &top.at("model_config"))?;
@@ -127,27 +131,33 @@ fn each<T, U>(
     entries.collect()
 }
 
-fn keys<T>(map: &IndexMap<String, T>) -> impl Iterator<Item = &str> + Clone {
+fn keys<T>(map: &IndexMap<String, T>) -> impl Iterator<Item = &str> {
     map.keys().map(String::as_str)
 }
 
-/// Checks that each name in a list is known, and is there once.
-fn check_names<'a>(
-    kind: &str,
-    names: &[String],
-    known: impl Iterator<Item = &'a str> + Clone,
-    place: &Place,
-) -> Result<(), Problem> {
-    let mut seen = BTreeSet::new();
-    for (index, name) in names.iter().enumerate() {
-        if !known.clone().any(|known| known == name) {
-            return Err(place.at(index).unknown(kind, name, known));
-        }
-        if !seen.insert(name) {
-            return Err(duplicate(kind, name, &place.at(index)));
-        }
+/// The names that one kind of thing goes by.
+struct Names<'a> {
+    kind: &'static str,
+    known: IndexSet<&'a str>,
+}
+
+impl<'a> Names<'a> {
+    fn new(kind: &'static str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { kind, known: known.into_iter().collect() }
     }
-    Ok(())
+
+    fn check(&self, name: &str, place: &Place) -> Result<(), Problem> {
+        if self.known.contains(name) { Ok(()) } else { Err(place.unknown(self.kind, name, self.known.iter().copied())) }
+    }
+
+    /// Each must be known, and be there once.
+    fn check_list(&self, names: &[String], place: &Place) -> Result<(), Problem> {
+        let mut seen = BTreeSet::new();
+        names.iter().enumerate().try_for_each(|(index, name)| {
+            self.check(name, &place.at(index))?;
+            if seen.insert(name) { Ok(()) } else { Err(duplicate(self.kind, name, &place.at(index))) }
+        })
+    }
 }
 
 fn duplicate(kind: &str, name: &str, place: &Place) -> Problem {

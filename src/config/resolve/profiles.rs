@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Resolver, check_names, duplicate, keys};
+use super::{Resolver, duplicate};
 use crate::config::written::{self, WORKER_STEPS};
 use crate::config::yaml::{self, Either, Place};
 use crate::config::{Agent, Workers, shown};
@@ -110,7 +110,7 @@ impl Resolver<'_> {
         };
         let tools = written.tools.as_ref().map(|names| self.tools(names, &place.at("tools"))).transpose()?;
         let servers = written.mcp_servers.as_deref().unwrap_or_default();
-        check_names("MCP server", servers, keys(&self.written.mcp_servers), &place.at("mcp_servers"))?;
+        self.server_names.check_list(servers, &place.at("mcp_servers"))?;
 
         let mut governance = worker.governance.clone();
         governance.added = self.restrictions(&written.policy, "a profile's policy", &place.at("policy"))?;

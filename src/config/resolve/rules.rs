@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::profiles::SHIPPED;
-use super::{Resolver, duplicate, keys};
+use super::{Names, Resolver, duplicate, keys};
 use crate::action::Capability::{self, *};
 use crate::config::yaml::Place;
 use crate::config::{FILE_TOOLS, Team, written};
@@ -61,26 +61,23 @@ impl Resolver<'_> {
 pub fn check(rules: &[(Rule, Place)], team: &Team) -> Result<(), Problem> {
     let leads = || team.agents.values().filter_map(|agent| agent.workers.as_ref());
     let profiles = leads().flat_map(|workers| keys(&workers.profiles)).chain(SHIPPED.map(|(name, _)| name));
+    let children = Names::new("profile or agent", profiles.chain(keys(&team.agents)));
     // A worker without a profile goes by whatever name its lead gives it.
-    let children = leads().all(|workers| !workers.profiles.is_empty()).then(|| profiles.chain(keys(&team.agents)));
-    let children: Option<Vec<&str>> = children.map(Iterator::collect);
-    let own_tools = FILE_TOOLS.into_iter().chain(["execute", "merge_subagent", "verify"]);
-    let tools: Vec<&str> = own_tools.chain(keys(&team.tools)).collect();
-    let servers: Vec<&str> = keys(&team.mcp_servers).collect();
+    let children_are_known = leads().all(|workers| !workers.profiles.is_empty());
+    let own_tools = FILE_TOOLS.into_iter().chain(["execute", "merge_subagent"]);
+    let tools = Names::new("tool", own_tools.chain(keys(&team.tools)));
+    let servers = Names::new("MCP server", keys(&team.mcp_servers));
 
     for (rule, place) in rules {
-        let capabilities = capabilities(rule, place)?;
-        let open_names = capabilities.contains(&McpTool) || capabilities.contains(&Spawn);
-        for (key, pattern) in rule.targets() {
-            let (kind, known) = match (key, &children) {
-                ("mcp_server", _) => ("MCP server", &servers),
-                ("resource", Some(children)) => ("profile or agent", children),
-                ("tool_name", _) if !open_names => ("tool", &tools),
+        let tools_are_known = !capabilities(rule, place)?.iter().any(|named| matches!(named, McpTool | Spawn));
+        for (key, name) in rule.targets().filter_map(|(key, pattern)| Some((key, pattern.literal()?))) {
+            let names = match key {
+                "mcp_server" => &servers,
+                "resource" if children_are_known => &children,
+                "tool_name" if tools_are_known => &tools,
                 _ => continue,
             };
-            if let Some(name) = pattern.literal().filter(|name| !known.contains(name)) {
-                return Err(place.at("target").at(key).unknown(kind, name, known.iter().copied()));
-            }
+            names.check(name, &place.at("target").at(key))?;
         }
     }
     Ok(())

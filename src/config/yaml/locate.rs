@@ -1,66 +1,73 @@
-//! Finds the line of a value. serde_yaml keeps no positions, so the text is read once more when one is needed.
+//! Finds the line of a value. serde_yaml only gives positions with errors, so the text is read again to fail there.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::fmt;
 
-use saphyr_parser::{Event, Parser, Span};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_yaml::Value;
 
-/// The keys or items under a value, each with its line.
-#[derive(Default)]
-struct Outline(Vec<(String, usize, Rc<Outline>)>);
-
-/// The line of the deepest part of `path` that `text` has. The text has already parsed, so its depth is bounded.
+/// The line of the deepest part of `path` that `text` has.
 pub fn line(text: &str, path: &[String]) -> usize {
-    let events = Parser::new_from_str(text).map_while(Result::ok);
-    let events = events.filter(|(event, _)| !matches!(event, Event::StreamStart | Event::DocumentStart(_)));
-    let Some((_, mut line, mut outline)) = Outliner { events, anchors: HashMap::new() }.node() else { return 1 };
-    for step in path {
-        let Some(found) = outline.find(step) else { break };
-        (line, outline) = found;
+    let mut route = Vec::new();
+    let document = serde_yaml::from_str(text).unwrap_or_default();
+    path.iter().try_fold(&document, |value, step| descend(value, step, &mut route));
+    let failure = FailAt(&route).deserialize(serde_yaml::Deserializer::from_str(text)).err();
+    failure.and_then(|failure| failure.location()).map_or(1, |location| location.line())
+}
+
+/// Takes one step, through merge keys if need be, and adds the position of each entry on the way to `route`.
+fn descend<'a>(value: &'a Value, step: &str, route: &mut Vec<usize>) -> Option<&'a Value> {
+    let entry = |key: &str| value.as_mapping()?.iter().enumerate().find(|(_, (name, _))| *name == key);
+    let item = || step.parse().ok().and_then(|index: usize| Some((index, value.as_sequence()?.get(index)?)));
+    if let Some((index, found)) = entry(step).map(|(index, (_, found))| (index, found)).or_else(item) {
+        route.push(index);
+        return Some(found);
     }
-    line
+    let (index, (_, merged)) = entry("<<")?;
+    let sources: Vec<(Vec<usize>, &Value)> = match merged.as_sequence() {
+        Some(list) => list.iter().enumerate().map(|(item, source)| (vec![index, item], source)).collect(),
+        None => vec![(vec![index], merged)],
+    };
+    sources
+        .into_iter()
+        .find_map(|(mut detour, source)| descend(source, step, &mut detour).inspect(|_| route.extend(detour)))
 }
 
-impl Outline {
-    fn find(&self, key: &str) -> Option<(usize, Rc<Self>)> {
-        let own = |key: &str| self.0.iter().find(|entry| entry.0 == key).map(|entry| (entry.1, entry.2.clone()));
-        own(key).or_else(|| {
-            // `<<` holds a mapping, or a list of them.
-            let (_, merged) = own("<<")?;
-            merged.find(key).or_else(|| merged.0.iter().find_map(|item| item.2.find(key)))
-        })
+/// Fails at the key or item that the route leads to.
+#[derive(Clone, Copy)]
+struct FailAt<'a>(&'a [usize]);
+
+impl<'de> DeserializeSeed<'de> for FailAt<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
     }
 }
 
-struct Outliner<I> {
-    events: I,
-    anchors: HashMap<usize, Rc<Outline>>,
-}
+impl<'de> Visitor<'de> for FailAt<'_> {
+    type Value = ();
 
-impl<'a, I: Iterator<Item = (Event<'a>, Span)>> Outliner<I> {
-    /// The next value: its text if it is a scalar, its line and its outline. `None` at the end of a collection.
-    fn node(&mut self) -> Option<(String, usize, Rc<Outline>)> {
-        let (event, span) = self.events.next()?;
-        let (line, mut entries) = (span.start.line(), Vec::new());
-        let anchor = match event {
-            Event::Scalar(text, ..) => return Some((text.into_owned(), line, Rc::default())),
-            Event::Alias(id) => return Some((String::new(), line, self.anchors.get(&id).cloned().unwrap_or_default())),
-            Event::SequenceStart(anchor, _) => {
-                while let Some((_, line, outline)) = self.node() {
-                    entries.push((entries.len().to_string(), line, outline));
-                }
-                anchor
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a collection")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        if let Some((&index, rest)) = self.0.split_first() {
+            (0..index).try_for_each(|_| items.next_element::<IgnoredAny>().map(drop))?;
+            items.next_element_seed(FailAt(rest))?;
+        }
+        Err(de::Error::custom("here"))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        if let Some((&index, rest)) = self.0.split_first() {
+            (0..index).try_for_each(|_| entries.next_entry::<IgnoredAny, IgnoredAny>().map(drop))?;
+            if rest.is_empty() {
+                entries.next_key_seed(FailAt(rest))?;
+            } else {
+                entries.next_entry_seed(std::marker::PhantomData::<IgnoredAny>, FailAt(rest))?;
             }
-            Event::MappingStart(anchor, _) => {
-                while let Some((key, line, _)) = self.node() {
-                    entries.push((key, line, self.node().unwrap_or_default().2));
-                }
-                anchor
-            }
-            _ => return None,
-        };
-        let outline = Rc::new(Outline(entries));
-        self.anchors.insert(anchor, outline.clone());
-        Some((String::new(), line, outline))
+        }
+        Err(de::Error::custom("here"))
     }
 }

@@ -11,24 +11,48 @@ use crate::problem::Problem;
 /// Roughly the memory that a document may take once its aliases are spelled out.
 const ROOM: usize = 64 << 20;
 
+/// serde_yaml allows far less, but its scanner takes minutes to get through deep brackets before it says so.
+const OPEN_BRACKETS: usize = 1000;
+
 pub fn parse(name: &str, text: &str) -> Result<Value, Problem> {
     let builder = Builder { room: Cell::new(ROOM), refusal: RefCell::new(None) };
-    builder.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
-        let line = error.location().map_or(1, |location| location.line());
-        let problem = builder.refusal.take().unwrap_or_else(|| {
+    let parsed = match too_deep(text) {
+        Some(line) => Err((line, Problem::new("brackets are nested too deeply").fix("close them"))),
+        None => builder.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
+            let line = error.location().map_or(1, |location| location.line());
             let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-            Problem::new(format!("this is not valid YAML: {error}")).fix(
-                if written.trim_start_matches(' ').starts_with('\t') {
-                    "indent with spaces, not tabs"
-                } else if written.contains("${") || written.contains('*') {
-                    "put quotes around a value that holds `${`, or starts with `*`"
-                } else {
-                    "check the indentation and the brackets, and put quotes around text that holds `: `"
-                },
-            )
-        });
-        Problem { cause: format!("{name}:{line}: {}", problem.cause), ..problem }
-    })
+            (line, builder.refusal.take().unwrap_or_else(|| invalid(&error.to_string(), written)))
+        }),
+    };
+    parsed.map_err(|(line, problem)| Problem { cause: format!("{name}:{line}: {}", problem.cause), ..problem })
+}
+
+fn too_deep(text: &str) -> Option<usize> {
+    let mut open = 0_usize;
+    let index = text.lines().position(|line| {
+        line.bytes().any(|byte| {
+            open = (open + usize::from(b"[{".contains(&byte))).saturating_sub(b"]}".contains(&byte).into());
+            open > OPEN_BRACKETS
+        })
+    });
+    index.map(|index| index + 1)
+}
+
+fn invalid(error: &str, line: &str) -> Problem {
+    let fix = if error.contains("more than one document") {
+        "remove the `---` between them"
+    } else if error.contains("limit exceeded") {
+        "nest less deeply, and use fewer aliases of aliases"
+    } else if error.contains("unknown anchor") {
+        "define it above with `&name`, or put quotes around text that starts with `*`"
+    } else if line.trim_start_matches(' ').starts_with('\t') {
+        "indent with spaces, not tabs"
+    } else if line.contains("${") || line.contains('*') {
+        "put quotes around a value that holds `${`, or starts with `*`"
+    } else {
+        "check the indentation and the brackets, and put quotes around text that holds `: `"
+    };
+    Problem::new(format!("this is not valid YAML: {error}")).fix(fix)
 }
 
 struct Builder {

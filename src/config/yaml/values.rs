@@ -81,6 +81,12 @@ impl<'de, S: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for Either<
 
 struct EitherVisitor<S, T>(PhantomData<(S, T)>);
 
+impl<'de, S: Deserialize<'de>, T: Deserialize<'de>> EitherVisitor<S, T> {
+    fn refusal<E: de::Error>(&self) -> E {
+        E::invalid_type(Unexpected::Unit, self)
+    }
+}
+
 impl<'de, S: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for EitherVisitor<S, T> {
     type Value = Either<S, T>;
 
@@ -90,11 +96,11 @@ impl<'de, S: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for EitherVisit
     }
 
     fn visit_bool<E: de::Error>(self, value: bool) -> Result<Self::Value, E> {
-        S::deserialize(value.into_deserializer()).map(Either::Short)
+        S::deserialize(value.into_deserializer()).map(Either::Short).map_err(|_: E| self.refusal())
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        S::deserialize(text.into_deserializer()).map(Either::Short)
+        S::deserialize(text.into_deserializer()).map(Either::Short).map_err(|_: E| self.refusal())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Self::Value, A::Error> {
