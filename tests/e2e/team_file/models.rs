@@ -1,0 +1,86 @@
+//! Which model each agent gets, and where its key goes.
+
+use super::{check, checked, found};
+use crate::support::*;
+
+#[test]
+fn the_first_key_that_is_set_picks_a_model_with_a_known_price() {
+    let project = found("budget: {model_cost_usd: 1}\nagents: {a: }");
+    project.omni(&["run", "Go"]).exits(2).says("no model is named").says("OPENAI_API_KEY").says("--model");
+    let keys = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
+    for (first, provider) in ["openai", "anthropic", "gemini", "openrouter"].into_iter().enumerate() {
+        let command = project.command(&["check", "--json"]).env("OPENAI_API_KEY", "");
+        let output = keys[first..].iter().fold(command, |command, key| command.env(key, "key")).run().exits(0);
+        assert_eq!(output.json()["agents"][0]["api_key_env"], keys[first]);
+        output.says(&format!("using {provider}/")).says(keys[first]);
+    }
+}
+
+#[test]
+fn the_model_option_sets_the_default_and_takes_no_key_along() {
+    let project = found(
+        "model_config: {provider: openai, model: big}\n\
+         agents: {a: {model_config: {api_key_env: OPENAI_API_KEY}}, b: {model_config: {provider: openai, model: own}}}",
+    );
+    let agents = check(&project, &[]).env("OMNI_MODEL", "ollama/org/small").run().exits(0).json()["agents"].take();
+    assert_eq!(agents.column("model"), ["org/small", "own"]);
+    assert_eq!(agents.column("api_key_env"), [json!(null), json!("OPENAI_API_KEY")]);
+    assert_eq!(checked(&project, &["--model", "openai/other"])["agents"].column("model"), ["other", "own"]);
+    check(&project, &["--model", "gpt"]).run().exits(2).says("PROVIDER/MODEL");
+}
+
+#[test]
+fn laying_keeps_the_rest_only_for_the_same_endpoint_and_model() {
+    let [first, second] = [(); 2].map(|()| Server::start(|_| Reply::text("done")));
+    let team = "
+        model_config:
+          provider: openai-compatible
+          model: ${BIG:-big}
+          base_url: $URL
+          api_key_env: TEAM_KEY
+          headers: {X-Team: '${TEAM_KEY}!'}
+          temperature: 0.5
+          max_tokens: 77
+          price: {input: 1, output: 1}
+        agents:
+          same: {model_config: {headers: {X-Own: mine}}}
+          smaller: {model_config: {model: small}}
+          moved: {model_config: {base_url: '${OTHER}'}}
+    ";
+    let project = Project::new(&first, team);
+    let run = |agent: &str| {
+        let command = project.command(&["run", "--json", "--agent", agent, "Go"]).env("OTHER", &second.url);
+        command.env("TEAM_KEY", "k1").env("OPENAI_API_KEY", "k2").run().exits(0).json()["usage"]["cost_usd"].take()
+    };
+    let headers = |request: &Request| ["authorization", "x-team", "x-own"].map(|h| request.header(h).map(String::from));
+
+    assert!(run("same").is_number());
+    let sent = first.last();
+    assert_eq!((sent.model(), &sent.body["max_tokens"]), ("big", &json!(77)));
+    assert_eq!(headers(&sent), ["Bearer k1", "k1!", "mine"].map(|value| Some(value.to_owned())));
+
+    assert!(run("smaller").is_null());
+    let sent = first.last();
+    assert_eq!(
+        (sent.model(), &sent.body["max_tokens"], &sent.body["temperature"]),
+        ("small", &json!(null), &json!(0.5))
+    );
+    assert_eq!(sent.header("authorization"), Some("Bearer k1"));
+
+    run("moved");
+    assert_eq!(headers(&second.last()), [None, None, None]);
+    assert_eq!(second.last().body["temperature"], json!(null));
+}
+
+#[test]
+fn a_files_base_url_never_gets_the_providers_usual_key() {
+    for provider in ["openai", "anthropic", "gemini", "openrouter", "azure"] {
+        let server = Server::start(|_| Reply::error(401, "no key"));
+        let team = format!("model_config: {{provider: {provider}, model: m, base_url: '$URL'}}\nagents: {{a: }}");
+        let project = Project::new(&server, &team);
+        let keys =
+            ["OPENAI", "ANTHROPIC", "GEMINI", "OPENROUTER", "AZURE_OPENAI"].map(|name| format!("{name}_API_KEY"));
+        keys.iter().fold(project.command(&["run", "Go"]), |command, key| command.env(key, "hush")).run().exits(1);
+        assert_lacks(format!("{} {:?}", server.last().path, server.last().headers), "hush");
+    }
+}
