@@ -2,6 +2,7 @@
 
 mod address;
 mod client;
+mod concession;
 mod effort;
 mod endpoint;
 mod error;
@@ -26,7 +27,7 @@ use rig_core::completion::CompletionResponse;
 use rig_core::streaming::{Item, StreamEvent};
 
 use self::address::Address;
-use self::client::Clients;
+pub use self::client::Clients;
 use self::endpoint::Endpoint;
 use self::error::Fault;
 pub use self::error::{ErrorKind, ModelError};
@@ -143,7 +144,7 @@ impl Model {
     pub async fn complete(&self, prompt: &Prompt<'_>, progress: OnProgress<'_>) -> Result<(Reply, Usage), ModelError> {
         let ticket = self.endpoint.admit(progress).await;
         // Boxed, so that the agents who wait to be admitted stay small.
-        let answered = Box::pin(self.ask(prompt, progress)).await.and_then(|response| {
+        let answered = Box::pin(self.stream(prompt, progress)).await.and_then(|response| {
             let reported = response.usage;
             let reply = reply::read(response, self.wire.maker)?;
             Ok((self.usage(reported, prompt, &reply), reply))
@@ -151,14 +152,6 @@ impl Model {
         let answered = answered.map_err(|fault| fault.explain(&self.address));
         ticket.settle(answered.as_ref().err());
         answered.map(|(usage, reply)| (reply, usage))
-    }
-
-    async fn ask(&self, prompt: &Prompt<'_>, progress: OnProgress<'_>) -> Result<CompletionResponse, Fault> {
-        let renamed = self.wire.bound_renamed();
-        match self.stream(prompt, progress).await {
-            Err(fault) if !renamed && self.wire.learn_bound_name(&fault) => self.stream(prompt, progress).await,
-            other => other,
-        }
     }
 
     async fn stream(&self, prompt: &Prompt<'_>, progress: OnProgress<'_>) -> Result<CompletionResponse, Fault> {

@@ -103,11 +103,6 @@ impl Refusal {
         Self { status: number.or_else(named), message, codes, retry_after, mid_reply: true }
     }
 
-    pub fn wants_max_completion_tokens(&self) -> bool {
-        self.meaning() == Meaning::BadRequest
-            && ["max_tokens", "max_completion_tokens"].iter().all(|name| self.message.contains(name))
-    }
-
     pub fn meaning(&self) -> Meaning {
         let words = format!("{} {}", self.codes, self.message.to_lowercase());
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));

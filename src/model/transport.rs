@@ -2,17 +2,18 @@
 
 use std::error::Error;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Response};
 use rig_core::ProviderError;
 use rig_core::driver::{Exchange, Opened, Opening, Transport};
 use rig_core::wire::{Body, Encoded, Wire, WireFrame};
 
 use super::address::Address;
+use super::concession::Concession;
 use super::error::Fault;
 use super::frames::Frames;
 use super::refusal::Refusal;
@@ -28,34 +29,43 @@ pub struct Http {
     client: Client,
     address: Arc<Address>,
     stall_timeout: Duration,
-    /// A last field of the body that rig always writes and this model refuses.
-    unwanted: Option<&'static str>,
+    concession: Arc<OnceLock<Concession>>,
 }
 
 impl Http {
     pub fn new(client: Client, address: Arc<Address>, stall_timeout: Option<f64>) -> Self {
         let stall_timeout = stall_timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        Self { client, address, stall_timeout: stall_timeout.unwrap_or(STALL_TIMEOUT), unwanted: None }
+        Self { client, address, stall_timeout: stall_timeout.unwrap_or(STALL_TIMEOUT), concession: Arc::default() }
     }
 
-    /// OpenAI's models that do not reason refuse a request for encrypted reasoning.
-    pub fn without_encrypted_reasoning(self) -> Self {
-        Self { unwanted: Some(r#","include":["reasoning.encrypted_content"]}"#), ..self }
+    /// Makes this change to every request from now on.
+    pub fn concede(&self, concession: Concession) {
+        _ = self.concession.set(concession);
     }
 
-    /// rig is given neither the key nor the real URL. Only its body and its protocol headers are used.
-    async fn post(&self, request: http::Request<Body>) -> Result<Response, Fault> {
-        let (head, Body::Bytes(mut body)) = request.into_parts() else {
+    /// rig is given neither the key nor the real URL. Only its body and its protocol's headers are used.
+    async fn request(&self, request: http::Request<Body>) -> Result<Response, Fault> {
+        let (head, Body::Bytes(body)) = request.into_parts() else {
             return Err(Fault::Unsendable("it is not JSON".into()));
         };
-        if let Some(kept) = self.unwanted.and_then(|field| body.strip_suffix(field.as_bytes())) {
-            body.truncate(kept.len());
-            body.push(b'}');
+        let body = Bytes::from(body);
+        if let Some(concession) = self.concession.get() {
+            return self.post(&head.headers, concession.apply(&body)).await;
         }
+        match self.post(&head.headers, body.clone()).await {
+            Err(Fault::Refused(refusal)) if let Some(concession) = Concession::asked_by(&refusal) => {
+                self.concede(concession);
+                self.post(&head.headers, concession.apply(&body)).await
+            }
+            other => other,
+        }
+    }
+
+    async fn post(&self, protocol: &HeaderMap, body: Bytes) -> Result<Response, Fault> {
         let mut headers = self.address.headers.clone();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("text/event-stream"));
-        for (name, value) in &head.headers {
+        for (name, value) in protocol {
             match name.as_str() {
                 "anthropic-version" => _ = headers.entry(name).or_insert_with(|| value.clone()),
                 "anthropic-beta" => _ = headers.append(name, value.clone()),
@@ -104,7 +114,7 @@ impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Http {
     fn send(&self, payload: Encoded, _: Exchange) -> Opening<WireFrame> {
         let http = self.clone();
         Opening::new(async move {
-            let response = http.post(payload.request).await.map_err(ProviderError::request)?;
+            let response = http.request(payload.request).await.map_err(ProviderError::request)?;
             let frames = futures::stream::try_unfold(
                 (http, response, Frames::default()),
                 async |(http, mut response, mut frames)| {

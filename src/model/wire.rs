@@ -1,7 +1,5 @@
 //! Sets rig up for each provider, and builds its requests.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use rig_core::catalog::{Catalog, ModelSpec};
 use rig_core::completion::{CompletionRequest, Reasoning, ReplayTarget, ToolDefinition, options};
 use rig_core::message::ToolName;
@@ -17,6 +15,7 @@ use rig_core::{DynModel, Model};
 use serde_json::{Map, Value, json};
 
 use super::address::Address;
+use super::concession::Concession;
 use super::effort::Thinking;
 use super::error::Fault;
 use super::transport::Http;
@@ -41,8 +40,6 @@ pub struct Wire {
     pub max_output: u64,
     /// Whether every request carries `max_output`.
     always_bounded: bool,
-    /// The server has asked for `max_completion_tokens` in place of `max_tokens`.
-    bound_renamed: AtomicBool,
     temperature: Option<f64>,
     thinking: Option<Thinking>,
     /// Laid over every request's body.
@@ -63,8 +60,9 @@ impl Wire {
         let (model, thinking) = match config.provider {
             Provider::Openai | Provider::Azure => {
                 fields.insert("store".into(), false.into());
-                let reasons = spec.is_none_or(|spec| spec.reasoning.supported);
-                let http = if reasons { http } else { http.without_encrypted_reasoning() };
+                if spec.is_some_and(|spec| !spec.reasoning.supported) {
+                    http.concede(Concession::NoEncryptedReasoning);
+                }
                 bind(Responses::new(OpenAIConfig::new(""), name), http, effort)
             }
             Provider::Anthropic => {
@@ -98,7 +96,6 @@ impl Wire {
             window,
             max_output,
             always_bounded: config.max_tokens.is_some() || config.provider == Provider::Anthropic,
-            bound_renamed: AtomicBool::new(false),
             temperature: config.temperature,
             thinking,
             fields,
@@ -107,18 +104,6 @@ impl Wire {
 
     pub fn effort(&self) -> Option<Effort> {
         self.thinking.map(|thinking| thinking.level)
-    }
-
-    pub fn bound_renamed(&self) -> bool {
-        self.bound_renamed.load(Ordering::Relaxed)
-    }
-
-    /// Most Chat Completions servers know only `max_tokens`. OpenAI's newer models refuse it, and name the other.
-    pub fn learn_bound_name(&self, fault: &Fault) -> bool {
-        let asked = self.provider == Provider::OpenaiCompatible
-            && matches!(fault, Fault::Refused(refusal) if refusal.wants_max_completion_tokens());
-        self.bound_renamed.fetch_or(asked, Ordering::Relaxed);
-        asked
     }
 
     pub fn open(&self, prompt: &Prompt<'_>) -> Result<CompletionStream, Fault> {
@@ -130,10 +115,7 @@ impl Wire {
             bound = bound.map(|bound| bound.max(SMALLEST_RESPONSE));
             fields.entry("prompt_cache_key").or_insert_with(|| cache_key(prompt).into());
         }
-        match bound {
-            Some(bound) if self.bound_renamed() => _ = fields.insert("max_completion_tokens".into(), bound.into()),
-            _ => request.max_tokens = bound,
-        }
+        request.max_tokens = bound;
         request.options.reasoning = self.thinking.and_then(|thinking| thinking.within(bound));
         request.temperature = self.temperature;
         request.additional_params = Some(fields.into());

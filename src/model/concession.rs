@@ -1,0 +1,38 @@
+//! Changes to a request that a server asks for by refusing it. A model's name does not always tell in advance.
+
+use bytes::Bytes;
+use serde_json::{Map, Value};
+
+use super::refusal::{Meaning, Refusal};
+
+#[derive(Clone, Copy)]
+pub enum Concession {
+    /// Most Chat Completions servers know only `max_tokens`. OpenAI's newer models refuse it.
+    MaxCompletionTokens,
+    /// OpenAI's models that do not reason refuse to be asked for encrypted reasoning.
+    NoEncryptedReasoning,
+}
+
+impl Concession {
+    pub fn asked_by(refusal: &Refusal) -> Option<Self> {
+        let says = |words| refusal.meaning() == Meaning::BadRequest && refusal.message.contains(words);
+        if says("max_tokens") && says("max_completion_tokens") {
+            Some(Self::MaxCompletionTokens)
+        } else {
+            says("Encrypted content is not supported").then_some(Self::NoEncryptedReasoning)
+        }
+    }
+
+    pub fn apply(self, body: &Bytes) -> Bytes {
+        let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(body) else { return body.clone() };
+        match self {
+            Self::MaxCompletionTokens => {
+                if let Some(bound) = fields.shift_remove("max_tokens") {
+                    fields.insert("max_completion_tokens".into(), bound);
+                }
+            }
+            Self::NoEncryptedReasoning => _ = fields.shift_remove("include"),
+        }
+        Value::Object(fields).to_string().into()
+    }
+}
