@@ -11,10 +11,12 @@ use serde_json::{Map, Value};
 
 use crate::action::{Action, Preview};
 use crate::change::FileChange;
-use crate::config::{Effort, Role};
+use crate::config::{Effort, Provider, Role};
 use crate::id::{ApprovalId, CallId, Digest, RunId};
 use crate::message::{Reply, ToolResult};
 use crate::usage::{Budget, Shortfall, Usage};
+
+pub const MAX_TASK_BYTES: usize = 16 << 20;
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = u64;
@@ -91,6 +93,8 @@ pub enum Event {
 
     WorktreeCreated(Arc<Worktree>),
     Verified(Verification),
+    /// `omni undo` took back what this run and those below it changed.
+    Undone { tree: Option<RunId>, changes: Vec<FileChange> },
     /// The run's worktree was applied to its parent's workspace.
     Merged,
     /// Another attempt begins, with a fresh conversation. It may follow [`Event::Finished`].
@@ -213,6 +217,7 @@ pub struct Setup {
     pub instruction: Digest,
     /// The tools on offer, as a JSON array of `ToolSpec`.
     pub tools: Digest,
+    pub provider: Provider,
     pub model: String,
     /// The level really used, which may be the nearest that the model has.
     pub effort: Option<Effort>,
@@ -252,7 +257,7 @@ pub struct Approval {
     pub preview: Preview,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     pub approved: bool,
     pub approver: String,

@@ -18,6 +18,11 @@ pub fn config_dir() -> Option<PathBuf> {
     Some(folders()?.config_dir().to_owned())
 }
 
+/// Who decides, unless they give a name.
+pub fn user_name() -> String {
+    ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "the user".to_owned())
+}
+
 fn folders() -> Option<ProjectDirs> {
     ProjectDirs::from("", "", "omni")
 }

@@ -11,7 +11,7 @@ use rusqlite::{Connection, Params, Row, params};
 
 use super::Journal;
 use crate::change::FileChange;
-use crate::event::{Entry, Event, Finish};
+use crate::event::{Entry, Event, Finish, Start};
 use crate::id::{ApprovalId, Digest, RunId};
 use crate::state::RunState;
 
@@ -32,6 +32,12 @@ impl Journal {
 
     pub fn state(&self, run: RunId) -> Result<Option<RunState>> {
         Ok(RunState::fold(&self.entries(run)?))
+    }
+
+    pub fn start_of(&self, run: RunId) -> Result<Option<Arc<Start>>> {
+        let sql = "SELECT run, at, body FROM events WHERE seq = (SELECT started FROM runs WHERE id = ?)";
+        let found = self.with(|db| rows(db, sql, [run], |row| entry(row, 0)))?.pop();
+        Ok(found.and_then(|entry| if let Event::Started(start) = entry.event { Some(start) } else { None }))
     }
 
     /// How a run ended, if it has, without reading the rest of it.

@@ -26,6 +26,13 @@ pub trait Frontend: Send + Sync {
     }
 }
 
+/// Shows nothing and asks nobody.
+pub struct Silent;
+
+impl Frontend for Silent {
+    fn update(&self, _: Update<'_>) {}
+}
+
 #[derive(Clone, Copy)]
 pub enum Update<'a> {
     /// A stored run goes on from this state. New runs arrive as their `Started` entry instead.

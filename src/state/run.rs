@@ -219,7 +219,7 @@ impl RunState {
             }
             Event::ChangesIntended { call, changes } => self.update(*call, |call| call.intended.clone_from(changes)),
             Event::FilesChanged { call: Some(call), .. } => self.update(*call, |call| call.changed = true),
-            Event::FilesChanged { .. } | Event::ChangesAccepted { .. } => {}
+            Event::FilesChanged { .. } | Event::ChangesAccepted { .. } | Event::Undone { .. } => {}
             Event::CallFinished { call, result } => {
                 self.update(*call, |call| (call.result, call.finished_at) = (Some(result.clone()), Some(at)));
             }
@@ -289,6 +289,11 @@ impl RunState {
         self.attempt().iter().filter(said).count()
     }
 
+    pub fn messages_from_people(&self) -> usize {
+        let read = self.items.iter().filter(|item| matches!(item, Item::Message { from: Sender::Person, .. }));
+        read.count() + self.inbox.iter().filter(|(_, from)| *from == Sender::Person).count()
+    }
+
     /// What stays charged for requests that were sent and never answered.
     pub fn forfeited(&self) -> Usage {
         let mut forfeited = self.forfeited;
@@ -298,7 +303,8 @@ impl RunState {
 
     /// The approvals that a decision would still affect.
     pub fn undecided(&self) -> impl Iterator<Item = &Arc<Approval>> {
-        let waits = |approval: &Approval| self.call(approval.call).is_some_and(|call| call.result.is_none());
+        // `verify` asks under the id that follows the last call of the step that it checks.
+        let waits = |it: &Approval| self.call(it.call).map_or(it.call.step == self.steps, |call| call.result.is_none());
         let open = move |(approval, decision): &&(Arc<Approval>, Option<Arc<Decision>>)| {
             decision.is_none() && self.finish.is_none() && waits(approval)
         };

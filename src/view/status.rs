@@ -105,6 +105,8 @@ pub struct PendingApproval {
     pub agent_id: String,
     /// The run that asks, if it is a child.
     pub delegated_run_id: Option<RunId>,
+    /// The top-level run that it holds up.
+    pub run_id: RunId,
 }
 
 /// What omni measured, as against what the agent claims.
@@ -164,6 +166,7 @@ impl PendingApproval {
             arguments: approval.arguments.clone(),
             agent_id: asker.start.name.clone(),
             delegated_run_id: (asker.id != seen_from).then_some(asker.id),
+            run_id: asker.start.family,
         }
     }
 }

@@ -1,0 +1,60 @@
+//! `--detach`: a family is recorded here, and driven by a process that outlives this one.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use clap::{Args, ValueEnum};
+
+use super::drive::{Signals, drive};
+use super::flags::Limits;
+use super::{open_journal, trace};
+use crate::id::RunId;
+use crate::journal::Journal;
+use crate::problem::explain;
+use crate::runtime::{Launch, Resumption, Silent};
+use crate::ui;
+
+const READY: &str = "ready";
+
+/// Returns once the other process holds the family, so that `omni wait` can follow at once.
+pub async fn hand_over(launch: Launch, journal: &Journal, limits: &Limits) -> Result<RunId> {
+    let id = launch.family().id;
+    launch.stored().await?;
+    drop(launch);
+
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["detached", &id.to_string()]).env("OMNI_STATE_DIR", journal.dir());
+    command.args(limits.jobs.map(|jobs| format!("--jobs={jobs}")));
+    command.args(limits.timeout.map(|timeout| format!("--timeout={}", timeout.as_secs_f64())));
+    command.args(limits.approvals.and_then(|mode| Some(format!("--approvals={}", mode.to_possible_value()?.get_name()))));
+    let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    let stdout = spawned.context("cannot start a process to run in the background")?.stdout;
+    let said = stdout.and_then(|stdout| BufReader::new(stdout).lines().next()).transpose()?.unwrap_or_default();
+    if said != READY {
+        bail!("run {} is recorded, but did not start in the background: {said}", id.short());
+    }
+    Ok(id)
+}
+
+#[derive(Args)]
+pub struct Detached {
+    id: RunId,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+impl Detached {
+    pub async fn run(self) -> Result<()> {
+        // In a session of its own, the terminal's signals and its closing no longer reach it.
+        rustix::process::setsid()?;
+        let (journal, signals) = (open_journal()?, Signals::listen()?);
+        let settings = self.limits.settings(Arc::new(Silent));
+        let launch = Launch::resume(&journal, self.id, Resumption::default(), settings).await;
+        ui::out(&launch.as_ref().map_or_else(explain, |_| READY.to_owned()));
+        drive(launch?, signals).await?;
+        trace::export_spans(|| journal.family_entries(self.id)).await;
+        Ok(())
+    }
+}

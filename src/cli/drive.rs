@@ -1,0 +1,117 @@
+//! Drives a family in this process, and prints how it ended.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::exit::Exit;
+use super::flags::{Limits, Output};
+use super::{detach, trace};
+use crate::event::{Job, Pause};
+use crate::id::RunId;
+use crate::journal::Journal;
+use crate::runtime::{self, Detail, Launch, Settings, Silent, Update};
+use crate::state::Status;
+use crate::ui;
+use crate::view::status::Report;
+
+#[derive(Args)]
+pub struct Driving {
+    /// Go on in the background, and print the run's id
+    #[arg(long, conflicts_with = "events")]
+    pub detach: bool,
+    #[command(flatten)]
+    pub limits: Limits,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+impl Driving {
+    pub async fn conduct(self, journal: &Journal, launch: impl AsyncFnOnce(Settings) -> Result<Launch>) -> Result<Exit> {
+        let Self { limits, output, .. } = &self;
+        if self.detach {
+            let id = detach::hand_over(launch(limits.settings(Arc::new(Silent))).await?, journal, limits).await?;
+            if output.json {
+                ui::json(&runtime::report(journal, id, Detail::Whole)?);
+            } else {
+                ui::out(&id.to_string());
+            }
+            return Ok(Exit::Success);
+        }
+
+        let (ui, signals) = (output.ui(), Signals::listen()?);
+        let driven = async {
+            let launch = launch(limits.settings(ui.clone())).await?;
+            let (id, idle) = (launch.family().id, launch.is_over());
+            drive(launch, signals).await.map(|()| (id, idle))
+        };
+        let driven = driven.await;
+        ui.close();
+        let (id, idle) = driven?;
+        let report = conclude(journal, id, *output, !idle)?;
+        if output.is_json() {
+            ui::json(&report);
+        }
+        if !idle {
+            trace::export_spans(|| journal.family_entries(id)).await;
+        }
+        Ok(Exit::of(&report))
+    }
+}
+
+/// Prints a run's result, but for its JSON, and the closing line. `streamed` says that a map's rows are already out.
+pub fn conclude(journal: &Journal, run: RunId, output: Output, streamed: bool) -> Result<Report> {
+    let detail = if output.is_json() || !streamed { Detail::Whole } else { Detail::Brief };
+    let report = runtime::report(journal, run, detail)?;
+    if !output.is_json() {
+        let is_agent = journal.start_of(run)?.is_some_and(|start| matches!(start.request.job, Job::Agent { .. }));
+        match (&report.map, &report.output, &report.response) {
+            (Some(map), ..) => {
+                let rows = Output { quiet: true, ..output }.ui();
+                for row in map.ledger.iter().filter(|row| row.attempts > 0) {
+                    runtime::Frontend::update(&*rows, Update::MapRow { run, row: &serde_json::to_value(row)? });
+                }
+                rows.close();
+            }
+            (_, Some(value), _) => ui::json(value),
+            (_, _, Some(response)) if is_agent => ui::answer(response),
+            _ => {}
+        }
+    }
+    if !output.quiet || report.status != Status::Succeeded {
+        ui::closing(&report);
+    }
+    Ok(report)
+}
+
+/// The first signal stops the family cleanly; the second ends the process.
+pub async fn drive(launch: Launch, mut signals: Signals) -> Result<()> {
+    let family = launch.family().clone();
+    let stop = async move {
+        signals.next().await;
+        family.interrupt(Pause::Signal);
+        family.show(Update::Notice("stopping; Ctrl-C again to stop at once"));
+        signals.next().await;
+        ui::restore_terminal();
+        ui::note(&format!("stopped; continue with `omni resume {}`", family.id.short()));
+        std::process::exit(Exit::Interrupted as i32)
+    };
+    tokio::select! {
+        driven = tokio::spawn(launch.drive()) => driven?,
+        never = stop => never,
+    }
+}
+
+pub struct Signals([Signal; 3]);
+
+impl Signals {
+    pub fn listen() -> Result<Self> {
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
+    }
+
+    pub async fn next(&mut self) {
+        futures::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    }
+}

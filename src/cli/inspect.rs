@@ -1,0 +1,203 @@
+//! The commands that only look: `runs`, `status`, `messages` and `approvals`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::flags::Which;
+use super::{find_run, open_journal, workspace};
+use crate::event::now;
+use crate::runtime::{self, Detail};
+use crate::ui;
+use crate::view::messages::Speaker;
+use crate::view::status::{PendingApproval, Report};
+
+/// List the runs in this workspace, newest first
+#[derive(Args)]
+#[command(after_help = "Example:\n  omni runs --all -n 50")]
+pub struct Runs {
+    /// List the runs of every workspace
+    #[arg(long, conflicts_with = "dir")]
+    all: bool,
+    /// How many to list
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+    limit: u32,
+    /// The workspace [default: the current folder]
+    #[arg(short = 'C', value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Print an array of status objects
+    #[arg(long)]
+    json: bool,
+}
+
+impl Runs {
+    pub fn run(self) -> Result<()> {
+        let (journal, workspace) = (open_journal()?, workspace(self.dir.as_deref())?);
+        let runs = journal.families((!self.all).then_some(&workspace), self.limit)?;
+        let reports = runs.into_iter().map(|run| runtime::report(&journal, run, Detail::Brief));
+        let reports = reports.collect::<Result<Vec<_>>>()?;
+        if self.json {
+            ui::json(&reports);
+        } else if reports.is_empty() {
+            ui::note(if self.all { "there are no runs" } else { "there are no runs here; --all lists every folder's" });
+        } else {
+            let rows: Vec<_> = reports.iter().map(row).collect();
+            ui::table(&["ID", "STATUS", "AGENT", "STARTED", "TOKENS", "COST", "TASK"], &rows);
+        }
+        Ok(())
+    }
+}
+
+fn row(report: &Report) -> Vec<String> {
+    vec![
+        report.run_id.short(),
+        report.status.name().to_owned(),
+        report.agent_id.clone(),
+        ago(now().saturating_sub(report.started_at_ms) / 1000),
+        ui::tokens(report.usage.tokens()),
+        ui::cost(report.usage.cost_usd),
+        report.task.split_whitespace().collect::<Vec<_>>().join(" "),
+    ]
+}
+
+fn ago(seconds: u64) -> String {
+    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, "s"));
+    format!("{}{unit} ago", seconds / size)
+}
+
+/// Show where a run stands
+#[derive(Args)]
+#[command(after_help = "Example:\n  omni status last --json")]
+pub struct Status {
+    #[command(flatten)]
+    which: Which,
+    /// Print the status object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub fn run(self) -> Result<()> {
+        let (journal, run) = self.which.find()?;
+        let report = runtime::report(&journal, run, if self.json { Detail::Whole } else { Detail::Brief })?;
+        if self.json {
+            ui::json(&report);
+        } else {
+            for (label, text) in fields(&report).into_iter().filter(|(_, text)| !text.is_empty()) {
+                ui::out(&format!("{label:<9} {}", inert_lines(&text).join("\n          ")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn fields(report: &Report) -> Vec<(&'static str, String)> {
+    let Report { usage, children, .. } = report;
+    let (tokens, time) = (ui::tokens(usage.tokens()), ui::elapsed(Duration::from_millis(report.duration_ms)));
+    let used = format!("{tokens} tokens, {} model calls, {} tool calls", usage.model_calls, usage.tool_calls);
+    let waiting = report.approvals.iter().map(|it| format!("{}  {} calls {}", it.approval_id, it.agent_id, it.tool_name));
+    let unmerged = report.unmerged.iter().map(|it| format!("{}  {} on {}", it.run_id.short(), it.agent_id, it.branch));
+    let budget = report.budget.map(|it| format!("{}: {} of {} spent", it.meter, it.spent, it.limit));
+    vec![
+        ("run", report.run_id.to_string()),
+        ("agent", report.agent_id.clone()),
+        ("status", report.status.name().to_owned()),
+        ("task", report.task.clone()),
+        ("time", time),
+        ("used", used),
+        ("cost", ui::cost(usage.cost_usd)),
+        ("children", if children.total > 0 { format!("{} ({} failed)", children.total, children.failed) } else { String::new() }),
+        ("waiting", waiting.collect::<Vec<_>>().join("\n")),
+        ("budget", budget.unwrap_or_default()),
+        ("unmerged", unmerged.collect::<Vec<_>>().join("\n")),
+        ("error", report.error.clone().unwrap_or_default()),
+        ("answer", report.response.clone().unwrap_or_default()),
+    ]
+}
+
+fn inert_lines(text: &str) -> Vec<String> {
+    text.lines().map(|line| ui::inert(line).into_owned()).collect()
+}
+
+/// Print a run's conversation
+#[derive(Args)]
+#[command(after_help = "Example:\n  omni messages last")]
+pub struct Messages {
+    #[command(flatten)]
+    which: Which,
+    /// Print an array of messages
+    #[arg(long)]
+    json: bool,
+}
+
+impl Messages {
+    pub fn run(self) -> Result<()> {
+        let (journal, run) = self.which.find()?;
+        let messages = runtime::messages(&journal, run)?;
+        if self.json {
+            ui::json(&messages);
+            return Ok(());
+        }
+        for message in messages {
+            ui::out(&match message.role {
+                Speaker::User => "user:".to_owned(),
+                Speaker::Assistant => "assistant:".to_owned(),
+                Speaker::Omni => "omni:".to_owned(),
+                Speaker::Tool => format!("result of {}:", message.tool_call_id.unwrap_or_default()),
+            });
+            let calls = message.tool_calls.iter().map(|call| format!("{} {} {}", call.id, call.tool_name, call.arguments));
+            for text in std::iter::once(message.content).chain(calls) {
+                inert_lines(&text).iter().for_each(|line| ui::out(&format!("  {line}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// List the calls that wait for a person
+#[derive(Args)]
+#[command(after_help = "Example:\n  omni approvals last")]
+pub struct Approvals {
+    /// Only those of this run's family [default: every run, in any workspace]
+    id: Option<String>,
+    /// The workspace that `last` refers to
+    #[arg(short = 'C', value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Print an array of approvals
+    #[arg(long)]
+    json: bool,
+}
+
+impl Approvals {
+    pub fn run(self) -> Result<()> {
+        let journal = open_journal()?;
+        let families = match &self.id {
+            Some(id) => vec![journal.family_of(find_run(&journal, id, self.dir.as_deref())?)?],
+            None => journal.families_that_asked()?,
+        };
+        let mut pending = Vec::new();
+        for family in families {
+            let workspace = journal.workspace_of(family)?;
+            journal.outline(family, |run| {
+                for approval in run.undecided() {
+                    pending.push(PendingApproval::new(&run, approval, family));
+                    if !self.json {
+                        let place = ui::inert(&workspace.to_string_lossy()).into_owned();
+                        ui::out(&format!("{}  run {} in {place}", approval.id, family.short()));
+                        ui::approval_lines(&run.start.name, approval).iter().for_each(|line| ui::out(line));
+                        ui::out("");
+                    }
+                }
+            })?;
+        }
+        match (self.json, pending.is_empty()) {
+            (true, _) => ui::json(&pending),
+            (false, true) => ui::note("nothing waits for approval"),
+            (false, false) => ui::note("decide with `omni approve ID` or `omni deny ID`; add --resume to go on at once"),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! `omni map`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::Value;
+
+use super::drive::Driving;
+use super::exit::Exit;
+use super::flags::{Checks, duration};
+use super::team::TeamArgs;
+use super::{input, open_journal};
+use crate::event::{Job, MapJob, Request};
+use crate::id::Digest;
+use crate::problem::Problem;
+use crate::runtime::{Launch, map};
+
+const MOST_ITEMS: usize = 1_000_000;
+const MOST_BYTES: usize = 256 << 20;
+
+/// Run one agent for each item, in parallel
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  omni map \"Review {}\" src/*.rs -j 8
+  git ls-files '*.py' | omni map \"Summarise {}\" > summaries.jsonl
+  omni map --jsonl \"Translate {text} into {language}\" < phrases.jsonl")]
+pub struct Map {
+    /// The task, with {} where the item goes
+    template: String,
+    /// The items; without any, one is read from each line of stdin
+    #[arg(value_name = "ITEM")]
+    items: Vec<String>,
+    /// Each item is JSON, and {field} in the template names one of its fields
+    #[arg(long)]
+    jsonl: bool,
+    /// Fail an item that has worked for this long
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    item_timeout: Option<Duration>,
+    /// The fraction of items that must have a result
+    #[arg(long, value_name = "FRACTION", default_value_t = 1.0, value_parser = fraction)]
+    min_coverage: f64,
+    #[command(flatten)]
+    team: TeamArgs,
+    #[command(flatten)]
+    driving: Driving,
+    #[command(flatten)]
+    checks: Checks,
+}
+
+impl Map {
+    pub async fn run(self) -> Result<Exit> {
+        let chosen = self.team.choose()?;
+        let (team, role) = match chosen.team.file {
+            Some(_) => (chosen.team, chosen.role),
+            None => {
+                let team = chosen.team.without_workers();
+                let role = team.role(self.team.agent.as_deref())?;
+                (team, role)
+            }
+        };
+        let (lines, count) = self.read_items()?;
+        let (items, min_coverage, item_timeout) = (Digest::of(&lines), self.min_coverage, self.item_timeout);
+        let job = Job::Map(MapJob { role, items, count, min_coverage, item_timeout });
+        let request = Request { job, message: self.template.into(), options: self.checks.options()? };
+        let journal = open_journal()?;
+        let launch = async |settings| Launch::new(&journal, team, chosen.workspace, request, Some(lines), settings);
+        self.driving.conduct(&journal, launch).await
+    }
+
+    /// The items as JSON Lines, and how many there are. Every mistake is found here, before anything is spent.
+    fn read_items(&self) -> Result<(Vec<u8>, usize)> {
+        if !self.items.is_empty() {
+            return self.encode("item", self.items.iter().map(String::as_str));
+        }
+        let too_long = || Problem::new("the items are over the limit of 256 MiB").fix("split them over several maps");
+        let none = || Problem::new("there are no items").fix("give them as arguments, or pipe in one a line");
+        let text = input::piped(MOST_BYTES, too_long, "waiting for items on stdin")?.ok_or_else(none)?;
+        self.encode("line", text.lines().map(str::trim))
+    }
+
+    fn encode<'a>(&self, unit: &str, written: impl Iterator<Item = &'a str>) -> Result<(Vec<u8>, usize)> {
+        let (mut lines, mut count) = (Vec::new(), 0);
+        for (number, text) in (1..).zip(written).filter(|(_, text)| !text.trim().is_empty()) {
+            count += 1;
+            if count > MOST_ITEMS {
+                return Err(Problem::new("a map takes at most a million items").fix("split them over several maps").into());
+            }
+            let item = if self.jsonl { self.json_item(&format!("{unit} {number}"), text)? } else { text.into() };
+            serde_json::to_writer(&mut lines, &item)?;
+            lines.push(b'\n');
+        }
+        Ok((lines, count))
+    }
+
+    fn json_item(&self, place: &str, text: &str) -> Result<Value, Problem> {
+        let item: Value = serde_json::from_str(text).map_err(|error| {
+            let why = error.to_string().replace(" at line 1 column", " at column");
+            Problem::new(format!("{place} is not JSON: {why}")).fix("put one JSON value on each line")
+        })?;
+        // Against an object with no fields, the template gives away the first that it names.
+        let blank = Value::Object(Default::default());
+        map::fill(&self.template, if item.is_object() { &item } else { &blank }).map_err(|field| {
+            Problem::new(format!("{place} has no field `{field}`")).fix("add it, or take it out of the template")
+        })?;
+        Ok(item)
+    }
+}
+
+fn fraction(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|fraction| (0.0..=1.0).contains(fraction)).ok_or("it must be between 0 and 1, as in 0.9")
+}

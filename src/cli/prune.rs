@@ -1,0 +1,66 @@
+//! `omni prune`.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::flags::duration;
+use super::open_journal;
+use crate::event::now;
+use crate::runtime::{self, Detail};
+use crate::ui;
+
+/// Remove old finished runs, of every workspace
+#[derive(Args)]
+#[command(after_help = "\
+A run stays if it is paused or interrupted, has unmerged work, or began a chat that a kept run continues.
+
+Example:
+  omni prune --older-than 7d")]
+pub struct Prune {
+    /// Remove runs that ended at least this long ago
+    #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = duration)]
+    older_than: Duration,
+    /// Say what would go, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the ids of the runs removed, and of those kept
+    #[arg(long)]
+    json: bool,
+}
+
+impl Prune {
+    pub fn run(self) -> Result<()> {
+        let journal = open_journal()?;
+        let before = now().saturating_sub(self.older_than.as_millis().try_into().unwrap_or(u64::MAX));
+        let (mut removed, mut kept, mut gone) = (Vec::new(), Vec::new(), HashSet::new());
+        for family in journal.finished_before(before)? {
+            let lock = journal.try_lock(family)?;
+            let needed = !journal.continuations(family)?.iter().all(|later| gone.contains(later))
+                || !runtime::report(&journal, family, Detail::Brief)?.unmerged.is_empty();
+            let Some(lock) = lock.filter(|_| !needed) else {
+                kept.push(family);
+                continue;
+            };
+            if !self.dry_run {
+                journal.remove(family, &lock)?;
+            }
+            gone.insert(family);
+            removed.push(family);
+        }
+        if !self.dry_run && !removed.is_empty() {
+            journal.shrink()?;
+        }
+        if self.json {
+            ui::json(&json!({"removed": removed, "kept": kept}));
+        } else {
+            let verb = if self.dry_run { "would remove" } else { "removed" };
+            ui::out(&format!("{verb} {} run{}", removed.len(), if removed.len() == 1 { "" } else { "s" }));
+            kept.iter().for_each(|run| ui::out(&format!("kept {}: it has unmerged work, or its chat goes on", run.short())));
+        }
+        Ok(())
+    }
+}

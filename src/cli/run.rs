@@ -1,0 +1,123 @@
+//! `omni run` and `omni resume`.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::drive::Driving;
+use super::exit::Exit;
+use super::flags::{Checks, Which};
+use super::team::TeamArgs;
+use super::{find_run, input, open_journal, workspace};
+use crate::config::Role;
+use crate::event::{Job, MAX_TASK_BYTES, Request};
+use crate::id::RunId;
+use crate::journal::Journal;
+use crate::problem::Problem;
+use crate::runtime::{self, Launch, Resumption};
+
+/// Give a task to the team's lead, and print its answer
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  omni run \"fix the failing test\"
+  git diff | omni run --agent reviewer \"Review this change\"
+  omni run --continue \"now add a test for it\"")]
+pub struct Run {
+    /// What to do. Text piped in is appended, or is the task
+    task: Option<String>,
+    #[command(flatten)]
+    team: TeamArgs,
+    /// Go on with this conversation, as a new run
+    #[arg(long, value_name = "CHAT_ID")]
+    chat: Option<String>,
+    /// Go on with the conversation of the last run
+    #[arg(long = "continue", conflicts_with = "chat")]
+    continue_last: bool,
+    /// Leave stdin unread
+    #[arg(long)]
+    no_stdin: bool,
+    #[command(flatten)]
+    driving: Driving,
+    #[command(flatten)]
+    checks: Checks,
+}
+
+impl Run {
+    pub async fn run(mut self) -> Result<Exit> {
+        let mut options = self.checks.options()?;
+        let journal = open_journal()?;
+        let mut chat_role = None;
+        if let Some(chat) = self.chat.as_deref().or(self.continue_last.then_some("last")) {
+            let (last, role) = runtime::chat_to_continue(&journal, find_run(&journal, chat, self.team.dir.as_deref())?)?;
+            options.continues = Some(last);
+            if self.team.agent.is_none() {
+                self.team.agent = Some(match &role {
+ Role::Agent(name) | Role::Worker { profile: Some(name), .. } | Role::Worker { lead: name, .. } => name.clone(),
+});
+                chat_role = Some(role);
+            }
+        }
+        let chosen = self.team.choose()?;
+        let role = chat_role.filter(|role| chosen.team.agent(role).is_some()).unwrap_or(chosen.role);
+        let message = task(self.task, self.no_stdin)?.into();
+        let request = Request { job: Job::Agent { role, assignment: None }, message, options };
+        let launch = async |settings| Launch::new(&journal, chosen.team, chosen.workspace, request, None, settings);
+        self.driving.conduct(&journal, launch).await
+    }
+}
+
+fn task(given: Option<String>, no_stdin: bool) -> Result<String> {
+    let too_long = || Problem::new("the task is over the limit of 16 MiB").fix("put the text in a file, and name it");
+    let silent = "waiting for text on stdin; pass --no-stdin to leave it unread";
+    let piped = if no_stdin { None } else { input::piped(MAX_TASK_BYTES, too_long, silent)? };
+    let parts = [given, piped.map(|text| text.trim_end().to_owned())];
+    let task = parts.into_iter().flatten().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
+    match task.len() {
+        0 => Err(Problem::new("there is no task").fix("give one, as in `omni run \"fix the failing test\"`").into()),
+        1..=MAX_TASK_BYTES => Ok(task),
+        _ => Err(too_long().into()),
+    }
+}
+
+/// Continue a paused or interrupted run where it stopped
+#[derive(Args)]
+#[command(
+    mut_arg("dir", |arg| arg.help("Where the workspace is now, if it has moved")),
+    after_help = "\
+Examples:
+  omni resume last
+  omni resume 3f9c --budget model_cost_usd=10
+  omni resume 3f9c -C ../fresh-clone"
+)]
+pub struct Resume {
+    #[command(flatten)]
+    which: Which,
+    #[command(flatten)]
+    resuming: Resuming,
+}
+
+#[derive(Args)]
+pub struct Resuming {
+    /// Go on although files that the run changed have since changed in some other way
+    #[arg(long)]
+    pub accept_changes: bool,
+    #[command(flatten)]
+    pub driving: Driving,
+}
+
+impl Resume {
+    pub async fn run(self) -> Result<Exit> {
+        let (journal, run) = self.which.find()?;
+        self.resuming.resume(&journal, run, self.which.dir.as_deref()).await
+    }
+}
+
+impl Resuming {
+    pub async fn resume(self, journal: &Journal, run: RunId, dir: Option<&Path>) -> Result<Exit> {
+        let workspace = dir.map(|dir| workspace(Some(dir))).transpose()?;
+        let how = Resumption { workspace, accept_changes: self.accept_changes };
+        self.driving.conduct(journal, async |settings| Launch::resume(journal, run, how, settings).await).await
+    }
+}

@@ -1,0 +1,167 @@
+//! Decides whether an agent is done: its answer, its schema, its output file and `verify`.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::agent::AgentRun;
+use crate::config::Agent;
+use crate::event::{Assignment, End, Event, Nudge, Options, TerminationReason, Verification};
+use crate::message::{Outcome, ToolCall, ToolResult, ToolSpec};
+use crate::problem::Problem;
+use crate::schema::Validator;
+use crate::state::{Item, Step};
+use crate::tools::FILE_TOOLS;
+
+const FINAL_ANSWER: &str = "final_answer";
+const CANNOT_ANSWER: &str = "cannot_answer";
+
+/// How often a violation or a failed check goes back to the agent.
+const REPAIRS: usize = 3;
+
+/// What an answer has to meet.
+pub struct Contract {
+    schema: Option<(Arc<Value>, Validator)>,
+    verify: Option<String>,
+}
+
+impl Contract {
+    pub fn of(agent: &Agent, options: &Options) -> Result<Self, Problem> {
+        let schema = options.schema.clone().or_else(|| agent.output_schema.clone().map(Arc::new));
+        let schema = schema.map(|schema| Validator::new(&schema).map(|validator| (schema, validator)));
+        let verify = options.verify.clone().or_else(|| agent.verify.clone());
+        Ok(Self { schema: schema.transpose().map_err(Problem::new)?, verify })
+    }
+
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        let Some((schema, _)) = &self.schema else { return Vec::new() };
+        let spec = |name: &str, text: &str, parameters| ToolSpec { name: name.into(), description: text.into(), parameters };
+        let reason = json!({"type": "object", "properties": {"reason": {"type": "string"}}, "required": ["reason"]});
+        vec![
+            spec(FINAL_ANSWER, "Give your answer. This is the only way to finish.", Value::clone(schema)),
+            spec(CANNOT_ANSWER, "Give up, when no true answer is possible.", reason),
+        ]
+    }
+
+    /// The result of a call that answers. `None` for any other call.
+    pub fn take(&self, call: &ToolCall) -> Option<ToolResult> {
+        let (_, validator) = self.schema.as_ref()?;
+        match call.name.as_str() {
+            CANNOT_ANSWER => Some(ToolResult::success("Noted.")),
+            FINAL_ANSWER => Some(match validator.check(&call.arguments) {
+                Ok(()) => ToolResult::success("Accepted."),
+                Err(why) => ToolResult::error(format!("The answer does not match the schema: {why}")),
+            }),
+            _ => None,
+        }
+    }
+}
+
+impl AgentRun<'_> {
+    /// How the run ends after its latest step. `None` if it goes on, perhaps having been told why.
+    pub async fn judge(&self) -> Result<Option<End>> {
+        let step = self.active.run.state().open_step().cloned().context("there is no step to judge")?;
+        let end = if self.contract.schema.is_some() { self.typed_answer(&step) } else { self.plain_answer(&step) };
+        match end {
+            Some(end @ End::Succeeded { .. }) => self.check_claim(end).await,
+            end => Ok(end),
+        }
+    }
+
+    fn plain_answer(&self, step: &Step) -> Option<End> {
+        if !step.calls.is_empty() {
+            return self.check_for_loop();
+        }
+        let response = step.reply.text();
+        if step.reply.cut_off {
+            return Some(End::failed(TerminationReason::Length, "the answer was cut off by the output limit; raise max_tokens"));
+        }
+        if !response.trim().is_empty() || self.assignment.is_some() {
+            return Some(End::Succeeded { response, output: None });
+        }
+        self.again(Nudge::Empty, 1, "Your reply was empty. Go on with the task, or give your answer.".into())
+            .then(|| End::failed(TerminationReason::Incomplete, "the model's replies were empty"))
+    }
+
+    fn typed_answer(&self, step: &Step) -> Option<End> {
+        let accepted = |name| answers(step, name).find(|(_, result)| result.outcome == Outcome::Success);
+        if let Some((call, _)) = accepted(FINAL_ANSWER) {
+            return Some(End::Succeeded { response: call.arguments.to_string(), output: Some(call.arguments.clone()) });
+        }
+        if let Some((call, _)) = accepted(CANNOT_ANSWER) {
+            return Some(End::failed(TerminationReason::Incomplete, call.arguments["reason"].as_str().unwrap_or("it gave up")));
+        }
+        let violation = match answers(step, FINAL_ANSWER).next() {
+            Some((_, result)) => result.text.to_string(),
+            None if step.calls.is_empty() => format!("Answer by calling {FINAL_ANSWER}, or give up with {CANNOT_ANSWER}."),
+            None => return self.check_for_loop(),
+        };
+        let violates = |step: &&Step| {
+            step.calls.is_empty() || answers(step, FINAL_ANSWER).any(|(_, result)| result.outcome != Outcome::Success)
+        };
+        let violations = self.active.run.state().attempt().iter().filter_map(Item::step).filter(violates).count();
+        if violations > REPAIRS {
+            return Some(End::failed(TerminationReason::SchemaUnmet, format!("its answer never met the schema. {violation}")));
+        }
+        if step.calls.is_empty() {
+            self.nudge(Nudge::SchemaUnmet, violation);
+        }
+        None
+    }
+
+    /// "Done" is only a claim until omni has looked.
+    async fn check_claim(&self, claimed: End) -> Result<Option<End>> {
+        if let Some(assignment) = self.assignment
+            && !self.wrote(assignment)?
+        {
+            let Assignment { name, output_path, .. } = assignment;
+            let error = format!("Subagent '{name}' did not create the requested output: {output_path}");
+            return Ok(Some(End::failed(TerminationReason::MissingOutput, error)));
+        }
+        let Some(command) = self.contract.verify.clone() else { return Ok(Some(claimed)) };
+        self.show_waiting("verifying", None);
+        let result = self.verify(&command).await?;
+        let output = result.text[result.text.ceil_char_boundary(result.text.len().saturating_sub(4000))..].to_owned();
+        let (passed, failure) = (result.outcome == Outcome::Success, format!("`{command}` failed:\n{output}"));
+        self.active.run.record(Event::Verified(Verification { command, passed, output }));
+        if passed {
+            return Ok(Some(claimed));
+        }
+        let spent = result.outcome == Outcome::Denied || self.again(Nudge::VerifyFailed, REPAIRS, format!("The check {failure}\nFix the cause, then answer again."));
+        Ok(spent.then(|| End::failed(TerminationReason::VerifyFailed, failure)))
+    }
+
+    /// Sends the agent back to work, unless it has been sent back `most` times already; then gives true.
+    fn again(&self, why: Nudge, most: usize, text: String) -> bool {
+        let spent = self.active.run.state().nudges(why) >= most;
+        if !spent {
+            self.nudge(why, text);
+        }
+        spent
+    }
+
+    /// Whether the output file is there, and this worker touched it: by a file tool, or while a program of its ran.
+    fn wrote(&self, assignment: &Assignment) -> Result<bool> {
+        let workspace = &self.active.place.workspace;
+        let path = workspace.output_path(&assignment.output_path).map_err(anyhow::Error::msg)?;
+        let Some(file) = workspace.host_path(&path).metadata().ok().filter(|file| file.is_file()) else { return Ok(false) };
+        // File times come from a coarser clock than the journal's.
+        let modified = file.modified()? + Duration::from_millis(10);
+        let state = self.active.run.state();
+        let touched = state.all_steps().flat_map(|step| step.reply.calls().zip(&step.calls)).any(|(call, ran)| {
+            if FILE_TOOLS.contains(&call.name.as_str()) {
+                ran.changed && ran.intended.iter().any(|change| change.path == path)
+            } else {
+                ran.started_at.is_some_and(|at| modified >= SystemTime::UNIX_EPOCH + Duration::from_millis(at))
+            }
+        });
+        Ok(touched)
+    }
+}
+
+fn answers<'a>(step: &'a Step, tool: &'a str) -> impl Iterator<Item = (&'a ToolCall, &'a ToolResult)> {
+    let calls = step.reply.calls().zip(&step.calls).filter(move |(call, _)| call.name == tool);
+    calls.filter_map(|(call, ran)| Some((call, ran.result.as_ref()?)))
+}

@@ -1,0 +1,123 @@
+//! Reserves spending before it happens, and waits, asks or parks when there is too little.
+
+use std::pin::pin;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::approvals::ApprovalMode;
+use super::child::Active;
+use super::family::Family;
+use super::run::Run;
+use super::strand::{Mode, Strand};
+use crate::event::{Event, Pause};
+use crate::problem::Problem;
+use crate::state::{Charge, Ledger, Refusal, RunState};
+use crate::usage::{Budget, Shortfall};
+
+#[derive(Default)]
+pub struct Purse {
+    ledger: Mutex<Ledger>,
+    changed: Notify,
+    /// Held while a person is asked. True once they have declined to raise a limit.
+    declined: tokio::sync::Mutex<bool>,
+}
+
+/// Set aside for one call. Unless it is settled for less, all of it is spent.
+pub struct Reservation<'a> {
+    purse: &'a Purse,
+    reserved: Charge,
+    spent: Charge,
+}
+
+impl Reservation<'_> {
+    pub fn settle(mut self, spent: Charge) {
+        self.spent = spent;
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.purse.ledger.lock().settle(self.reserved, self.spent);
+        self.purse.changed.notify_waiters();
+    }
+}
+
+impl Purse {
+    pub fn count(&self, run: &RunState) {
+        self.ledger.lock().count(run);
+    }
+
+    pub fn limit(&self, limits: &Budget) {
+        self.ledger.lock().limit(limits);
+        self.changed.notify_waiters();
+    }
+}
+
+impl Family {
+    pub(super) fn set_budget(&self, root: &Run, limits: Budget) {
+        root.record(Event::BudgetSet(limits.clone()));
+        self.purse.limit(&limits);
+    }
+
+    /// Whether a person has raised the limit, now or while this run waited for its turn to ask.
+    async fn ask_for_more(&self, shortfall: Shortfall) -> Result<bool> {
+        if self.settings.approvals != ApprovalMode::Ask {
+            return Ok(false);
+        }
+        let Ok(mut declined) = self.purse.declined.try_lock() else { return Ok(!*self.purse.declined.lock().await) };
+        if !*declined {
+            match self.settings.frontend.raise_budget(shortfall).await {
+                Some(limit) => self.set_budget(&*self.run(self.id)?, Budget::from([(shortfall.meter, limit)])),
+                None => *declined = true,
+            }
+        }
+        Ok(!*declined)
+    }
+}
+
+impl Active {
+    /// Reserves what `demand` asks for in view of the ledger, and passes on whatever else it worked out.
+    pub async fn reserve<T>(
+        &self,
+        strand: &Strand,
+        demand: impl Fn(&Ledger) -> Result<(Charge, T), Problem>,
+    ) -> Result<(Reservation<'_>, T)> {
+        let purse = &self.family.purse;
+        loop {
+            let changed = pin!(purse.changed.notified());
+            let refusal = {
+                let mut ledger = purse.ledger.lock();
+                let (reserved, rest) = demand(&ledger)?;
+                match ledger.reserve(reserved) {
+                    Ok(()) => return Ok((Reservation { purse, reserved, spent: reserved }, rest)),
+                    Err(refusal) => refusal,
+                }
+            };
+            match refusal {
+                Refusal::NotYet => self.run.unless_stopped(strand.idle(Mode::Waiting, changed)).await?,
+                Refusal::Empty(shortfall) => {
+                    let asked = strand.idle(Mode::Waiting, self.family.ask_for_more(shortfall));
+                    if !self.run.unless_stopped(asked).await?? {
+                        return Err(self.park(strand, Pause::Budget(shortfall)).await);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Leaves the run as it is until the family stops. Everything else goes on meanwhile.
+    pub async fn park(&self, strand: &Strand, why: Pause) -> anyhow::Error {
+        self.run.record(Event::Paused(why.clone()));
+        self.family.obstacles.lock().push(why);
+        self.stand_aside();
+        strand.idle(Mode::Parked, self.run.stopped()).await;
+        super::run::Stopped.into()
+    }
+}
+
+pub fn unpriced(model: &str) -> Problem {
+    Problem::new(format!("the budget limits model_cost_usd, but the price of `{model}` is not known"))
+        .fix("give its model_config a `price: {input, cached, output}`, or limit model_tokens instead")
+}

@@ -1,0 +1,133 @@
+//! Decisions, cancellations and messages from outside the process that drives a family.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::family::{Family, Settings};
+use crate::event::{Decision, End, Event, Job, Sender};
+use crate::id::{ApprovalId, RunId};
+use crate::problem::Problem;
+use crate::state::RunState;
+use crate::journal::{Command, Durability, Journal};
+
+const POLL: Duration = Duration::from_millis(20);
+
+/// Decides approvals of one family, each given with the run that asked. It is a [`Problem`] if one no longer waits.
+pub async fn decide(journal: &Journal, approvals: &[(RunId, ApprovalId)], decision: Decision) -> Result<()> {
+    let state = |run| journal.state(run)?.with_context(|| format!("there is no run {run}"));
+    let too_late = |state: &RunState, approval| match state.approvals.get(&approval).and_then(|(_, it)| it.as_ref()) {
+        Some(first) => {
+            let verb = if first.approved { "approved" } else { "denied" };
+            Problem::new(format!("approval {approval} was already {verb} by {}", first.approver))
+        }
+        None => Problem::new(format!("approval {approval} no longer waits: its run has moved on")),
+    };
+    for &(run, approval) in approvals {
+        let state = state(run)?;
+        if !state.undecided().any(|open| open.id == approval) {
+            return Err(too_late(&state, approval).into());
+        }
+    }
+    let Some(&(first, _)) = approvals.first() else { return Ok(()) };
+    send(journal, first, &Command::Decide { approvals: approvals.to_vec(), decision: decision.clone() }).await?;
+    for &(run, approval) in approvals {
+        let state = state(run)?;
+        if state.approvals.get(&approval).and_then(|(_, it)| it.as_deref()) != Some(&decision) {
+            return Err(too_late(&state, approval).into());
+        }
+    }
+    Ok(())
+}
+
+/// Returns once the run has ended, however it does.
+pub async fn cancel(journal: &Journal, run: RunId) -> Result<()> {
+    while journal.finish_of(run)?.is_none() {
+        send(journal, run, &Command::Cancel { run }).await?;
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+pub async fn steer(journal: &Journal, run: RunId, text: String) -> Result<()> {
+    let (start, id) = (journal.start_of(run)?.with_context(|| format!("there is no run {run}"))?, run.short());
+    if !matches!(start.request.job, Job::Agent { .. }) {
+        let problem = Problem::new(format!("run {id} is a {}, and reads no messages", start.name));
+        return Err(problem.fix(format!("steer one of its agents; `omni trace {id}` lists them")).into());
+    }
+    if text.trim().is_empty() {
+        return Err(Problem::new("the message is empty").into());
+    }
+    let heard = || anyhow::Ok(journal.state(run)?.map_or(0, |state| state.messages_from_people()));
+    let before = heard()?;
+    send(journal, run, &Command::Steer { run, text }).await?;
+    let ended = || Problem::new(format!("run {id} has ended")).fix(format!("go on with `omni run --chat {id} \"…\"`"));
+    if heard()? > before { Ok(()) } else { Err(ended().into()) }
+}
+
+/// Returns once the command is in the journal: put there by the family's driver or, if it has none, by this process.
+async fn send(journal: &Journal, run: RunId, command: &Command) -> Result<()> {
+    let family = journal.family_of(run)?;
+    let command = journal.leave_command(family, command)?;
+    while !journal.is_obeyed(command)? {
+        match Family::undriven(journal, family)? {
+            Some(family) => {
+                family.obey_commands().await?;
+                family.end_orphans().await?;
+            }
+            None => tokio::time::sleep(POLL).await,
+        }
+    }
+    Ok(())
+}
+
+impl Family {
+    /// Locks a family to record on it without driving it. `None` if another process holds it.
+    pub fn undriven(journal: &Journal, id: RunId) -> Result<Option<Self>> {
+        let open = |lock| Self::open(journal, id, lock, journal.workspace_of(id)?, Settings::default());
+        journal.try_lock(id)?.map(open).transpose()
+    }
+
+    /// Gives the number of commands that there were.
+    pub(super) async fn obey_commands(&self) -> Result<usize> {
+        let commands = self.journal.commands(self.id)?;
+        for (id, command) in &commands {
+            let mut touched = Vec::new();
+            let mut touch = |run| self.run(run).inspect(|run| touched.push(run.clone()));
+            match command {
+                Command::Decide { approvals, decision } => {
+                    let decision = Arc::new(decision.clone());
+                    for &(run, approval) in approvals {
+                        touch(run)?.decide(approval, &decision);
+                    }
+                    self.desk.wake();
+                }
+                Command::Cancel { run } => touch(*run)?.cancel(),
+                Command::Steer { run, text } => {
+                    let message = Event::MessageAdded { text: text.as_str().into(), from: Sender::Person };
+                    touch(*run)?.record_if(|state| state.finish.is_none().then_some(message));
+                }
+            }
+            self.log().obeyed(*id);
+            self.log().flush(Durability::Synced).await?;
+        }
+        Ok(commands.len())
+    }
+
+    /// Ends the runs that nothing will drive again: those that were cancelled, or lie below one that has ended.
+    pub(super) async fn end_orphans(&self) -> Result<()> {
+        let (mut over, mut orphans) = (HashSet::new(), Vec::new());
+        self.journal.outline(self.id, |state| {
+            let doomed = state.cancel_requested || state.start.parent.is_some_and(|parent| over.contains(&parent));
+            if doomed || state.finish.is_some() {
+                over.insert(state.id);
+                orphans.extend(state.finish.is_none().then_some(state.id));
+            }
+        })?;
+        let orphans = orphans.into_iter().rev().map(|id| self.run(id)).collect::<Result<Vec<_>>>()?;
+        orphans.iter().for_each(|run| run.finish(End::Cancelled, None));
+        Ok(self.log().flush(Durability::Committed).await?)
+    }
+}

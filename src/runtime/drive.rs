@@ -1,0 +1,221 @@
+//! Starts or resumes a family, and drives it until it ends or pauses.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::{Instant, interval_at};
+
+use super::child::{self, Active};
+use super::family::{Crew, Family, Settings};
+use super::place::Place;
+use super::run::Run;
+use super::strand::Strand;
+use super::{Update, restore};
+use crate::change::Blobs;
+use crate::config::{Role, Team};
+use crate::event::{End, Event, Job, Pause, Request};
+use crate::id::RunId;
+use crate::journal::{Durability, Journal};
+use crate::model;
+use crate::problem::Problem;
+use crate::usage::{Budget, Meter, Usage};
+
+const COMMAND_POLL: Duration = Duration::from_millis(100);
+
+/// A family that is recorded and locked, and ready to be driven.
+pub struct Launch {
+    family: Arc<Family>,
+    root: Arc<Run>,
+    /// `None` when there is nothing left to do.
+    crew: Option<Arc<Crew>>,
+    resumed: bool,
+}
+
+#[derive(Default)]
+pub struct Resumption {
+    /// Where the workspace is now, if it has moved.
+    pub workspace: Option<PathBuf>,
+    pub accept_changes: bool,
+}
+
+impl Launch {
+    /// `attachment` is what the request names by digest: a map's items.
+    pub fn new(
+        journal: &Journal,
+        team: Team,
+        workspace: PathBuf,
+        mut request: Request,
+        attachment: Option<Vec<u8>>,
+        settings: Settings,
+    ) -> Result<Self> {
+        let mut budget = team.budget.clone();
+        budget.extend(&settings.budget);
+        check_prices(&team, role_of(&request.job), &budget)?;
+        request.options.jobs = settings.jobs;
+
+        let id = RunId::random();
+        let family = Family::open(journal, id, lock(journal, id)?, workspace, settings)?;
+        let crew = family.enlist(team)?;
+        if let Some(bytes) = attachment {
+            family.log().put(bytes);
+        }
+        let root = family.begin(id, child::start_of(&family, id, None, None, &crew, request)?)?;
+        Ok(Self::ready(family, root, crew, &budget, false))
+    }
+
+    /// `id` may be any run of the family.
+    pub async fn resume(journal: &Journal, id: RunId, how: Resumption, settings: Settings) -> Result<Self> {
+        let id = journal.family_of(id)?;
+        let lock = lock(journal, id)?;
+        let workspace = how.workspace.map_or_else(|| journal.workspace_of(id), Ok)?;
+        let family = Family::open(journal, id, lock, workspace, settings)?;
+        let root = family.run(id)?;
+
+        let (mut spent, mut unfinished, mut gaps) = (Usage::default(), Vec::new(), false);
+        journal.outline(id, |state| {
+            family.purse.count(&state);
+            spent += state.usage;
+            match &state.finish {
+                Some(finish) => gaps |= state.start.parent == Some(id) && !matches!(finish.end, End::Succeeded { .. }),
+                None => unfinished.push(state.id),
+            }
+        })?;
+        let ended = root.state().finish.as_ref().map(|finish| finish.end.clone());
+        let goes_on = match (&root.start.request.job, &ended) {
+            (_, None) | (Job::Program { .. }, Some(End::Failed(_))) => true,
+            (Job::Map(_), Some(end)) => gaps && *end != End::Cancelled,
+            _ => false,
+        };
+        if !goes_on {
+            return Ok(Self { family: Arc::new(family), root, crew: None, resumed: true });
+        }
+
+        if !family.workspace.is_dir() {
+            let cause = format!("the run's workspace, {}, is not here", family.workspace.display());
+            return Err(Problem::new(cause).fix("say where it is now with -C").into());
+        }
+        let (crew, raised) = (family.crew(root.start.team)?, family.settings.budget.clone());
+        check_prices(&crew.team, role_of(&root.start.request.job), &raised)?;
+        for agent in role_of(&root.start.request.job).iter().flat_map(|role| crew.team.reachable(role)) {
+            family.models.get(&agent.model, agent.reasoning_effort)?;
+        }
+        restore::workspace(&family, &unfinished, how.accept_changes).await?;
+
+        family.show(Update::Spent(spent));
+        family.show(Update::Attached(&root.state()));
+        if let Some(end) = ended {
+            root.record(child::restart_after(end));
+        }
+        Ok(Self::ready(family, root, crew, &raised, true))
+    }
+
+    fn ready(family: Family, root: Arc<Run>, crew: Arc<Crew>, budget: &Budget, resumed: bool) -> Self {
+        root.record(Event::Driven { workspace: family.workspace.clone() });
+        if !budget.is_empty() {
+            family.set_budget(&root, budget.clone());
+        }
+        let request = &root.start.request;
+        let default = if matches!(request.job, Job::Agent { .. }) { 15 } else { 3 };
+        let cap = family.settings.jobs.or(request.options.jobs).or(crew.team.max_live_agents);
+        family.governor.set_cap(cap.unwrap_or(default));
+        Self { family: Arc::new(family), root, crew: Some(crew), resumed }
+    }
+
+    pub fn family(&self) -> &Arc<Family> {
+        &self.family
+    }
+
+    /// Whether the family had already ended, so that driving it does nothing.
+    pub fn is_over(&self) -> bool {
+        self.crew.is_none()
+    }
+
+    /// Waits until other processes can see the family.
+    pub async fn stored(&self) -> Result<()> {
+        self.root.flush(Durability::Committed).await
+    }
+
+    /// The lock is free again once this returns and every handle on the [`Family`] is dropped.
+    pub async fn drive(self) -> Result<()> {
+        let Self { family, root, crew, resumed } = self;
+        let Some(crew) = crew else { return Ok(()) };
+        if resumed {
+            family.obey_commands().await?;
+        }
+        let (place, strand) = (Place::of_family(&family, &root, &crew)?, Arc::new(Strand::root()));
+        let active = Active::new(family.clone(), root.clone(), crew, place, strand.clone(), None);
+        tokio::select! {
+            () = active.execute(None) => {}
+            () = supervise(&family, &strand) => {}
+        }
+        family.dismiss_crews().await;
+        if root.state().finish.is_none() {
+            root.record(Event::Paused(family.paused_by.get().cloned().unwrap_or(Pause::Signal)));
+        }
+        root.flush(Durability::Committed).await.map_err(|error| {
+            error.context(format!("stopped so that nothing goes unrecorded; make room, then `omni resume {}`", root.id))
+        })?;
+        if resumed {
+            family.end_orphans().await?;
+        }
+        family.fault.lock().take().map_or(Ok(()), Err)
+    }
+}
+
+/// Obeys other processes, keeps the clock, and pauses the family when nothing can go on. Never returns.
+async fn supervise(family: &Family, strand: &Strand) {
+    let commands = async {
+        let mut poll = interval_at(Instant::now() + COMMAND_POLL, COMMAND_POLL);
+        while !family.is_halted() {
+            tokio::select! {
+                _ = poll.tick() => {}
+                () = strand.parked(), if !strand.is_parked() => {}
+            }
+            // A decision that has just come in spares the pause.
+            match family.obey_commands().await {
+                Ok(0) if strand.is_parked() => family.reason_to_pause().into_iter().for_each(|why| family.interrupt(why)),
+                Ok(_) => {}
+                Err(error) => family.abort(error),
+            }
+        }
+    };
+    let clock = async {
+        strand.worked_for(family.settings.timeout).await;
+        family.interrupt(Pause::Timeout);
+    };
+    tokio::join!(commands, clock, std::future::pending::<()>());
+}
+
+impl Family {
+    fn reason_to_pause(&self) -> Option<Pause> {
+        if self.desk.has_parked() {
+            return (!self.settings.linger).then_some(Pause::Approval);
+        }
+        let obstacles = self.obstacles.lock();
+        obstacles.iter().rfind(|why| matches!(why, Pause::Budget(_))).or(obstacles.last()).cloned()
+    }
+}
+
+fn lock(journal: &Journal, id: RunId) -> Result<crate::journal::Lock> {
+    let taken = || {
+        let fix = format!("follow it with `omni wait {id}`, or stop it with `omni cancel {id}`", id = id.short());
+        Problem::new(format!("another process is already driving run {}", id.short())).fix(fix)
+    };
+    Ok(journal.try_lock(id)?.ok_or_else(taken)?)
+}
+
+pub(super) fn role_of(job: &Job) -> Option<&Role> {
+    match job {
+        Job::Agent { role, .. } => Some(role),
+        Job::Map(map) => Some(&map.role),
+        Job::Program { .. } => None,
+    }
+}
+
+pub fn check_prices(team: &Team, role: Option<&Role>, budget: &Budget) -> Result<(), Problem> {
+    let limited = role.filter(|_| budget.contains_key(&Meter::ModelCostUsd));
+    let unpriced = limited.iter().flat_map(|role| team.reachable(role)).find(|agent| !model::has_price(&agent.model));
+    unpriced.map_or(Ok(()), |agent| Err(super::budget::unpriced(&agent.model.model)))
+}

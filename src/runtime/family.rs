@@ -1,0 +1,197 @@
+//! What the runs of one family share while a process holds its lock.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::approvals::{ApprovalMode, Desk};
+use super::budget::Purse;
+use super::governor::Governor;
+use super::run::{Recorder, Run};
+use super::{Frontend, Silent, Update};
+use crate::change::Blobs;
+use crate::config::Team;
+use crate::event::{Event, Pause, Start, now};
+use crate::id::{Digest, RunId};
+use crate::journal::{Journal, Lock, Log};
+use crate::model::Models;
+use crate::state::RunState;
+use crate::tools::{Closure, Toolshed};
+use crate::usage::Budget;
+
+/// How one process drives a family. A resume may choose differently.
+#[derive(Clone)]
+pub struct Settings {
+    pub frontend: Arc<dyn Frontend>,
+    pub approvals: ApprovalMode,
+    /// Wait for decisions from elsewhere, where otherwise the family would pause.
+    pub linger: bool,
+    pub timeout: Option<Duration>,
+    pub jobs: Option<usize>,
+    /// Laid over the limits that the family has.
+    pub budget: Budget,
+    pub closures: HashMap<String, Closure>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            frontend: Arc::new(Silent),
+            approvals: ApprovalMode::Pause,
+            linger: false,
+            timeout: None,
+            jobs: None,
+            budget: Budget::new(),
+            closures: HashMap::new(),
+        }
+    }
+}
+
+pub struct Family {
+    pub id: RunId,
+    pub(super) journal: Journal,
+    pub(super) workspace: PathBuf,
+    pub(super) settings: Settings,
+    pub(super) governor: Arc<Governor>,
+    pub(super) purse: Purse,
+    pub(super) desk: Desk,
+    pub(super) models: Models,
+    /// Why runs have parked, apart from approvals.
+    pub(super) obstacles: Mutex<Vec<Pause>>,
+    recorder: Arc<Recorder>,
+    runs: Mutex<HashMap<RunId, Weak<Run>>>,
+    crews: Mutex<HashMap<Digest, Arc<Crew>>>,
+    halt: CancellationToken,
+    pub(super) paused_by: OnceLock<Pause>,
+    pub(super) fault: Mutex<Option<anyhow::Error>>,
+}
+
+/// A team at work: what was recorded, and the servers and skills that its agents share.
+pub struct Crew {
+    pub digest: Digest,
+    pub team: Arc<Team>,
+    pub toolshed: Arc<Toolshed>,
+}
+
+/// A team with the workspace that it was loaded in, so that its paths can follow the workspace when it moves.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct RecordedTeam {
+    workspace: PathBuf,
+    team: Team,
+}
+
+impl Family {
+    pub(super) fn open(journal: &Journal, id: RunId, lock: Lock, workspace: PathBuf, settings: Settings) -> Result<Self> {
+        let halt = CancellationToken::new();
+        let recorder = Recorder { log: journal.log(id, lock, halt.clone())?, frontend: settings.frontend.clone() };
+        Ok(Self {
+            id,
+            journal: journal.clone(),
+            workspace,
+            settings,
+            governor: Governor::new(1),
+            purse: Purse::default(),
+            desk: Desk::default(),
+            models: Models::default(),
+            obstacles: Mutex::default(),
+            recorder: Arc::new(recorder),
+            runs: Mutex::default(),
+            crews: Mutex::default(),
+            halt,
+            paused_by: OnceLock::new(),
+            fault: Mutex::default(),
+        })
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.recorder.log
+    }
+
+    pub fn show(&self, update: Update<'_>) {
+        self.settings.frontend.update(update);
+    }
+
+    /// Stops every run so that it can be resumed.
+    pub fn interrupt(&self, why: Pause) {
+        _ = self.paused_by.set(why);
+        self.halt.cancel();
+    }
+
+    /// Likewise, for a fault that is no run's doing. Driving then ends with this error.
+    pub(super) fn abort(&self, error: anyhow::Error) {
+        self.fault.lock().get_or_insert(error);
+        self.halt.cancel();
+    }
+
+    pub(super) fn is_halted(&self) -> bool {
+        self.halt.is_cancelled()
+    }
+
+    /// The one handle on a run. Whoever records on it flushes before letting go, since the next may be read back.
+    pub fn run(&self, id: RunId) -> Result<Arc<Run>> {
+        self.find(id)?.with_context(|| format!("there is no run {id}"))
+    }
+
+    pub(super) fn find(&self, id: RunId) -> Result<Option<Arc<Run>>> {
+        if let Some(run) = self.runs.lock().get(&id).and_then(Weak::upgrade) {
+            return Ok(Some(run));
+        }
+        self.journal.state(id)?.map(|state| self.adopt(state)).transpose()
+    }
+
+    pub(super) fn begin(&self, id: RunId, start: Start) -> Result<Arc<Run>> {
+        let start = Arc::new(start);
+        let run = self.adopt(RunState::new(id, start.clone(), now()))?;
+        run.record(Event::Started(start));
+        Ok(run)
+    }
+
+    fn adopt(&self, state: RunState) -> Result<Arc<Run>> {
+        let parent = state.start.parent.map(|parent| self.run(parent)).transpose()?;
+        let mut runs = self.runs.lock();
+        if let Some(run) = runs.get(&state.id).and_then(Weak::upgrade) {
+            return Ok(run);
+        }
+        if runs.len() == runs.capacity() {
+            runs.retain(|_, run| run.strong_count() > 0);
+            let live = runs.len();
+            runs.reserve(live);
+        }
+        let run = Arc::new(Run::new(state, parent, self.recorder.clone(), &self.halt));
+        runs.insert(run.id, Arc::downgrade(&run));
+        Ok(run)
+    }
+
+    /// Records a team, and readies it.
+    pub(super) fn enlist(&self, team: Team) -> Result<Arc<Crew>> {
+        let recorded = RecordedTeam { workspace: self.workspace.clone(), team: team.recordable() };
+        let digest = self.log().put(serde_json::to_vec(&recorded)?);
+        Ok(self.keep_crew(digest, team))
+    }
+
+    pub(super) fn crew(&self, digest: Digest) -> Result<Arc<Crew>> {
+        if let Some(crew) = self.crews.lock().get(&digest) {
+            return Ok(crew.clone());
+        }
+        let RecordedTeam { workspace, team } = serde_json::from_slice(&self.log().get(digest)?)?;
+        Ok(self.keep_crew(digest, team.resumed(&workspace, &self.workspace)?))
+    }
+
+    fn keep_crew(&self, digest: Digest, team: Team) -> Arc<Crew> {
+        let (team, frontend) = (Arc::new(team), self.settings.frontend.clone());
+        let notice = Arc::new(move |text: &str| frontend.update(Update::Notice(text)));
+        let toolshed = || Toolshed::new(team.clone(), self.settings.closures.clone(), notice);
+        let crew = || Arc::new(Crew { digest, toolshed: toolshed(), team: team.clone() });
+        self.crews.lock().entry(digest).or_insert_with(crew).clone()
+    }
+
+    pub(super) async fn dismiss_crews(&self) {
+        let crews = std::mem::take(&mut *self.crews.lock());
+        futures::future::join_all(crews.values().map(|crew| crew.toolshed.close())).await;
+    }
+}

@@ -1,0 +1,148 @@
+//! One agent for each item. An item starts only when there is a slot for it, so memory follows `-j`, not the input.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::Update;
+use super::child::{Active, Child, ChildRun, Deadline};
+use super::family::Family;
+use super::governor::Rank;
+use super::run::Stopped;
+use super::strand::{Mode, Strand};
+use crate::change::Blobs;
+use crate::event::{End, Job, MapJob, Options, Pause, Request, TerminationReason};
+use crate::id::RunId;
+use crate::view::coverage::{LedgerRow, fraction};
+
+/// After this many items have met an outage, the rest would only meet it too.
+const MOST_OUTAGES: usize = 3;
+const MISSING_NAMED: usize = 10;
+
+pub(super) fn key(index: usize) -> String {
+    format!("item {index}")
+}
+
+pub(super) fn items(lines: &[u8]) -> impl Iterator<Item = serde_json::Result<Value>> {
+    serde_json::Deserializer::from_slice(lines).into_iter()
+}
+
+/// Puts an item into the template: whole for `{}`, or by field for `{name}`. A template with neither ends with it.
+/// The error is the field that the item lacks.
+pub fn fill(template: &str, item: &Value) -> Result<String, String> {
+    let (mut filled, mut rest, mut used) = (String::new(), template, false);
+    while let Some((before, after)) = rest.split_once('{') {
+        filled.push_str(before);
+        let (name, tail) = after.split_at(after.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).unwrap_or(after.len()));
+        match tail.strip_prefix('}').filter(|_| name.is_empty() || item.is_object()) {
+            Some(tail) => {
+                filled.push_str(&text_of(if name.is_empty() { item } else { item.get(name).ok_or(name)? }));
+                (rest, used) = (tail, true);
+            }
+            None => {
+                filled.push('{');
+                rest = after;
+            }
+        }
+    }
+    Ok(if used { filled + rest } else { format!("{template}\n\n{}", text_of(item)) })
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+pub(super) async fn run(active: &Active, job: &MapJob) -> Result<End> {
+    let (family, lines) = (&active.family, active.family.log().get(job.items)?);
+    family.show(Update::Notice(&format!("{} items, {} at a time (-j)", job.count, family.governor.cap())));
+    let progress = Arc::new(Progress { family: family.clone(), run: active.run.id, total: job.count, ended: Mutex::default() });
+    progress.add(0, 0);
+
+    let (started, mut rows) = mpsc::unbounded_channel::<JoinHandle<Result<LedgerRow>>>();
+    let feed = async move {
+        let feeder = active.strand.fork();
+        for (index, item) in items(&lines).enumerate() {
+            let (item, progress) = (item?, progress.clone());
+            let child = start_item(active, &feeder, job, index, &item).await?;
+            _ = started.send(tokio::spawn(async move {
+                let row = LedgerRow::new(index, item, Some(child.id()), Some(&*child.finish().await?));
+                progress.add(usize::from(!row.missing), usize::from(row.missing));
+                Ok(row)
+            }));
+        }
+        anyhow::Ok(())
+    };
+    let collect = async {
+        let (mut missing, mut named, mut stopped) = (0, Vec::new(), None);
+        while let Some(row) = rows.recv().await {
+            match row.await? {
+                Ok(row) if stopped.is_none() => {
+                    missing += usize::from(row.missing);
+                    named.extend((row.missing && missing <= MISSING_NAMED).then(|| format!("{:.80}", text_of(&row.item))));
+                    family.show(Update::MapRow { run: active.run.id, row: &serde_json::to_value(row)? });
+                }
+                Ok(_) => {}
+                Err(error) => stopped = Some(error),
+            }
+        }
+        stopped.map_or(Ok((missing, named)), Err)
+    };
+    let (fed, collected) = tokio::join!(feed, collect);
+    let (missing, named) = fed.and(collected)?;
+    if active.run.fate().is_some() {
+        return Err(Stopped.into());
+    }
+
+    let summary = format!("{} of {} items have a result", job.count - missing, job.count);
+    if fraction(job.count - missing, job.count) >= job.min_coverage {
+        return Ok(End::Succeeded { response: summary, output: None });
+    }
+    let more = if missing > named.len() { format!(" and {} more", missing - named.len()) } else { String::new() };
+    Ok(End::failed(TerminationReason::Incomplete, format!("only {summary}; missing: {}{more}", named.join(", "))))
+}
+
+async fn start_item(active: &Active, feeder: &Strand, job: &MapJob, index: usize, item: &Value) -> Result<ChildRun> {
+    let (family, map, key) = (&active.family, &active.run.start.request, key(index));
+    let id = active.run.id.child(&key);
+    if let Some(finish) = family.journal.finish_of(id)?.filter(|finish| matches!(finish.end, End::Succeeded { .. })) {
+        return Ok(ChildRun::Ended(id, finish));
+    }
+    let ticket = family.governor.enqueue(Rank { depth: active.run.start.depth, begun: false });
+    let slot = active.run.unless_stopped(ticket.admitted(feeder)).await?;
+    if is_futile(&family.obstacles.lock()) {
+        drop(slot);
+        feeder.idle(Mode::Parked, active.run.stopped()).await;
+        return Err(Stopped.into());
+    }
+    let worktree = map.options.worktree.as_ref().map(|name| format!("{name}-{index}"));
+    let request = Request {
+        job: Job::Agent { role: job.role.clone(), assignment: None },
+        message: fill(&map.message, item).map_err(anyhow::Error::msg)?.into(),
+        options: Options { worktree, jobs: None, ..map.options.clone() },
+    };
+    let (crew, deadline) = (active.crew.clone(), job.item_timeout.map(|limit| Deadline { limit, setting: "--item-timeout" }));
+    active.start_child(&active.strand, Child { key, call: None, crew, request, deadline, afresh: true, slot: Some(slot) })
+}
+
+fn is_futile(obstacles: &[Pause]) -> bool {
+    obstacles.len() >= MOST_OUTAGES || obstacles.iter().any(|why| matches!(why, Pause::Budget(_)))
+}
+
+struct Progress {
+    family: Arc<Family>,
+    run: RunId,
+    total: usize,
+    ended: Mutex<(usize, usize)>,
+}
+
+impl Progress {
+    fn add(&self, done: usize, failed: usize) {
+        let mut ended = self.ended.lock();
+        *ended = (ended.0 + done, ended.1 + failed);
+        self.family.show(Update::MapProgress { run: self.run, total: self.total, done: ended.0, failed: ended.1 });
+    }
+}

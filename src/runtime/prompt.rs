@@ -1,0 +1,54 @@
+//! The part of a request that never changes: the instruction and the tools. It is recorded once and read back after.
+
+use anyhow::Result;
+
+use super::agent::AgentRun;
+use super::worktree;
+use crate::change::Blobs;
+use crate::event::{Assignment, Event, Setup};
+use crate::message::ToolSpec;
+
+#[derive(Default)]
+pub struct Prefix {
+    pub instruction: String,
+    pub tools: Vec<ToolSpec>,
+}
+
+impl AgentRun<'_> {
+    pub fn settle_prefix(&self) -> Result<Prefix> {
+        let (run, log) = (&self.active.run, self.active.family.log());
+        let recorded = run.state().setup.clone();
+        if let Some(setup) = recorded {
+            let instruction = String::from_utf8(log.get(setup.instruction)?)?;
+            return Ok(Prefix { instruction, tools: serde_json::from_slice(&log.get(setup.tools)?)? });
+        }
+
+        let briefing = self.assignment.map(|assignment| briefing(assignment, &run.start.request.message));
+        let parts = [&briefing.unwrap_or_default(), &self.agent.instruction, &self.toolbox.instructions()];
+        let parts: Vec<&str> = parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect();
+        let instruction = parts.join("\n\n");
+
+        let mut tools = self.toolbox.specs();
+        tools.extend(self.delegation_specs());
+        tools.extend(worktree::merge_spec(self));
+        tools.extend(self.contract.specs());
+
+        run.record(Event::Prepared(Setup {
+            instruction: log.put(instruction.clone().into_bytes()),
+            tools: log.put(serde_json::to_vec(&tools)?),
+            provider: self.agent.model.provider,
+            model: self.model.name().to_owned(),
+            effort: self.model.effort(),
+            max_steps: self.agent.max_steps,
+        }));
+        Ok(Prefix { instruction, tools })
+    }
+}
+
+fn briefing(Assignment { role, output_path, .. }: &Assignment, task: &str) -> String {
+    format!(
+        "You are a worker in a team. Your role: {role}\n\nYour task: {task}\n\n\
+         Write your result to {output_path} with write_file; that file is what your lead reads. \
+         Then answer with a summary of one or two sentences."
+    )
+}

@@ -1,0 +1,68 @@
+//! Reads where a run stands from the journal.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+
+use super::{context, map};
+use crate::config::Role;
+use crate::event::Job;
+use crate::id::RunId;
+use crate::journal::Journal;
+use crate::view::coverage::{Coverage, LedgerRow};
+use crate::problem::Problem;
+use crate::view::messages::{self, Message};
+use crate::view::status::{Report, Tally};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Without a map's ledger, which grows with its items.
+    Brief,
+    Whole,
+}
+
+pub fn report(journal: &Journal, run: RunId, detail: Detail) -> Result<Report> {
+    let family = journal.family_of(run)?;
+    // Asked first: a driver that stops in between has by then recorded why.
+    let driven = journal.is_driven(family)?;
+    let (mut tally, mut map, mut children) = (Tally::new(run), None, HashMap::new());
+    journal.outline(family, |state| {
+        tally.add(&state);
+        match &state.start.request.job {
+            Job::Map(job) if state.id == run && detail == Detail::Whole => map = Some(job.items),
+            _ if map.is_some() && state.start.parent == Some(run) => _ = children.insert(state.id, state.finish),
+            _ => {}
+        }
+    })?;
+    let mut report = tally.finish(driven).with_context(|| format!("there is no run {run}"))?;
+    if let Some(items) = map {
+        let items = journal.blob(family, items)?;
+        let row = |(index, item)| {
+            let id = run.child(&map::key(index));
+            let child = children.remove(&id);
+            Ok(LedgerRow::new(index, item?, child.is_some().then_some(id), child.flatten().as_deref()))
+        };
+        report.map = Some(Coverage::of(map::items(&items).enumerate().map(row).collect::<Result<_>>()?));
+    }
+    Ok(report)
+}
+
+/// A run's conversation, from the first run of its chat.
+pub fn messages(journal: &Journal, run: RunId) -> Result<Vec<Message>> {
+    Ok(context::chat(journal, Some(run))?.iter().flat_map(messages::of).collect())
+}
+
+/// The run that a new message in `run`'s chat would follow, and its agent.
+pub fn chat_to_continue(journal: &Journal, run: RunId) -> Result<(RunId, Role)> {
+    let last = journal.state(journal.latest_in_chat(run)?)?.with_context(|| format!("there is no run {run}"))?;
+    let (id, root) = (last.id.short(), last.start.family.short());
+    let Job::Agent { role, .. } = &last.start.request.job else {
+        let problem = Problem::new(format!("run {id} is a {}, and has no conversation", last.start.name));
+        return Err(problem.fix(format!("name one of its agents' runs with --chat; `omni trace {id}` lists them")).into());
+    };
+    if last.finish.is_none() {
+        let fix = format!("finish it with `omni resume {root}`, add to it with `omni steer {id}`, or `omni cancel {id}`");
+        return Err(Problem::new(format!("the chat's last run, {id}, has not ended")).fix(fix).into());
+    }
+    Ok((last.id, role.clone()))
+}

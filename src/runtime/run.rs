@@ -1,0 +1,126 @@
+//! A run in memory: its state, kept in step with the journal, and the means to stop it.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use parking_lot::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+
+use super::{Frontend, Update};
+use crate::event::{End, Entry, Event, Finish, Receipt, Start, TerminationReason, now};
+use crate::id::{CallId, RunId};
+use crate::journal::{Durability, Log};
+use crate::message::{Outcome, ToolResult};
+use crate::state::RunState;
+
+/// Where a family's events go.
+pub struct Recorder {
+    pub log: Log,
+    pub frontend: Arc<dyn Frontend>,
+}
+
+pub struct Run {
+    pub id: RunId,
+    pub start: Arc<Start>,
+    parent: Option<Arc<Run>>,
+    state: Mutex<RunState>,
+    recorder: Arc<Recorder>,
+    /// Cancelled when this run, one above it, or the whole family is to stop.
+    stop: CancellationToken,
+    /// Set when this run was stopped for good, rather than to be resumed.
+    cut_short: OnceLock<End>,
+}
+
+/// Unwinds the work of a run that was told to stop. [`Run::fate`] says what becomes of it.
+#[derive(Debug, thiserror::Error)]
+#[error("the run was stopped")]
+pub struct Stopped;
+
+impl Run {
+    pub fn new(state: RunState, parent: Option<Arc<Self>>, recorder: Arc<Recorder>, halt: &CancellationToken) -> Self {
+        let stop = parent.as_ref().map_or(halt, |parent| &parent.stop).child_token();
+        let (id, start, cancelled) = (state.id, state.start.clone(), state.cancel_requested);
+        let run = Self { id, start, parent, state: Mutex::new(state), recorder, stop, cut_short: OnceLock::new() };
+        if cancelled {
+            run.end_early(End::Cancelled);
+        }
+        run
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, RunState> {
+        self.state.lock()
+    }
+
+    /// Append, then apply, then publish.
+    pub fn record(&self, event: Event) {
+        self.record_if(|_| Some(event));
+    }
+
+    /// Records the event that the present state calls for, if any, before anything else can change that state.
+    pub fn record_if(&self, event: impl FnOnce(&RunState) -> Option<Event>) {
+        let mut state = self.state();
+        let Some(event) = event(&state) else { return };
+        let entry = Entry { run: self.id, at: now(), event };
+        self.recorder.log.append(entry.clone());
+        state.apply(&entry);
+        self.recorder.frontend.update(Update::Recorded(&entry));
+    }
+
+    pub async fn flush(&self, durability: Durability) -> Result<()> {
+        Ok(self.recorder.log.flush(durability).await?)
+    }
+
+    /// Records the end, with a result for each call that has none, so that the conversation can be continued.
+    pub fn finish(&self, end: End, receipt: Option<Receipt>) {
+        let step = self.state().open_step().cloned();
+        for (step, index) in step.iter().flat_map(|step| (0..step.calls.len()).map(move |index| (step, index))) {
+            if step.calls[index].result.is_none() {
+                let result = ToolResult::new(Outcome::Cancelled, "The run ended before this call did.");
+                self.record(Event::CallFinished { call: CallId { step: step.number, index }, result });
+            }
+        }
+        self.record_if(|state| {
+            let (usage, forfeited, steps, attempts) = (state.usage, state.forfeited(), state.steps, state.attempts);
+            let verification = state.verification.clone();
+            Some(Event::Finished(Arc::new(Finish { end, usage, forfeited, steps, attempts, verification, receipt })))
+        });
+    }
+
+    pub fn cancel(&self) {
+        self.record_if(|state| (state.finish.is_none() && !state.cancel_requested).then_some(Event::CancelRequested));
+        if self.state().cancel_requested {
+            self.end_early(End::Cancelled);
+        }
+    }
+
+    pub fn time_out(&self, error: String) {
+        self.end_early(End::failed(TerminationReason::Timeout, error));
+    }
+
+    fn end_early(&self, end: End) {
+        _ = self.cut_short.set(end);
+        self.stop.cancel();
+    }
+
+    /// How a stopped run ends. `None` if it is only interrupted, and can be resumed.
+    pub fn fate(&self) -> Option<End> {
+        self.cut_short.get().cloned().or_else(|| self.parent.as_ref()?.fate().map(|_| End::Cancelled))
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
+    pub async fn stopped(&self) {
+        self.stop.cancelled().await;
+    }
+
+    /// Drops `work` if the run is stopped first.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Stopped> {
+        tokio::select! {
+            biased;
+            () = self.stopped() => Err(Stopped),
+            value = work => Ok(value),
+        }
+    }
+}
