@@ -106,7 +106,7 @@ pub struct PendingApproval {
     /// The run that asks, if it is a child.
     pub delegated_run_id: Option<RunId>,
     /// The top-level run that it holds up.
-    pub run_id: RunId,
+    pub root_run_id: RunId,
 }
 
 /// What omni measured, as against what the agent claims.
@@ -166,7 +166,7 @@ impl PendingApproval {
             arguments: approval.arguments.clone(),
             agent_id: asker.start.name.clone(),
             delegated_run_id: (asker.id != seen_from).then_some(asker.id),
-            run_id: asker.start.family,
+            root_run_id: asker.start.family,
         }
     }
 }
