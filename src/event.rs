@@ -94,7 +94,10 @@ pub enum Event {
     WorktreeCreated(Arc<Worktree>),
     Verified(Verification),
     /// `omni undo` took back what this run and those below it changed.
-    Undone { tree: Option<RunId>, changes: Vec<FileChange> },
+    Undone {
+        tree: Option<RunId>,
+        changes: Vec<FileChange>,
+    },
     /// The run's worktree was applied to its parent's workspace.
     Merged,
     /// Another attempt begins, with a fresh conversation. It may follow [`Event::Finished`].
@@ -113,7 +116,9 @@ pub enum Event {
         workspace: PathBuf,
     },
     /// On a root: a person let a resume go on although these files were no longer as the family left them.
-    ChangesAccepted { changes: Vec<FileChange> },
+    ChangesAccepted {
+        changes: Vec<FileChange>,
+    },
     /// On a root: these limits replace earlier ones on the same meters.
     BudgetSet(Budget),
     /// On a root: a person said "always" to `action`, for every run in `role`.

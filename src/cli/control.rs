@@ -111,9 +111,9 @@ impl Deciding {
         let (approvals, runs) = (journal.approvals_like(id)?, journal.runs_like(id)?);
         match (approvals.as_slice(), runs.as_slice()) {
             (&[(approval, run)], []) => Ok((journal.family_of(run)?, vec![(run, approval)])),
-            ([], []) if id != "last" => {
-                Err(Problem::new(format!("there is no approval or run `{id}`")).fix("`omni approvals` lists them").into())
-            }
+            ([], []) if id != "last" => Err(Problem::new(format!("there is no approval or run `{id}`"))
+                .fix("`omni approvals` lists them")
+                .into()),
             ([], _) => {
                 let run = find_run(journal, id, self.which.dir.as_deref())?;
                 let report = runtime::report(journal, run, Detail::Brief)?;

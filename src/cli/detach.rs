@@ -28,7 +28,8 @@ pub async fn hand_over(launch: Launch, journal: &Journal, limits: &Limits) -> Re
     command.args(["detached", &id.to_string()]).env("OMNI_STATE_DIR", journal.dir());
     command.args(limits.jobs.map(|jobs| format!("--jobs={jobs}")));
     command.args(limits.timeout.map(|timeout| format!("--timeout={}", timeout.as_secs_f64())));
-    command.args(limits.approvals.and_then(|mode| Some(format!("--approvals={}", mode.to_possible_value()?.get_name()))));
+    command
+        .args(limits.approvals.and_then(|mode| Some(format!("--approvals={}", mode.to_possible_value()?.get_name()))));
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
     let stdout = spawned.context("cannot start a process to run in the background")?.stdout;
     let said = stdout.and_then(|stdout| BufReader::new(stdout).lines().next()).transpose()?.unwrap_or_default();

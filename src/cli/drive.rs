@@ -29,7 +29,11 @@ pub struct Driving {
 }
 
 impl Driving {
-    pub async fn conduct(self, journal: &Journal, launch: impl AsyncFnOnce(Settings) -> Result<Launch>) -> Result<Exit> {
+    pub async fn conduct(
+        self,
+        journal: &Journal,
+        launch: impl AsyncFnOnce(Settings) -> Result<Launch>,
+    ) -> Result<Exit> {
         let Self { limits, output, .. } = &self;
         if self.detach {
             let id = detach::hand_over(launch(limits.settings(Arc::new(Silent))).await?, journal, limits).await?;

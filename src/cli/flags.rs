@@ -82,7 +82,8 @@ impl Limits {
     }
 
     pub fn settings(&self, frontend: Arc<dyn Frontend>) -> Settings {
-        let approvals = self.approvals.unwrap_or(if ui::at_terminal() { ApprovalMode::Ask } else { ApprovalMode::Pause });
+        let approvals =
+            self.approvals.unwrap_or(if ui::at_terminal() { ApprovalMode::Ask } else { ApprovalMode::Pause });
         let budget = self.budget.iter().copied().collect();
         Settings { frontend, approvals, timeout: self.timeout, jobs: self.jobs, budget, ..Settings::default() }
     }

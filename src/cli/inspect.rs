@@ -98,7 +98,8 @@ fn fields(report: &Report) -> Vec<(&'static str, String)> {
     let Report { usage, children, .. } = report;
     let (tokens, time) = (ui::tokens(usage.tokens()), ui::elapsed(Duration::from_millis(report.duration_ms)));
     let used = format!("{tokens} tokens, {} model calls, {} tool calls", usage.model_calls, usage.tool_calls);
-    let waiting = report.approvals.iter().map(|it| format!("{}  {} calls {}", it.approval_id, it.agent_id, it.tool_name));
+    let waiting =
+        report.approvals.iter().map(|it| format!("{}  {} calls {}", it.approval_id, it.agent_id, it.tool_name));
     let unmerged = report.unmerged.iter().map(|it| format!("{}  {} on {}", it.run_id.short(), it.agent_id, it.branch));
     let budget = report.budget.map(|it| format!("{}: {} of {} spent", it.meter, it.spent, it.limit));
     vec![
@@ -109,7 +110,10 @@ fn fields(report: &Report) -> Vec<(&'static str, String)> {
         ("time", time),
         ("used", used),
         ("cost", ui::cost(usage.cost_usd)),
-        ("children", if children.total > 0 { format!("{} ({} failed)", children.total, children.failed) } else { String::new() }),
+        (
+            "children",
+            if children.total > 0 { format!("{} ({} failed)", children.total, children.failed) } else { String::new() },
+        ),
         ("waiting", waiting.collect::<Vec<_>>().join("\n")),
         ("budget", budget.unwrap_or_default()),
         ("unmerged", unmerged.collect::<Vec<_>>().join("\n")),
@@ -148,7 +152,8 @@ impl Messages {
                 Speaker::Omni => "omni:".to_owned(),
                 Speaker::Tool => format!("result of {}:", message.tool_call_id.unwrap_or_default()),
             });
-            let calls = message.tool_calls.iter().map(|call| format!("{} {} {}", call.id, call.tool_name, call.arguments));
+            let calls =
+                message.tool_calls.iter().map(|call| format!("{} {} {}", call.id, call.tool_name, call.arguments));
             for text in std::iter::once(message.content).chain(calls) {
                 inert_lines(&text).iter().for_each(|line| ui::out(&format!("  {line}")));
             }
@@ -196,7 +201,9 @@ impl Approvals {
         match (self.json, pending.is_empty()) {
             (true, _) => ui::json(&pending),
             (false, true) => ui::note("nothing waits for approval"),
-            (false, false) => ui::note("decide with `omni approve ID` or `omni deny ID`; add --resume to go on at once"),
+            (false, false) => {
+                ui::note("decide with `omni approve ID` or `omni deny ID`; add --resume to go on at once")
+            }
         }
         Ok(())
     }

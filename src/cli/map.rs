@@ -85,7 +85,9 @@ impl Map {
         for (number, text) in (1..).zip(written).filter(|(_, text)| !text.trim().is_empty()) {
             count += 1;
             if count > MOST_ITEMS {
-                return Err(Problem::new("a map takes at most a million items").fix("split them over several maps").into());
+                return Err(Problem::new("a map takes at most a million items")
+                    .fix("split them over several maps")
+                    .into());
             }
             let item = if self.jsonl { self.json_item(&format!("{unit} {number}"), text)? } else { text.into() };
             serde_json::to_writer(&mut lines, &item)?;

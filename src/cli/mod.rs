@@ -29,14 +29,19 @@ use crate::ui;
 
 /// Runs teams of LLM agents that can be paused, killed and resumed.
 #[derive(Parser)]
-#[command(name = "omni", version, max_term_width = 100, after_help = "\
+#[command(
+    name = "omni",
+    version,
+    max_term_width = 100,
+    after_help = "\
 Examples:
   omni run \"fix the failing test\"
   omni trace last
 
 An ID is any unique prefix of a run's id, or `last`: the newest top-level run in this folder.
 Exit codes: 0 succeeded, 1 failed or cancelled, 2 bad usage or configuration, 3 awaiting approval,
-4 awaiting budget, 5 timed out, 130 interrupted.")]
+4 awaiting budget, 5 timed out, 130 interrupted."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

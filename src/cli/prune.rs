@@ -59,7 +59,8 @@ impl Prune {
         } else {
             let verb = if self.dry_run { "would remove" } else { "removed" };
             ui::out(&format!("{verb} {} run{}", removed.len(), if removed.len() == 1 { "" } else { "s" }));
-            kept.iter().for_each(|run| ui::out(&format!("kept {}: it has unmerged work, or its chat goes on", run.short())));
+            kept.iter()
+                .for_each(|run| ui::out(&format!("kept {}: it has unmerged work, or its chat goes on", run.short())));
         }
         Ok(())
     }

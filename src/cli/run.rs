@@ -50,12 +50,15 @@ impl Run {
         let journal = open_journal()?;
         let mut chat_role = None;
         if let Some(chat) = self.chat.as_deref().or(self.continue_last.then_some("last")) {
-            let (last, role) = runtime::chat_to_continue(&journal, find_run(&journal, chat, self.team.dir.as_deref())?)?;
+            let (last, role) =
+                runtime::chat_to_continue(&journal, find_run(&journal, chat, self.team.dir.as_deref())?)?;
             options.continues = Some(last);
             if self.team.agent.is_none() {
                 self.team.agent = Some(match &role {
- Role::Agent(name) | Role::Worker { profile: Some(name), .. } | Role::Worker { lead: name, .. } => name.clone(),
-});
+                    Role::Agent(name) | Role::Worker { profile: Some(name), .. } | Role::Worker { lead: name, .. } => {
+                        name.clone()
+                    }
+                });
                 chat_role = Some(role);
             }
         }

@@ -36,7 +36,8 @@ pub struct AgentRun<'a> {
 pub async fn run(active: &Active, agent: Arc<Agent>, role: &Role, assignment: Option<&Assignment>) -> Result<End> {
     let (Active { family, run, crew, place, .. }, options) = (active, &active.run.start.request.options);
     // A key that is missing from this shell is no reason to end a run that another shell could finish.
-    let model = family.models.get(&agent.model, agent.reasoning_effort).inspect_err(|it| family.abort(it.clone().into()))?;
+    let model =
+        family.models.get(&agent.model, agent.reasoning_effort).inspect_err(|it| family.abort(it.clone().into()))?;
     let output_path = assignment.map(|assignment| assignment.output_path.as_str());
     let toolbox = run.unless_stopped(crew.toolshed.toolbox(&agent, &place.workspace, output_path)).await?;
     let (contract, history) = (Contract::of(&agent, options)?, context::history(&family.journal, options.continues)?);

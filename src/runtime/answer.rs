@@ -37,7 +37,8 @@ impl Contract {
 
     pub fn specs(&self) -> Vec<ToolSpec> {
         let Some((schema, _)) = &self.schema else { return Vec::new() };
-        let spec = |name: &str, text: &str, parameters| ToolSpec { name: name.into(), description: text.into(), parameters };
+        let spec =
+            |name: &str, text: &str, parameters| ToolSpec { name: name.into(), description: text.into(), parameters };
         let reason = json!({"type": "object", "properties": {"reason": {"type": "string"}}, "required": ["reason"]});
         vec![
             spec(FINAL_ANSWER, "Give your answer. This is the only way to finish.", Value::clone(schema)),
@@ -76,7 +77,10 @@ impl AgentRun<'_> {
         }
         let response = step.reply.text();
         if step.reply.cut_off {
-            return Some(End::failed(TerminationReason::Length, "the answer was cut off by the output limit; raise max_tokens"));
+            return Some(End::failed(
+                TerminationReason::Length,
+                "the answer was cut off by the output limit; raise max_tokens",
+            ));
         }
         if !response.trim().is_empty() || self.assignment.is_some() {
             return Some(End::Succeeded { response, output: None });
@@ -91,11 +95,16 @@ impl AgentRun<'_> {
             return Some(End::Succeeded { response: call.arguments.to_string(), output: Some(call.arguments.clone()) });
         }
         if let Some((call, _)) = accepted(CANNOT_ANSWER) {
-            return Some(End::failed(TerminationReason::Incomplete, call.arguments["reason"].as_str().unwrap_or("it gave up")));
+            return Some(End::failed(
+                TerminationReason::Incomplete,
+                call.arguments["reason"].as_str().unwrap_or("it gave up"),
+            ));
         }
         let violation = match answers(step, FINAL_ANSWER).next() {
             Some((_, result)) => result.text.to_string(),
-            None if step.calls.is_empty() => format!("Answer by calling {FINAL_ANSWER}, or give up with {CANNOT_ANSWER}."),
+            None if step.calls.is_empty() => {
+                format!("Answer by calling {FINAL_ANSWER}, or give up with {CANNOT_ANSWER}.")
+            }
             None => return self.check_for_loop(),
         };
         let violates = |step: &&Step| {
@@ -103,7 +112,10 @@ impl AgentRun<'_> {
         };
         let violations = self.active.run.state().attempt().iter().filter_map(Item::step).filter(violates).count();
         if violations > REPAIRS {
-            return Some(End::failed(TerminationReason::SchemaUnmet, format!("its answer never met the schema. {violation}")));
+            return Some(End::failed(
+                TerminationReason::SchemaUnmet,
+                format!("its answer never met the schema. {violation}"),
+            ));
         }
         if step.calls.is_empty() {
             self.nudge(Nudge::SchemaUnmet, violation);
@@ -129,7 +141,12 @@ impl AgentRun<'_> {
         if passed {
             return Ok(Some(claimed));
         }
-        let spent = result.outcome == Outcome::Denied || self.again(Nudge::VerifyFailed, REPAIRS, format!("The check {failure}\nFix the cause, then answer again."));
+        let spent = result.outcome == Outcome::Denied
+            || self.again(
+                Nudge::VerifyFailed,
+                REPAIRS,
+                format!("The check {failure}\nFix the cause, then answer again."),
+            );
         Ok(spent.then(|| End::failed(TerminationReason::VerifyFailed, failure)))
     }
 
@@ -146,7 +163,9 @@ impl AgentRun<'_> {
     fn wrote(&self, assignment: &Assignment) -> Result<bool> {
         let workspace = &self.active.place.workspace;
         let path = workspace.output_path(&assignment.output_path).map_err(anyhow::Error::msg)?;
-        let Some(file) = workspace.host_path(&path).metadata().ok().filter(|file| file.is_file()) else { return Ok(false) };
+        let Some(file) = workspace.host_path(&path).metadata().ok().filter(|file| file.is_file()) else {
+            return Ok(false);
+        };
         // File times come from a coarser clock than the journal's.
         let modified = file.modified()? + Duration::from_millis(10);
         let state = self.active.run.state();

@@ -127,7 +127,8 @@ impl Active {
     /// Decides what needs no person, and gives what is left.
     fn settle_unasked(&self, role: &Role, questions: &[Question]) -> Result<Vec<Arc<Approval>>> {
         let mut open = Vec::new();
-        for Question { approval, actions } in questions.iter().filter(|it| self.run.decision(it.approval.id).is_none()) {
+        for Question { approval, actions } in questions.iter().filter(|it| self.run.decision(it.approval.id).is_none())
+        {
             let unconfined = approval.action.capability == Capability::HostExec;
             let decision = match (self.standing_approver(role, actions)?, self.family.settings.approvals) {
                 (Some(approver), _) => decision(true, approver, None),

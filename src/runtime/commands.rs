@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use super::family::{Family, Settings};
 use crate::event::{Decision, End, Event, Job, Sender};
 use crate::id::{ApprovalId, RunId};
+use crate::journal::{Command, Durability, Journal};
 use crate::problem::Problem;
 use crate::state::RunState;
-use crate::journal::{Command, Durability, Journal};
 
 const POLL: Duration = Duration::from_millis(20);
 

@@ -94,7 +94,8 @@ impl AgentRun<'_> {
         }
         let token = Charge::default().with(Meter::ModelTokens, 1.0).with(Meter::ModelCostUsd, per_token.unwrap_or(0.0));
         let sharers = self.active.family.governor.live().max(1) as u64;
-        let bound = ledger.room(worst(0).into(), token).map(|room| (room / sharers).clamp(least, self.model.max_output()));
+        let bound =
+            ledger.room(worst(0).into(), token).map(|room| (room / sharers).clamp(least, self.model.max_output()));
         let reserved = worst(bound.unwrap_or(0));
         Ok((reserved.into(), (reserved, bound)))
     }

@@ -37,9 +37,11 @@ pub fn chat(journal: &Journal, mut last: Option<RunId>) -> Result<Vec<RunState>>
 
 fn continued(mut turns: Vec<Turn>, state: &RunState) -> Vec<Turn> {
     let task = &state.start.request.message;
-    let failure = state.items.iter().rev().find_map(|it| if let Item::Restarted { after } = it { Some(after) } else { None });
+    let failure =
+        state.items.iter().rev().find_map(|it| if let Item::Restarted { after } = it { Some(after) } else { None });
     turns.push(Turn::User(failure.map_or(task.clone(), |failure| {
-        format!("{task}\n\nAn earlier attempt at this failed, and what it did to files remains: {}", failure.error).into()
+        format!("{task}\n\nAn earlier attempt at this failed, and what it did to files remains: {}", failure.error)
+            .into()
     })));
     for item in state.attempt() {
         match item {
@@ -66,7 +68,8 @@ impl AgentRun<'_> {
     /// The recorded tools, and `read_file` once there is an offloaded result to read.
     pub fn tools_on_offer(&self) -> Cow<'_, [ToolSpec]> {
         let mut tools = Cow::Borrowed(self.prefix.tools.as_slice());
-        let offloaded = |step: &Step| step.calls.iter().flat_map(|call| &call.result).any(|it| it.text.starts_with(OFFLOADED));
+        let offloaded =
+            |step: &Step| step.calls.iter().flat_map(|call| &call.result).any(|it| it.text.starts_with(OFFLOADED));
         if !tools.iter().any(|tool| tool.name == "read_file") && self.active.run.state().all_steps().any(offloaded) {
             tools.to_mut().push(tools::read_file_spec());
         }
@@ -84,7 +87,9 @@ impl AgentRun<'_> {
         }
         let turn = |turn: &Turn| match turn {
             Turn::User(text) => bytes(text),
-            Turn::Step { reply, results } => json_bytes(&reply.parts) + results.iter().map(|it| bytes(&it.text)).sum::<u64>(),
+            Turn::Step { reply, results } => {
+                json_bytes(&reply.parts) + results.iter().map(|it| bytes(&it.text)).sum::<u64>()
+            }
         };
         let turns: u64 = continued(self.history.clone(), &state).iter().map(turn).sum();
         FRAMING.1 + bytes(&self.prefix.instruction) + json_bytes(&self.prefix.tools) + turns + inbox
@@ -100,13 +105,17 @@ impl AgentRun<'_> {
         let path = match active.place.workspace.store_result(&format!("{}-{id}.txt", active.run.id.short()), text) {
             Ok(path) => path,
             Err(error) => {
-                active.family.abort(anyhow::Error::new(error).context("cannot store a large result in the state folder"));
+                active
+                    .family
+                    .abort(anyhow::Error::new(error).context("cannot store a large result in the state folder"));
                 return Err(super::run::Stopped.into());
             }
         };
         let kept = (limit / 4).min(2000);
-        let (head, tail) = (&text[..text.floor_char_boundary(kept)], &text[text.ceil_char_boundary(text.len() - kept)..]);
-        let excerpt = format!("{OFFLOADED}{path} ({} bytes); page it with read_file.]\n{head}\n[…]\n{tail}", text.len());
+        let (head, tail) =
+            (&text[..text.floor_char_boundary(kept)], &text[text.ceil_char_boundary(text.len() - kept)..]);
+        let excerpt =
+            format!("{OFFLOADED}{path} ({} bytes); page it with read_file.]\n{head}\n[…]\n{tail}", text.len());
         Ok(ToolResult::new(result.outcome, excerpt))
     }
 
@@ -118,14 +127,18 @@ impl AgentRun<'_> {
             (last.len() == 3 && last.windows(2).all(|pair| same(pair[0], pair[1])), state.nudges(Nudge::Repeating) > 0)
         };
         if looping && !told {
-            self.nudge(Nudge::Repeating, "You keep making the same calls and getting the same results. Do something else, or answer.");
+            self.nudge(
+                Nudge::Repeating,
+                "You keep making the same calls and getting the same results. Do something else, or answer.",
+            );
         }
         (looping && told).then(|| End::failed(TerminationReason::ToolLoop, "it kept repeating the same calls"))
     }
 }
 
 fn same(a: &Step, b: &Step) -> bool {
-    let calls = a.reply.calls().map(|it| (&it.name, &it.arguments)).eq(b.reply.calls().map(|it| (&it.name, &it.arguments)));
+    let calls =
+        a.reply.calls().map(|it| (&it.name, &it.arguments)).eq(b.reply.calls().map(|it| (&it.name, &it.arguments)));
     calls && a.calls.iter().map(|call| &call.result).eq(b.calls.iter().map(|call| &call.result))
 }
 

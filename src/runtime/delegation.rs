@@ -98,7 +98,8 @@ impl AgentRun<'_> {
         }
         let (tags, provenance) = (tags.unwrap_or_default(), provenance.unwrap_or_default());
         let job = Job::Agent { role: Role::Agent(child.name.clone()), assignment: None };
-        let request = Request { job, message: query.into(), options: Options { tags, provenance, ..Options::default() } };
+        let request =
+            Request { job, message: query.into(), options: Options { tags, provenance, ..Options::default() } };
         Ok(vec![Member::new(tool, child.name.clone(), child, arguments, request)])
     }
 
@@ -209,7 +210,8 @@ impl Batch {
         // The call counts as working until all have started, however quickly the first one parks.
         let starting = strand.fork();
         let start = |(part, (member, verdict)): (usize, (&Member, &Verdict))| {
-            let (key, call, crew, request) = (self.key(part), Some(self.call), parent.crew.clone(), member.request.clone());
+            let (key, call, crew, request) =
+                (self.key(part), Some(self.call), parent.crew.clone(), member.request.clone());
             let child = Child { key, call, crew, request, deadline: self.deadline, afresh: false, slot: None };
             let started = verdict.clone().map(|_| parent.start_child(strand, child));
             async move {
@@ -251,7 +253,9 @@ fn delegated(name: &str, id: RunId, finish: &Finish) -> ToolResult {
 fn spawned(members: &[Member], ended: &[Ended]) -> ToolResult {
     let row = |(member, ended): (&Member, &Ended)| {
         let (status, field, text) = match ended.as_ref().map(|(_, finish)| &finish.end) {
-            Ok(End::Succeeded { response, .. }) => ("success", "summary", response.chars().take(SUMMARY_CHARS).collect()),
+            Ok(End::Succeeded { response, .. }) => {
+                ("success", "summary", response.chars().take(SUMMARY_CHARS).collect())
+            }
             Ok(end) => ("error", "error", error_of(&member.name, end)),
             Err(denial) => ("error", "error", denial.clone()),
         };
@@ -271,7 +275,8 @@ fn spawned(members: &[Member], ended: &[Ended]) -> ToolResult {
         _ => (Outcome::Success, if successful == total { "success" } else { "partial" }),
     };
     let failed = total - successful;
-    let result = json!({"status": status, "total": total, "successful": successful, "failed": failed, "results": results});
+    let result =
+        json!({"status": status, "total": total, "successful": successful, "failed": failed, "results": results});
     ToolResult::new(outcome, result.to_string())
 }
 

@@ -175,7 +175,9 @@ async fn supervise(family: &Family, strand: &Strand) {
             }
             // A decision that has just come in spares the pause.
             match family.obey_commands().await {
-                Ok(0) if strand.is_parked() => family.reason_to_pause().into_iter().for_each(|why| family.interrupt(why)),
+                Ok(0) if strand.is_parked() => {
+                    family.reason_to_pause().into_iter().for_each(|why| family.interrupt(why))
+                }
                 Ok(_) => {}
                 Err(error) => family.abort(error),
             }

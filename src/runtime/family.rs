@@ -86,7 +86,13 @@ struct RecordedTeam {
 }
 
 impl Family {
-    pub(super) fn open(journal: &Journal, id: RunId, lock: Lock, workspace: PathBuf, settings: Settings) -> Result<Self> {
+    pub(super) fn open(
+        journal: &Journal,
+        id: RunId,
+        lock: Lock,
+        workspace: PathBuf,
+        settings: Settings,
+    ) -> Result<Self> {
         let halt = CancellationToken::new();
         let recorder = Recorder { log: journal.log(id, lock, halt.clone())?, frontend: settings.frontend.clone() };
         Ok(Self {

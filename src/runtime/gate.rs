@@ -86,12 +86,15 @@ impl AgentRun<'_> {
             let denials: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
             return Ok(ToolResult::new(Outcome::Denied, denials.join("\n")));
         }
-        if !begun && let Err(why) = hooks::before_tool(active, &call.name, edited.as_ref().unwrap_or(&call.arguments)).await? {
+        if !begun
+            && let Err(why) = hooks::before_tool(active, &call.name, edited.as_ref().unwrap_or(&call.arguments)).await?
+        {
             return Ok(ToolResult::new(Outcome::Denied, format!("Denied by the before_tool hook: {why}")));
         }
 
         let children = if let Effect::Children(batch) = &effect { batch.new_children(active, &verdicts)? } else { 0 };
-        let charge = Charge::default().with(Meter::ToolCalls, f64::from(!begun)).with(Meter::SubagentRuns, children as f64);
+        let charge =
+            Charge::default().with(Meter::ToolCalls, f64::from(!begun)).with(Meter::SubagentRuns, children as f64);
         drop(active.reserve(strand, |_| Ok((charge, ()))).await?);
         let stood_aside = matches!(effect, Effect::Tool(_)) && !active.holds_slot();
         let _slot = if stood_aside { active.borrow_slot(strand).await? } else { None };
@@ -105,9 +108,10 @@ impl AgentRun<'_> {
             Effect::Children(batch) => batch.run(active, strand, &verdicts).await?,
         };
         Ok(match edited {
-            Some(arguments) => {
-                ToolResult::new(result.outcome, format!("A person changed the arguments to {arguments}\n\n{}", result.text))
-            }
+            Some(arguments) => ToolResult::new(
+                result.outcome,
+                format!("A person changed the arguments to {arguments}\n\n{}", result.text),
+            ),
             None => result,
         })
     }
@@ -188,7 +192,9 @@ impl AgentRun<'_> {
             let (effect, arguments) = (Effect::Tool(self.toolbox.plan_verify(command)), json!({"command": command}));
             loop {
                 match self.clear(id, "verify", &arguments, &effect).await? {
-                    (_, questions) if !questions.is_empty() => active.ask(&active.strand, self.role, &questions).await?,
+                    (_, questions) if !questions.is_empty() => {
+                        active.ask(&active.strand, self.role, &questions).await?
+                    }
                     (verdicts, _) => match verdicts.into_iter().find_map(Result::err) {
                         Some(denial) => return Ok(ToolResult::new(Outcome::Denied, denial)),
                         None => break active.take_slot().await?,
@@ -251,7 +257,12 @@ impl Effect {
 fn denial(Ruling { by, reason, .. }: &Ruling, action: &Action) -> String {
     let target = action.path.as_ref().or(action.resource.as_ref()).map(|target| format!(" on {target}"));
     let reason = reason.as_ref().map(|reason| format!(": {reason}"));
-    format!("Denied by policy ({by}, {}{}){}", action.capability, target.unwrap_or_default(), reason.unwrap_or_default())
+    format!(
+        "Denied by policy ({by}, {}{}){}",
+        action.capability,
+        target.unwrap_or_default(),
+        reason.unwrap_or_default()
+    )
 }
 
 fn verdict(approval: &Approval, decision: &Decision, actions: &[Action]) -> Verdict {
@@ -286,7 +297,8 @@ impl Permit for Pass {
         let ruling = rule(action);
         // A person who approved a search approved what the same rule asks about within it, and nothing else.
         let approved = |cleared| rule(cleared).by == ruling.by && cleared.capability == action.capability;
-        ruling.effect == policy::Effect::Allow || ruling.effect == policy::Effect::Ask && self.cleared.iter().any(approved)
+        ruling.effect == policy::Effect::Allow
+            || ruling.effect == policy::Effect::Ask && self.cleared.iter().any(approved)
     }
 
     fn intend(&self, changes: Vec<FileChange>) -> BoxFuture<'_, Result<()>> {

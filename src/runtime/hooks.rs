@@ -21,8 +21,7 @@ pub async fn before_tool(active: &Active, tool_name: &str, arguments: &Value) ->
 }
 
 pub async fn after_tool(active: &Active, call: &ToolCall, result: &ToolResult) {
-    let details =
-        || json!({"tool_name": call.name, "arguments": call.arguments, "outcome": result.outcome, "result": result.text});
+    let details = || json!({"tool_name": call.name, "arguments": call.arguments, "outcome": result.outcome, "result": result.text});
     _ = active.run.unless_stopped(notify(active, "after_tool", &active.crew.team.hooks.after_tool, details)).await;
 }
 

@@ -37,7 +37,8 @@ pub fn fill(template: &str, item: &Value) -> Result<String, String> {
     let (mut filled, mut rest, mut used) = (String::new(), template, false);
     while let Some((before, after)) = rest.split_once('{') {
         filled.push_str(before);
-        let (name, tail) = after.split_at(after.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).unwrap_or(after.len()));
+        let (name, tail) =
+            after.split_at(after.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).unwrap_or(after.len()));
         match tail.strip_prefix('}').filter(|_| name.is_empty() || item.is_object()) {
             Some(tail) => {
                 filled.push_str(&text_of(if name.is_empty() { item } else { item.get(name).ok_or(name)? }));
@@ -59,7 +60,8 @@ fn text_of(value: &Value) -> String {
 pub(super) async fn run(active: &Active, job: &MapJob) -> Result<End> {
     let (family, lines) = (&active.family, active.family.log().get(job.items)?);
     family.show(Update::Notice(&format!("{} items, {} at a time (-j)", job.count, family.governor.cap())));
-    let progress = Arc::new(Progress { family: family.clone(), run: active.run.id, total: job.count, ended: Mutex::default() });
+    let progress =
+        Arc::new(Progress { family: family.clone(), run: active.run.id, total: job.count, ended: Mutex::default() });
     progress.add(0, 0);
 
     let (started, mut rows) = mpsc::unbounded_channel::<JoinHandle<Result<LedgerRow>>>();
@@ -82,7 +84,9 @@ pub(super) async fn run(active: &Active, job: &MapJob) -> Result<End> {
             match row.await? {
                 Ok(row) if stopped.is_none() => {
                     missing += usize::from(row.missing);
-                    named.extend((row.missing && missing <= MISSING_NAMED).then(|| format!("{:.80}", text_of(&row.item))));
+                    named.extend(
+                        (row.missing && missing <= MISSING_NAMED).then(|| format!("{:.80}", text_of(&row.item))),
+                    );
                     family.show(Update::MapRow { run: active.run.id, row: &serde_json::to_value(row)? });
                 }
                 Ok(_) => {}
@@ -124,8 +128,10 @@ async fn start_item(active: &Active, feeder: &Strand, job: &MapJob, index: usize
         message: fill(&map.message, item).map_err(anyhow::Error::msg)?.into(),
         options: Options { worktree, jobs: None, ..map.options.clone() },
     };
-    let (crew, deadline) = (active.crew.clone(), job.item_timeout.map(|limit| Deadline { limit, setting: "--item-timeout" }));
-    active.start_child(&active.strand, Child { key, call: None, crew, request, deadline, afresh: true, slot: Some(slot) })
+    let (crew, deadline) =
+        (active.crew.clone(), job.item_timeout.map(|limit| Deadline { limit, setting: "--item-timeout" }));
+    active
+        .start_child(&active.strand, Child { key, call: None, crew, request, deadline, afresh: true, slot: Some(slot) })
 }
 
 fn is_futile(obstacles: &[Pause]) -> bool {

@@ -36,7 +36,12 @@ impl Place {
     }
 
     /// Runs a program, which may change files unseen.
-    pub async fn tracked<T>(&self, _active: &Active, _call: Option<CallId>, program: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn tracked<T>(
+        &self,
+        _active: &Active,
+        _call: Option<CallId>,
+        program: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         program.await
     }
 }

@@ -9,8 +9,8 @@ use crate::config::Role;
 use crate::event::Job;
 use crate::id::RunId;
 use crate::journal::Journal;
-use crate::view::coverage::{Coverage, LedgerRow};
 use crate::problem::Problem;
+use crate::view::coverage::{Coverage, LedgerRow};
 use crate::view::messages::{self, Message};
 use crate::view::status::{Report, Tally};
 
@@ -58,10 +58,13 @@ pub fn chat_to_continue(journal: &Journal, run: RunId) -> Result<(RunId, Role)> 
     let (id, root) = (last.id.short(), last.start.family.short());
     let Job::Agent { role, .. } = &last.start.request.job else {
         let problem = Problem::new(format!("run {id} is a {}, and has no conversation", last.start.name));
-        return Err(problem.fix(format!("name one of its agents' runs with --chat; `omni trace {id}` lists them")).into());
+        return Err(problem
+            .fix(format!("name one of its agents' runs with --chat; `omni trace {id}` lists them"))
+            .into());
     };
     if last.finish.is_none() {
-        let fix = format!("finish it with `omni resume {root}`, add to it with `omni steer {id}`, or `omni cancel {id}`");
+        let fix =
+            format!("finish it with `omni resume {root}`, add to it with `omni steer {id}`, or `omni cancel {id}`");
         return Err(Problem::new(format!("the chat's last run, {id}, has not ended")).fix(fix).into());
     }
     Ok((last.id, role.clone()))

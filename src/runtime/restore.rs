@@ -12,13 +12,17 @@ use crate::tree::Tree;
 pub async fn workspace(family: &Family, unfinished: &[RunId], _accept_changes: bool) -> Result<()> {
     let session = family.run(family.id)?.start.session;
     let version = |path: &str| match path.strip_prefix("/omni/") {
-        Some(path) => Tree::open(&family.journal.family_dir(session)).and_then(|tree| tree.version(path)).ok().flatten(),
+        Some(path) => {
+            Tree::open(&family.journal.family_dir(session)).and_then(|tree| tree.version(path)).ok().flatten()
+        }
         None => Tree::open(&family.workspace).and_then(|tree| tree.version(path)).ok().flatten(),
     };
     for id in unfinished {
         let run = family.run(*id)?;
         let Some(step) = run.state().open_step().cloned() else { continue };
-        for (index, ran) in step.calls.iter().enumerate().filter(|(_, it)| it.result.is_none() && !it.intended.is_empty()) {
+        for (index, ran) in
+            step.calls.iter().enumerate().filter(|(_, it)| it.result.is_none() && !it.intended.is_empty())
+        {
             let call = CallId { step: step.number, index };
             let result = if ran.changed || ran.intended.iter().all(|change| version(&change.path) == change.after) {
                 if !ran.changed {
@@ -28,7 +32,10 @@ pub async fn workspace(family: &Family, unfinished: &[RunId], _accept_changes: b
             } else if ran.intended.iter().all(|change| version(&change.path) == change.before) {
                 continue;
             } else {
-                ToolResult::new(Outcome::Unknown, "unknown_outcome: omni was stopped during this change. Read the file to check.")
+                ToolResult::new(
+                    Outcome::Unknown,
+                    "unknown_outcome: omni was stopped during this change. Read the file to check.",
+                )
             };
             run.record(Event::CallFinished { call, result });
             run.flush(Durability::Committed).await?;

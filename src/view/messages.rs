@@ -81,7 +81,9 @@ pub fn of(run: &RunState) -> Vec<Message> {
                     arguments: call.arguments.clone(),
                 });
                 messages.push(Message { tool_calls: calls.collect(), ..say(Speaker::Assistant, &step.reply.text()) });
-                for (index, result) in step.calls.iter().enumerate().filter_map(|(at, it)| Some((at, it.result.as_ref()?))) {
+                for (index, result) in
+                    step.calls.iter().enumerate().filter_map(|(at, it)| Some((at, it.result.as_ref()?)))
+                {
                     let (tool_call_id, outcome) = (Some(id(index)), Some(result.outcome));
                     messages.push(Message { tool_call_id, outcome, ..say(Speaker::Tool, &result.text) });
                 }

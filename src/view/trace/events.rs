@@ -158,7 +158,10 @@ impl Known {
                 outcome: result.outcome,
                 result: result.text,
             },
-            Event::ChangesIntended { .. } | Event::ChangesAccepted { .. } | Event::CancelRequested => return None,
+            Event::ChangesIntended { .. }
+            | Event::ChangesAccepted { .. }
+            | Event::CancelRequested
+            | Event::Undone { .. } => return None,
             Event::FilesChanged { changes, .. } if changes.is_empty() => return None,
             Event::FilesChanged { changes, .. } => {
                 Kind::FilesChanged { paths: changes.into_iter().map(|change| change.path).collect() }
