@@ -11,7 +11,7 @@ use super::flags::duration;
 use super::open_journal;
 use crate::event::now;
 use crate::runtime::{self, Detail};
-use crate::ui;
+use crate::{git, ui};
 
 /// Remove old finished runs, of every workspace
 #[derive(Args)]
@@ -40,6 +40,7 @@ impl Prune {
         for family in journal.finished_before(before)? {
             let lock = journal.try_lock(family)?;
             let needed = !journal.continuations(family)?.iter().all(|later| gone.contains(later))
+                || git::holds_worktrees(&journal.family_dir(family))
                 || !runtime::report(&journal, family, Detail::Brief)?.unmerged.is_empty();
             let Some(lock) = lock.filter(|_| !needed) else {
                 kept.push(family);

@@ -38,6 +38,8 @@ pub(super) struct Marker {
     pub included: Vec<String>,
     /// Files that a person had changed here and not committed, which omni must not commit for them.
     pub foreign: BTreeSet<String>,
+    /// A worker's output, which its lead already has.
+    pub handed_over: Option<FileChange>,
     /// Where the branch was when the run left. `None` until it has.
     pub left_at: Option<String>,
 }
@@ -52,12 +54,6 @@ impl Marker {
     }
 }
 
-pub enum Removal {
-    Removed,
-    /// With the reason.
-    Kept(String),
-}
-
 impl Checkout {
     pub(super) fn marked(mut repo: Repo, marker: Marker) -> anyhow::Result<Self> {
         marker.write(&repo.git_dir)?;
@@ -65,12 +61,14 @@ impl Checkout {
         Ok(Self { repo, marker })
     }
 
-    /// The worktree that holds `workspace`, if omni made it and it is still there.
-    pub fn at(workspace: &Path) -> Option<Self> {
-        let mut repo = Repo::discover(&workspace.canonicalize().ok()?).ok()??;
-        let marker = Marker::read(&repo.git_dir).filter(|_| is_registered(&repo.git_dir, &repo.top))?;
-        repo.overlooked.clone_from(&marker.included);
-        Some(Self { repo, marker })
+    /// The worktree that holds `workspace`. `None` if omni did not make it, or it is a copy of one that it did.
+    pub(super) fn at(workspace: &Path) -> anyhow::Result<Option<Self>> {
+        let Some(mut repo) = Repo::discover(&workspace.canonicalize()?)? else { return Ok(None) };
+        let marker = Marker::read(&repo.git_dir).filter(|_| is_registered(&repo.git_dir, &repo.top));
+        Ok(marker.map(|marker| {
+            repo.overlooked.clone_from(&marker.included);
+            Self { repo, marker }
+        }))
     }
 
     pub fn repo(&self) -> &Repo {
@@ -88,6 +86,17 @@ impl Checkout {
 
     pub fn base(&self) -> &str {
         &self.marker.base
+    }
+
+    /// Where these paths, in the checkout that holds `workspace`, are in this worktree.
+    pub fn counterparts(&self, workspace: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let top = workspace.ancestors().nth(self.repo.prefix.matches('/').count());
+        paths.iter().filter_map(|path| Some(self.repo.top.join(path.strip_prefix(top?).ok()?))).collect()
+    }
+
+    /// Says that this change has reached the parent by itself, and so is neither committed nor in need of a merge.
+    pub fn handed_over(&mut self, output: FileChange) {
+        self.marker.handed_over = Some(output);
     }
 
     /// How the workspace here differs from when the run entered it, each file once.
@@ -147,7 +156,11 @@ impl Checkout {
     /// Commits what the run left, and gives the files that it held back: secrets, and a person's own edits.
     pub fn commit(&mut self, message: &str) -> anyhow::Result<Vec<String>> {
         let held_back = |path: &String| is_secret(path) || self.marker.foreign.contains(path);
-        let (held, paths): (Vec<_>, Vec<_>) = self.repo.uncommitted()?.into_iter().partition(held_back);
+        let mut paths = self.repo.uncommitted()?;
+        if let Some(output) = &self.marker.handed_over {
+            paths.remove(&format!("{}{}", self.repo.prefix, output.path));
+        }
+        let (held, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(held_back);
         self.marker.left_at = Some(self.commit_paths(&paths, message, &self.identity()?)?);
         self.marker.write(&self.repo.git_dir)?;
         Ok(held)
@@ -203,14 +216,12 @@ impl Checkout {
         Ok(index)
     }
 
-    /// Removes the worktree and its branch, unless they hold anything but `merged`, or git cannot tell.
-    pub fn remove(self, merged: &[FileChange]) -> Removal {
-        let removed = self.unmerged(merged).and_then(|unmerged| {
-            anyhow::ensure!(unmerged.is_empty(), "it still holds {}", history::listed(&unmerged));
-            let _lock = self.repo.lock()?;
-            discard(&self.repo, Some(&self.marker.branch))
-        });
-        removed.map_or_else(|error| Removal::Kept(format!("{error:#}")), |()| Removal::Removed)
+    /// Removes the worktree and its branch. Fails if they hold anything but `merged`, or if git cannot tell.
+    pub(super) fn remove(self, merged: &[FileChange]) -> anyhow::Result<()> {
+        let unmerged = self.unmerged(merged)?;
+        anyhow::ensure!(unmerged.is_empty(), "it still holds {}", history::listed(&unmerged));
+        let _lock = self.repo.lock()?;
+        discard(&self.repo, Some(&self.marker.branch))
     }
 
     fn unmerged(&self, merged: &[FileChange]) -> anyhow::Result<Vec<String>> {
@@ -227,7 +238,7 @@ impl Checkout {
         paths.extend(untracked.iter().filter(|path| !cached(path)).cloned());
 
         let tree = Tree::open(&repo.top)?;
-        for FileChange { path, after, .. } in merged {
+        for FileChange { path, after, .. } in merged.iter().chain(&marker.handed_over) {
             let path = format!("{}{path}", repo.prefix);
             if history::alike(tree.version(&path)?, *after) {
                 paths.remove(&path);

@@ -31,7 +31,7 @@ impl Repo {
     /// The repository that holds `workspace`, which is canonical. Outside one, this starts no process.
     pub fn discover(workspace: &Path) -> anyhow::Result<Option<Self>> {
         // Left to itself, git would also take loose files that look like a bare repository for one, config and all.
-        let Some(top) = workspace.ancestors().find(|folder| folder.join(".git").exists()) else { return Ok(None) };
+        let Some(top) = workspace.ancestors().find(|folder| crate::tree::is_checkout(folder)) else { return Ok(None) };
         let found = Git::new(top).args(["rev-parse", "--git-dir", "--git-common-dir"]).bytes()?;
         let mut folders = found.split(|byte| *byte == b'\n').map(|line| top.join(OsStr::from_bytes(line)));
         let mut next = || anyhow::Ok(folders.next().context("git did not name its folder")?.canonicalize()?);

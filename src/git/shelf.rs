@@ -5,7 +5,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 
 use super::repo::{Git, Repo};
 use crate::id::Digest;
@@ -64,35 +64,53 @@ impl Shelf {
     }
 }
 
-/// The workspace's files that git finds unchanged, each with its object and that object's size.
-///
-/// Converting line ends changes a file's size, so one that is as large as its object is that object. A filter might
-/// not change it, so filtered files are left out.
-pub fn unchanged_files(repo: &Repo) -> anyhow::Result<HashMap<String, (String, u64)>> {
-    let workspace = repo.workspace();
-    let filters = repo.git(["config", "-z", "--name-only", "--get-regexp", r"^filter\."]).answer()?.unwrap_or_default();
-    let unfiltered = (!filters.is_empty()).then_some(":(attr:!filter)");
-    let listed = || -> anyhow::Result<HashMap<_, _>> {
-        let entries =
-            repo.git(["ls-files", "-z", "-v", "--stage", "--"]).args(unfiltered).within(&workspace).records()?;
-        // Any other tag marks a file that git was told not to look at, or one in conflict.
-        let entries = entries.iter().filter_map(|entry| entry.strip_prefix("H ")?.split_once('\t'));
-        let files: Vec<_> = entries.filter_map(|(entry, path)| Some((path, entry.split(' ').nth(1)?))).collect();
-        let sizes = cat_file(repo, "--batch-check=%(objectsize)", files.iter().map(|(_, object)| *object)).text()?;
-        let sized = files.into_iter().zip(sizes.lines());
-        Ok(sized
-            .filter_map(|((path, id), size)| Some((path.to_owned(), (id.to_owned(), size.parse().ok()?))))
-            .collect())
-    };
-    let compare = repo.git(["diff-files", "-z", "--name-only", "--relative", "--ignore-submodules=all"]);
-    let (files, changed) = std::thread::scope(|scope| {
-        let changed = scope.spawn(|| without_filters(compare, &filters).within(&workspace).records());
-        (listed(), changed.join())
-    });
-    let changed: HashSet<String> = changed.ok().context("cannot compare files")??.into_iter().collect();
-    let mut files = files?;
-    files.retain(|path, _| !changed.contains(path));
-    Ok(files)
+/// A file as git has it.
+pub struct Stored {
+    pub object: String,
+    /// Looked up only if git may have converted the file on the way in. That changes its size.
+    pub size: Option<u64>,
+}
+
+/// The workspace's files that git finds unchanged. Filtered ones are left out, since a filter may keep the size.
+pub fn unchanged_files(repo: &Repo) -> anyhow::Result<HashMap<String, Stored>> {
+    const UNCONVERTED: &str = ":(attr:!filter !text !eol !crlf !ident !working-tree-encoding)";
+    let git = |args: &[&str]| repo.git(args).within(&repo.workspace());
+    let filters = git(&["config", "-z", "--name-only", "--get-regexp", r"^filter\."]).answer()?.unwrap_or_default();
+    let autocrlf = git(&["config", "--get", "core.autocrlf"]).answer()?.is_some_and(|value| value != "false");
+    let listings = [
+        git(&["ls-files", "-z", "-v", "--stage", "--", ":(attr:!filter)"]),
+        git(&["ls-files", "-z", "--", UNCONVERTED]),
+        without_filters(git(&["diff-files", "-z", "--name-only", "--relative", "--ignore-submodules=all"]), &filters),
+    ];
+    let listed = together(listings, Git::records)?;
+    let [entries, unconverted, changed] = listed.as_slice() else { bail!("cannot list files") };
+    let [unconverted, changed] =
+        [unconverted, changed].map(|paths| HashSet::<_>::from_iter(paths.iter().map(String::as_str)));
+
+    // Any other tag marks a file that git was told not to look at, or one in conflict.
+    let entries = entries.iter().filter_map(|entry| entry.strip_prefix("H ")?.split_once('\t'));
+    let files = entries.filter_map(|(entry, path)| Some((path, entry.split(' ').nth(1)?)));
+    let files = files.filter(|(path, _)| !changed.contains(path));
+    let (plain, doubtful): (Vec<_>, Vec<_>) = files.partition(|(path, _)| !autocrlf && unconverted.contains(path));
+
+    // Loose objects are slow to size, so the work is shared out.
+    let share = doubtful.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(2000);
+    let size = |files: &[(&str, &str)]| cat_file(repo, "--batch-check=%(objectsize)", files.iter().map(|file| file.1));
+    let sizes = together(doubtful.chunks(share).map(size), Git::text)?;
+    let sized = doubtful.into_iter().zip(sizes.iter().flat_map(|sizes| sizes.lines()));
+    let sized = sized.filter_map(|(file, size)| Some((file, Some(size.parse().ok()?))));
+    let all = plain.into_iter().map(|file| (file, None)).chain(sized);
+    Ok(all.map(|((path, object), size)| (path.to_owned(), Stored { object: object.to_owned(), size })).collect())
+}
+
+fn together<T: Send>(
+    commands: impl IntoIterator<Item = Git>,
+    run: fn(Git) -> anyhow::Result<T>,
+) -> anyhow::Result<Vec<T>> {
+    std::thread::scope(|scope| {
+        let running: Vec<_> = commands.into_iter().map(|git| scope.spawn(move || run(git))).collect();
+        running.into_iter().map(|thread| thread.join().ok().context("cannot run git")?).collect()
+    })
 }
 
 /// A filter is a program, and a command that ran `git init` in an earlier run chose which.
@@ -105,7 +123,7 @@ fn without_filters(git: Git, keys: &str) -> Git {
         .fold(git, |git, (n, key)| git.env(format!("GIT_CONFIG_KEY_{n}"), key).env(format!("GIT_CONFIG_VALUE_{n}"), ""))
 }
 
-/// Hands over each object that git still has. `objects` are ids with their sizes.
+/// Hands over each object that git still has, if it is of the size given with its id.
 pub fn read_objects(repo: &Repo, objects: &[(&str, u64)], mut each: impl FnMut(&str, &[u8])) -> anyhow::Result<()> {
     const BATCH_BYTES: u64 = 32 << 20;
     let mut batched = 0;
@@ -116,13 +134,15 @@ pub fn read_objects(repo: &Repo, objects: &[(&str, u64)], mut each: impl FnMut(&
     for batch in batches {
         let printed = cat_file(repo, "--batch=%(objectsize)", batch.iter().map(|(object, _)| *object)).bytes()?;
         let mut rest = printed.as_slice();
-        for (object, _) in batch {
+        for (object, expected) in batch {
             let mut parts = rest.splitn(2, |byte| *byte == b'\n');
             let header = String::from_utf8_lossy(parts.next().unwrap_or_default());
             rest = parts.next().unwrap_or_default();
             if let Ok(size) = header.parse::<usize>() {
                 ensure!(size < rest.len(), "git cut {object} short");
-                each(object, &rest[..size]);
+                if size as u64 == *expected {
+                    each(object, &rest[..size]);
+                }
                 rest = &rest[size + 1..];
             }
         }

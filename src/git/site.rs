@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::checkout::{Checkout, Marker, discard, is_registered};
+use super::private::private_worktrees;
 use super::repo::{Git, Repo, excluding, literally};
 use crate::change::{Blobs, FileChange};
 use crate::event::Worktree;
@@ -37,11 +38,6 @@ pub struct Opened {
     pub record: Worktree,
     /// What the person should know.
     pub notices: Vec<String>,
-}
-
-/// The folder of a family's private worktrees.
-pub fn private_worktrees(family_dir: &Path) -> PathBuf {
-    family_dir.join("worktrees")
 }
 
 /// Refuses what git does not take for a branch, or would take for something else.
@@ -95,7 +91,7 @@ impl Site<'_> {
     pub fn reopen(&self, record: &Worktree, recorded: &[FileChange]) -> anyhow::Result<Checkout> {
         if let Some(Checkout { repo, marker }) = self.existing(record.name.as_deref())? {
             let base = if marker.run == self.run { marker.base } else { record.base.clone() };
-            return Checkout::marked(repo, Marker { run: self.run, base, left_at: None, ..marker });
+            return Checkout::marked(repo, Marker { run: self.run, base, handed_over: None, left_at: None, ..marker });
         }
         if self.source.resolve(&record.head)?.is_none() {
             let cause = format!("run {} started from commit {}, which this clone lacks", self.run.short(), record.head);
@@ -201,7 +197,8 @@ impl Site<'_> {
         let start = self.source.resolve(&plan.base)?.unwrap_or_else(|| plan.head.clone());
         let (repo, branch) = self.register(plan, &start)?;
         let (head, included, foreign) = (plan.head.clone(), self.include_patterns(), BTreeSet::new());
-        let marker = Marker { run: self.run, branch, base: start, head, included, foreign, left_at: None };
+        let marker =
+            Marker { run: self.run, branch, base: start, head, included, foreign, handed_over: None, left_at: None };
         let mut checkout = Checkout { repo, marker };
         if let Err(error) = self.fill(&mut checkout, plan, recorded) {
             let _lock = self.source.lock()?;

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 
 use super::repo::Repo;
-use super::shelf::{self, Kept, Shelf};
+use super::shelf::{self, Kept, Shelf, Stored};
 use crate::change::{Blobs, FileChange, Version};
 use crate::id::Digest;
 use crate::tree::{LINK_MODE, Tree, is_link};
@@ -81,8 +81,8 @@ impl Tracker {
         let (mut unchanged, mut others) = (unchanged?, Vec::new());
         for (path, stamp) in files.ok().context("cannot list files")?? {
             match unchanged.remove(&path).zip(stamp.and_then(|stamp| stamp.settled_by(since))) {
-                Some(((object, size), stamp)) if size == stamp.size => {
-                    let kept = Kept::InGit { object, size };
+                Some((Stored { object, size }, stamp)) if size.is_none_or(|size| size == stamp.size) => {
+                    let kept = Kept::InGit { object, size: stamp.size };
                     tracker.files.insert(path, Known { stamp: Some(stamp), mode: stamp.mode, kept });
                 }
                 _ => others.push((path, stamp)),

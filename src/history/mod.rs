@@ -2,6 +2,7 @@
 
 mod diff;
 mod merge;
+mod record;
 mod restore;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use anyhow::Context;
 
 pub use diff::unified;
 pub use merge::{Merge, merge, undo};
+pub use record::{MERGE_TOOL, Record, TreeId, in_tree};
 pub use restore::{Restoration, restoration};
 
 use crate::change::{Blobs, FileChange, Version};
@@ -34,9 +36,13 @@ pub fn net<'a>(changes: impl IntoIterator<Item = &'a FileChange>) -> Vec<FileCha
     files.into_values().flatten().filter(|change| change.before != change.after).collect()
 }
 
-/// The paths in a list that is sorted by path, each once.
-pub fn paths(changes: &[FileChange]) -> Vec<&str> {
-    by_file(changes).map(|(path, _)| path).collect()
+/// Each file once, from how it began to how it ended, whoever else edited it in between.
+pub fn overall(changes: &[FileChange]) -> Vec<FileChange> {
+    let mut files: BTreeMap<&str, FileChange> = BTreeMap::new();
+    for change in changes {
+        files.entry(&change.path).or_insert_with(|| change.clone()).after = change.after;
+    }
+    files.into_values().filter(|change| change.before != change.after).collect()
 }
 
 fn by_file(changes: &[FileChange]) -> impl Iterator<Item = (&str, &[FileChange])> {

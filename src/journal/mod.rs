@@ -19,7 +19,7 @@ use rusqlite::{Connection, ToSql};
 
 pub use self::commands::{Command, CommandId};
 pub use self::lock::Lock;
-pub use self::read::{FamilyChange, Position};
+pub use self::read::Position;
 pub use self::write::{Durability, Log, WriteFailed};
 use crate::id::{ApprovalId, RunId};
 

@@ -18,13 +18,6 @@ use crate::state::RunState;
 /// A place in the journal. Later entries have greater ones, and all are above 0.
 pub type Position = i64;
 
-/// One file change, with the run that made it and the run whose worktree it was made in.
-pub struct FamilyChange {
-    pub run: RunId,
-    pub tree: Option<RunId>,
-    pub change: FileChange,
-}
-
 impl Journal {
     pub fn entries(&self, run: RunId) -> Result<Vec<Entry>> {
         self.with(|db| entries_of(db, run))
@@ -78,16 +71,18 @@ impl Journal {
         })
     }
 
-    /// Every change that a family made to files, oldest first.
-    pub fn changes(&self, family: RunId) -> Result<Vec<FamilyChange>> {
-        let sql = "SELECT run, at, body FROM events WHERE family = ? AND kind = 'files_changed' ORDER BY seq";
-        let mut found = Vec::new();
-        for Entry { run, event, .. } in self.with(|db| rows(db, sql, [family], |row| entry(row, 0)))? {
-            if let Event::FilesChanged { tree, changes, .. } = event {
-                found.extend(changes.into_iter().map(|change| FamilyChange { run, tree, change }));
+    /// Every known change to the files of one run's worktree, or with `None` of the workspace, oldest first.
+    pub fn changes(&self, family: RunId, tree: Option<RunId>) -> Result<Vec<FileChange>> {
+        let sql = "SELECT run, at, body FROM events
+                   WHERE family = ? AND kind IN ('files_changed', 'undone', 'changes_accepted') ORDER BY seq";
+        let in_tree = |entry: Entry| match entry.event {
+            Event::FilesChanged { tree: of, changes, .. } | Event::Undone { tree: of, changes } if of == tree => {
+                changes
             }
-        }
-        Ok(found)
+            Event::ChangesAccepted { changes } if tree.is_none() => changes,
+            _ => Vec::new(),
+        };
+        Ok(self.with(|db| rows(db, sql, [family], |row| entry(row, 0).map(in_tree)))?.concat())
     }
 
     pub fn blob(&self, family: RunId, digest: Digest) -> Result<Vec<u8>> {

@@ -9,11 +9,13 @@ use futures::future::join_all;
 use super::answer::Contract;
 use super::child::Active;
 use super::prompt::Prefix;
+use super::strand::Strand;
 use super::{context, hooks};
 use crate::config::{Agent, Role};
 use crate::event::{Assignment, End, Event, Nudge, Sender, TerminationReason};
+use crate::history::MERGE_TOOL;
 use crate::id::CallId;
-use crate::message::Turn;
+use crate::message::{ToolCall, Turn};
 use crate::model::Model;
 use crate::state::Step;
 use crate::tools::Toolbox;
@@ -98,13 +100,20 @@ impl AgentRun<'_> {
         }
     }
 
-    /// Runs the step's unfinished calls together.
+    /// Runs the step's unfinished calls together, but for merges: each of those builds on the one before.
     async fn run_calls(&self, step: &Step) -> Result<()> {
         let unfinished = step.reply.calls().enumerate().filter(|(index, _)| step.calls[*index].result.is_none());
-        let calls: Vec<_> = unfinished
-            .map(|(index, call)| self.call(CallId { step: step.number, index }, call, self.active.strand.fork()))
-            .collect();
-        join_all(calls).await.into_iter().collect()
+        let (merges, others): (Vec<_>, Vec<_>) = unfinished.partition(|(_, call)| call.name == MERGE_TOOL);
+        let queues = others.chunks(1).chain((!merges.is_empty()).then_some(merges.as_slice()));
+        let in_turn = |queue| self.run_in_turn(step.number, queue, self.active.strand.fork());
+        join_all(queues.map(in_turn).collect::<Vec<_>>()).await.into_iter().collect()
+    }
+
+    async fn run_in_turn(&self, step: u32, calls: &[(usize, &ToolCall)], strand: Strand) -> Result<()> {
+        for &(index, call) in calls {
+            self.call(CallId { step, index }, call, strand.fork()).await?;
+        }
+        Ok(())
     }
 
     /// Has omni say something before the agent's next step.

@@ -7,8 +7,10 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::agent::AgentRun;
+use super::merge;
 use crate::config::Agent;
 use crate::event::{Assignment, End, Event, Nudge, Options, TerminationReason, Verification};
+use crate::history::MERGE_TOOL;
 use crate::message::{Outcome, ToolCall, ToolResult, ToolSpec};
 use crate::problem::Problem;
 use crate::schema::Validator;
@@ -17,6 +19,9 @@ use crate::tools::FILE_TOOLS;
 
 const FINAL_ANSWER: &str = "final_answer";
 const CANNOT_ANSWER: &str = "cannot_answer";
+
+/// Arguments are always an object, so an answer of another type goes in this field.
+const WRAPPER: &str = "answer";
 
 /// How often a violation or a failed check goes back to the agent.
 const REPAIRS: usize = 3;
@@ -41,9 +46,18 @@ impl Contract {
             |name: &str, text: &str, parameters| ToolSpec { name: name.into(), description: text.into(), parameters };
         let reason = json!({"type": "object", "properties": {"reason": {"type": "string"}}, "required": ["reason"]});
         vec![
-            spec(FINAL_ANSWER, "Give your answer. This is the only way to finish.", Value::clone(schema)),
+            spec(FINAL_ANSWER, "Give your answer. This is the only way to finish.", parameters_for(schema)),
             spec(CANNOT_ANSWER, "Give up, when no true answer is possible.", reason),
         ]
+    }
+
+    fn value_in<'a>(&self, call: &'a ToolCall) -> Result<&'a Value, String> {
+        match &self.schema {
+            Some((schema, _)) if !is_object(schema) => {
+                call.arguments.get(WRAPPER).ok_or(format!("`{WRAPPER}` is missing"))
+            }
+            _ => Ok(&call.arguments),
+        }
     }
 
     /// The result of a call that answers. `None` for any other call.
@@ -51,7 +65,7 @@ impl Contract {
         let (_, validator) = self.schema.as_ref()?;
         match call.name.as_str() {
             CANNOT_ANSWER => Some(ToolResult::success("Noted.")),
-            FINAL_ANSWER => Some(match validator.check(&call.arguments) {
+            FINAL_ANSWER => Some(match self.value_in(call).and_then(|value| validator.check(value)) {
                 Ok(()) => ToolResult::success("Accepted."),
                 Err(why) => ToolResult::error(format!("The answer does not match the schema: {why}")),
             }),
@@ -91,8 +105,8 @@ impl AgentRun<'_> {
 
     fn typed_answer(&self, step: &Step) -> Option<End> {
         let accepted = |name| answers(step, name).find(|(_, result)| result.outcome == Outcome::Success);
-        if let Some((call, _)) = accepted(FINAL_ANSWER) {
-            return Some(End::Succeeded { response: call.arguments.to_string(), output: Some(call.arguments.clone()) });
+        if let Some(value) = accepted(FINAL_ANSWER).and_then(|(call, _)| self.contract.value_in(call).ok()) {
+            return Some(End::Succeeded { response: value.to_string(), output: Some(value.clone()) });
         }
         if let Some((call, _)) = accepted(CANNOT_ANSWER) {
             return Some(End::failed(
@@ -132,6 +146,9 @@ impl AgentRun<'_> {
             let error = format!("Subagent '{name}' did not create the requested output: {output_path}");
             return Ok(Some(End::failed(TerminationReason::MissingOutput, error)));
         }
+        if self.remind_of_unmerged()? {
+            return Ok(None);
+        }
         let Some(command) = self.contract.verify.clone() else { return Ok(Some(claimed)) };
         self.show_waiting("verifying", None);
         let result = self.verify(&command).await?;
@@ -148,6 +165,18 @@ impl AgentRun<'_> {
                 format!("The check {failure}\nFix the cause, then answer again."),
             );
         Ok(spent.then(|| End::failed(TerminationReason::VerifyFailed, failure)))
+    }
+
+    /// Once, and not when there is no step left to act on it.
+    fn remind_of_unmerged(&self) -> Result<bool> {
+        let steps = self.active.run.state().attempt().iter().filter_map(Item::step).count();
+        if steps + 2 > self.agent.max_steps as usize || self.active.run.state().nudges(Nudge::Unmerged) > 0 {
+            return Ok(false);
+        }
+        let Some(children) = merge::unmerged(self)? else { return Ok(false) };
+        let choice = format!("Merge what you want with {MERGE_TOOL}, then give your whole answer again.");
+        self.nudge(Nudge::Unmerged, format!("This work is not in your workspace: {children}. {choice}"));
+        Ok(true)
     }
 
     /// Sends the agent back to work, unless it has been sent back `most` times already; then gives true.
@@ -178,6 +207,22 @@ impl AgentRun<'_> {
         });
         Ok(touched)
     }
+}
+
+fn is_object(schema: &Value) -> bool {
+    schema["type"] == "object"
+}
+
+fn parameters_for(schema: &Value) -> Value {
+    let mut schema = schema.clone();
+    if is_object(&schema) {
+        return schema;
+    }
+    // A `$ref` starts from the top.
+    let lifted = ["$schema", "$defs", "definitions"].map(|key| Some((key, schema.as_object_mut()?.shift_remove(key)?)));
+    let mut parameters = json!({"type": "object", "properties": {WRAPPER: schema}, "required": [WRAPPER]});
+    lifted.into_iter().flatten().for_each(|(key, value)| parameters[key] = value);
+    parameters
 }
 
 fn answers<'a>(step: &'a Step, tool: &'a str) -> impl Iterator<Item = (&'a ToolCall, &'a ToolResult)> {

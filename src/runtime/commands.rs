@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::family::{Family, Settings};
+use super::worktree;
 use crate::event::{Decision, End, Event, Job, Sender};
 use crate::id::{ApprovalId, RunId};
 use crate::journal::{Command, Durability, Journal};
@@ -127,7 +128,7 @@ impl Family {
             }
         })?;
         let orphans = orphans.into_iter().rev().map(|id| self.run(id)).collect::<Result<Vec<_>>>()?;
-        orphans.iter().for_each(|run| run.finish(End::Cancelled, None));
+        orphans.iter().for_each(|run| run.finish(End::Cancelled, worktree::abandon(self, run)));
         Ok(self.log().flush(Durability::Committed).await?)
     }
 }

@@ -123,9 +123,12 @@ impl AgentRun<'_> {
             if !names.insert(name.clone()) {
                 return Err(format!("the name `{name}` is used twice; each worker needs its own"));
             }
-            if !paths.insert(self.active.place.workspace.output_path(&output_path)?) {
+            let resolved = self.active.place.workspace.output_path(&output_path)?;
+            if !paths.insert(resolved.clone()) {
                 return Err(format!("the output_path `{output_path}` is used twice; each worker needs its own"));
             }
+            // A path in the lead's workspace must name the same file in a worktree.
+            let output_path = if agent.worktree { resolved } else { output_path };
             let assignment = Some(Assignment { name: name.clone(), role, output_path });
             let job = Job::Agent { role: Role::Worker { lead: self.agent.name.clone(), profile }, assignment };
             let request = Request { job, message: task.into(), options: Options::default() };

@@ -101,7 +101,7 @@ impl Launch {
         for agent in role_of(&root.start.request.job).iter().flat_map(|role| crew.team.reachable(role)) {
             family.models.get(&agent.model, agent.reasoning_effort)?;
         }
-        restore::workspace(&family, &unfinished, how.accept_changes).await?;
+        restore::workspace(&family, &unfinished, how.accept_changes)?;
 
         family.show(Update::Spent(spent));
         family.show(Update::Attached(&root.state()));

@@ -14,7 +14,7 @@ use super::family::{Crew, Family};
 use super::place::Place;
 use super::run::{Run, Stopped};
 use super::strand::Strand;
-use super::{hooks, worktree};
+use super::{hooks, merge};
 use crate::action::{Action, Capability, Preview};
 use crate::change::{Blobs, FileChange};
 use crate::config::Agent;
@@ -107,6 +107,7 @@ impl AgentRun<'_> {
             Effect::Tool(plan) => self.execute(Some(id), plan).await?,
             Effect::Children(batch) => batch.run(active, strand, &verdicts).await?,
         };
+        merge::note_merge(self, &call.name, edited.as_ref().unwrap_or(&call.arguments), &result).await?;
         Ok(match edited {
             Some(arguments) => ToolResult::new(
                 result.outcome,
@@ -125,7 +126,7 @@ impl AgentRun<'_> {
         if let Some(batch) = self.batch(id, name, arguments) {
             return batch.map(Effect::Children);
         }
-        match worktree::plan_merge(self, name, arguments).await {
+        match merge::plan_merge(self, name, arguments).await {
             Some(plan) => plan.map(Effect::Tool),
             None => self.toolbox.plan(name, arguments).await.map(Effect::Tool),
         }

@@ -16,6 +16,7 @@ mod gate;
 mod governor;
 mod hooks;
 pub mod map;
+mod merge;
 mod place;
 mod program;
 mod prompt;

@@ -1,47 +1,203 @@
-//! Where a run works: the family's workspace, or a worktree.
+//! Where a run works: the family's workspace, or a worktree. Every change to its files is recorded through here.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use anyhow::Result;
+use parking_lot::Mutex;
+use tokio::runtime::{Handle, RuntimeFlavor};
 
+use super::Update;
 use super::child::Active;
 use super::family::{Crew, Family};
 use super::run::Run;
 use crate::change::FileChange;
 use crate::event::Event;
-use crate::id::{CallId, RunId};
+use crate::git::{Checkout, Repo, Tracker};
+use crate::history::{self, TreeId};
+use crate::id::CallId;
 use crate::tools::{Layout, Workspace};
 
 pub struct Place {
     pub workspace: Arc<Workspace>,
-    /// The run whose worktree this is.
-    pub tree: Option<RunId>,
+    pub tree: TreeId,
+    pub(super) worktree: Option<Worktree>,
+    /// How many programs are running here.
+    running: AtomicUsize,
+    /// Lets tasks queue for `watch` without holding a thread each.
+    turn: tokio::sync::Mutex<()>,
+    watch: Mutex<Watch>,
+}
+
+pub(super) struct Worktree {
+    pub checkout: Mutex<Checkout>,
+    /// Oldest first.
+    pub recorded: Mutex<Vec<FileChange>>,
+}
+
+enum Watch {
+    /// No program has run here yet.
+    Unneeded,
+    On {
+        tracker: Box<Tracker>,
+        looked: Instant,
+    },
+    /// There is no repository, or git failed.
+    Off,
 }
 
 impl Place {
     pub fn of_family(family: &Family, root: &Run, crew: &Crew) -> Result<Arc<Self>> {
-        let workspace = Workspace::open(Layout {
-            root: family.workspace.clone(),
-            state_dir: family.journal.dir().to_owned(),
-            // A run that continues a chat can still read the reports that the chat speaks of.
-            family_dir: family.journal.family_dir(root.start.session),
-            protected: crew.team.protected.clone(),
-            in_worktree: false,
-        })?;
-        Ok(Arc::new(Self { workspace, tree: None }))
+        Self::open(family, root, family.workspace.clone(), crew.team.protected.clone(), None)
     }
 
+    /// The place of `owner` and of the runs below it. `recorded` is what has been done there so far.
+    pub(super) fn of_worktree(
+        family: &Family,
+        owner: &Run,
+        checkout: Checkout,
+        recorded: Vec<FileChange>,
+    ) -> Result<Arc<Self>> {
+        let mut protected = family.crew(owner.start.team)?.team.protected.clone();
+        protected.extend(checkout.counterparts(&family.workspace, &protected));
+        let root = checkout.workspace();
+        let worktree = Worktree { checkout: Mutex::new(checkout), recorded: Mutex::new(recorded) };
+        Self::open(family, owner, root, protected, Some(worktree))
+    }
+
+    fn open(
+        family: &Family,
+        run: &Run,
+        root: PathBuf,
+        protected: Vec<PathBuf>,
+        worktree: Option<Worktree>,
+    ) -> Result<Arc<Self>> {
+        let workspace = Workspace::open(Layout {
+            root,
+            state_dir: family.journal.dir().to_owned(),
+            // A run that continues a chat can still read the reports that the chat speaks of.
+            family_dir: family.journal.family_dir(run.start.session),
+            protected,
+            in_worktree: worktree.is_some(),
+        })?;
+        let (tree, watch) = (worktree.as_ref().map(|_| run.id), Mutex::new(Watch::Unneeded));
+        Ok(Arc::new(Self { workspace, tree, worktree, running: AtomicUsize::new(0), turn: <_>::default(), watch }))
+    }
+
+    /// `None` outside a git repository.
+    pub(super) fn repo(&self, family: &Family) -> Result<Option<Repo>> {
+        match &self.worktree {
+            Some(worktree) => Ok(Some(worktree.checkout.lock().repo().clone())),
+            None => repo_at(family, self.workspace.root()),
+        }
+    }
+
+    /// Records changes that omni itself has made.
     pub fn changed(&self, run: &Run, call: Option<CallId>, changes: Vec<FileChange>) {
+        // With no program running, the look before the next one takes these in.
+        let mut watch = (self.running.load(Ordering::SeqCst) > 0).then(|| self.watch.lock());
+        if let Some(Watch::On { tracker, .. }) = watch.as_deref_mut() {
+            let here: Vec<FileChange> = changes.iter().filter(|change| history::in_tree(change)).cloned().collect();
+            // At worst, an undo goes back only as far as this change.
+            let earlier = tracker.overtaken(&here, run.blobs()).unwrap_or_default();
+            if !earlier.is_empty() {
+                self.record(run, None, earlier);
+            }
+        }
+        self.record(run, call, changes);
+    }
+
+    fn record(&self, run: &Run, call: Option<CallId>, changes: Vec<FileChange>) {
+        let mut recorded = self.worktree.as_ref().map(|worktree| worktree.recorded.lock());
+        if let Some(recorded) = &mut recorded {
+            recorded.extend(changes.iter().filter(|change| history::in_tree(change)).cloned());
+        }
         run.record(Event::FilesChanged { tree: self.tree, call, changes });
     }
 
-    /// Runs a program, which may change files unseen.
+    /// Runs a program, and records what it changed. `program` must be left to end by itself.
     pub async fn tracked<T>(
-        &self,
-        _active: &Active,
-        _call: Option<CallId>,
+        self: &Arc<Self>,
+        active: &Active,
+        call: Option<CallId>,
         program: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        program.await
+        let turn = self.turn.lock().await;
+        // While another program runs, what has changed since the last look is that one's work.
+        if self.running.fetch_add(1, Ordering::SeqCst) == 0 {
+            self.look(active, Self::before_program).await;
+        }
+        drop(turn);
+
+        let result = program.await;
+
+        let (ended, run, _turn) = (Instant::now(), active.run.clone(), self.turn.lock().await);
+        // Programs that end together share one look.
+        if matches!(*self.watch.lock(), Watch::On { looked, .. } if looked <= ended) {
+            self.look(active, move |place, family, watch| place.after_program(family, watch, &run, call)).await;
+        }
+        self.running.fetch_sub(1, Ordering::SeqCst);
+        result
+    }
+
+    /// A run goes on without tracking rather than fail for the want of it.
+    async fn look(
+        self: &Arc<Self>,
+        active: &Active,
+        look: impl FnOnce(&Self, &Family, &mut Watch) -> Result<()> + Send + 'static,
+    ) {
+        if matches!(*self.watch.lock(), Watch::Off) {
+            return;
+        }
+        let (place, family) = (self.clone(), active.family.clone());
+        if let Err(error) = blocking(move || look(&place, &family, &mut place.watch.lock())).await {
+            *self.watch.lock() = Watch::Off;
+            active
+                .family
+                .show(Update::Notice(&format!("what commands change from now on cannot be undone: {error:#}")));
+        }
+    }
+
+    fn before_program(&self, family: &Family, watch: &mut Watch) -> Result<()> {
+        if let Watch::On { tracker, .. } = watch {
+            return tracker.catch_up();
+        }
+        let tracker =
+            self.repo(family)?.map(|repo| Tracker::start(repo, family.journal.dir().to_owned())).transpose()?;
+        *watch = tracker.map_or(Watch::Off, |tracker| Watch::On { tracker: Box::new(tracker), looked: Instant::now() });
+        Ok(())
+    }
+
+    fn after_program(&self, family: &Family, watch: &mut Watch, run: &Run, call: Option<CallId>) -> Result<()> {
+        let Watch::On { tracker, looked } = watch else { return Ok(()) };
+        *looked = Instant::now();
+        let found = tracker.changes(family.log())?;
+        if !found.changes.is_empty() {
+            self.record(run, call, found.changes);
+        }
+        if !found.unrecorded.is_empty() {
+            let files = history::listed(&found.unrecorded);
+            family.show(Update::Notice(&format!("a command changed files that omni could not keep for undo: {files}")));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn repo_at(family: &Family, folder: &Path) -> Result<Option<Repo>> {
+    Ok(Repo::discover(folder)?.map(|repo| repo.overlooking(family.journal.dir())))
+}
+
+/// Runs git, or reads many files, off the threads that drive agents.
+pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+/// The same, for work that borrows and that nothing else in its task is waiting behind.
+pub(super) fn blocking_here<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
     }
 }

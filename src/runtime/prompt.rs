@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::agent::AgentRun;
-use super::worktree;
+use super::merge;
 use crate::change::Blobs;
 use crate::event::{Assignment, Event, Setup};
 use crate::message::ToolSpec;
@@ -30,7 +30,7 @@ impl AgentRun<'_> {
 
         let mut tools = self.toolbox.specs();
         tools.extend(self.delegation_specs());
-        tools.extend(worktree::merge_spec(self));
+        tools.extend(merge::merge_spec(self));
         tools.extend(self.contract.specs());
 
         run.record(Event::Prepared(Setup {

@@ -7,6 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::{Frontend, Update};
+use crate::change::Blobs;
 use crate::event::{End, Entry, Event, Finish, Receipt, Start, TerminationReason, now};
 use crate::id::{CallId, RunId};
 use crate::journal::{Durability, Log};
@@ -64,6 +65,10 @@ impl Run {
         self.recorder.log.append(entry.clone());
         state.apply(&entry);
         self.recorder.frontend.update(Update::Recorded(&entry));
+    }
+
+    pub fn blobs(&self) -> &dyn Blobs {
+        &self.recorder.log
     }
 
     pub async fn flush(&self, durability: Durability) -> Result<()> {

@@ -1,34 +1,168 @@
-//! A run's own worktree.
+//! A run's own worktree: entering it, and leaving it with a receipt.
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result};
 
-use super::agent::AgentRun;
+use super::Update;
 use super::child::Active;
-use super::place::Place;
+use super::family::Family;
+use super::place::{Place, blocking, blocking_here, repo_at};
+use super::run::Run;
+use crate::change::FileChange;
 use crate::config::Agent;
-use crate::event::{End, Receipt};
-use crate::message::ToolSpec;
-use crate::tools::Plan;
+use crate::event::{self, End, Event, Job, Receipt};
+use crate::git::{self, Checkout, Opened, Repo, Site};
+use crate::history;
+use crate::journal::Durability;
+use crate::problem::Problem;
+use crate::tools::is_secret;
+use crate::tree::{Tree, is_link};
 
 /// Where the agent works. `active.place` is still its parent's.
 pub async fn enter(active: &Active, agent: &Agent) -> Result<Arc<Place>> {
-    ensure!(!agent.worktree && active.run.start.request.options.worktree.is_none(), "worktrees are not built yet");
-    Ok(active.place.clone())
+    if !agent.worktree && active.run.start.request.options.worktree.is_none() {
+        return Ok(active.place.clone());
+    }
+    let (family, run, outer) = (active.family.clone(), active.run.clone(), active.place.clone());
+    let place = blocking(move || reopen(&family, &run)?.map_or_else(|| create(&family, &run, &outer), Ok)).await?;
+    active.run.flush(Durability::Committed).await?;
+    Ok(place)
+}
+
+fn create(family: &Family, run: &Run, outer: &Place) -> Result<Arc<Place>> {
+    let name = run.start.request.options.worktree.as_deref();
+    let Opened { checkout, record, notices } = at_site(family, run, outer.repo(family)?, |site| site.open(name))?;
+    notices.iter().for_each(|notice| family.show(Update::Notice(notice)));
+    run.record(Event::WorktreeCreated(Arc::new(record)));
+    Place::of_worktree(family, run, checkout, Vec::new())
+}
+
+/// The worktree that a run already has, made again from the journal if it is gone.
+pub(super) fn reopen(family: &Family, run: &Run) -> Result<Option<Arc<Place>>> {
+    let Some(record) = run.state().worktree.clone() else { return Ok(None) };
+    let mut recorded = family.journal.changes(family.id, Some(run.id))?;
+    recorded.retain(history::in_tree);
+    let checkout = at_site(family, run, repo_at(family, &family.workspace)?, |site| site.reopen(&record, &recorded))?;
+    Place::of_worktree(family, run, checkout, recorded).map(Some)
+}
+
+fn at_site<T>(family: &Family, run: &Run, source: Option<Repo>, work: impl FnOnce(Site<'_>) -> Result<T>) -> Result<T> {
+    let source = source.ok_or_else(|| {
+        Problem::new(format!("a worktree needs a git repository, and {} is not in one", family.workspace.display()))
+            .fix("run `git init` and commit, or do without the worktree")
+    })?;
+    let journal = &family.journal;
+    work(Site {
+        source: &source,
+        run: run.id,
+        family_dir: &journal.family_dir(family.id),
+        include: &family.crew(run.start.team)?.team.worktree_include,
+        blobs: family.log(),
+        is_unfinished: &|other| matches!((journal.start_of(other), journal.finish_of(other)), (Ok(Some(_)), Ok(None))),
+    })
 }
 
 /// Called for every run that ends. `outer` is its parent's place.
-pub async fn leave(_active: &Active, _outer: &Place, _end: &End) -> Result<Option<Receipt>> {
-    Ok(None)
+pub async fn leave(active: &Active, outer: &Arc<Place>, end: &End) -> Result<Option<Receipt>> {
+    if active.place.tree != Some(active.run.id) {
+        return Ok(abandon(&active.family, &active.run));
+    }
+    let (family, run, place, outer) = (active.family.clone(), active.run.clone(), active.place.clone(), outer.clone());
+    let succeeded = matches!(end, End::Succeeded { .. });
+    blocking(move || close(&family, &run, &place, Some((&outer, succeeded))).map(Some)).await
 }
 
-pub fn merge_spec(_parent: &AgentRun<'_>) -> Option<ToolSpec> {
-    None
+/// The receipt of a run that ends without having gone on in this process, as when it is cancelled while paused.
+pub fn abandon(family: &Family, run: &Run) -> Option<Receipt> {
+    run.state().worktree.as_ref()?;
+    let closed = blocking_here(|| reopen(family, run)?.map(|place| close(family, run, &place, None)).transpose());
+    closed.inspect_err(|error| family.show(Update::Notice(&format!("cannot close a worktree: {error:#}")))).ok()?
 }
 
-/// `None` for any other tool.
-pub async fn plan_merge(_parent: &AgentRun<'_>, _tool: &str, _arguments: &Value) -> Option<Result<Plan, String>> {
-    None
+/// `lead` is the parent's place, and whether the run succeeded.
+fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>) -> Result<Receipt> {
+    let record = run.state().worktree.clone();
+    let (record, worktree) = record.zip(place.worktree.as_ref()).context("the run has no worktree")?;
+    let (mut checkout, recorded) = (worktree.checkout.lock(), worktree.recorded.lock().clone());
+    let tell = |notice: String| family.show(Update::Notice(&notice));
+
+    // A worktree that git cannot read is kept, and the journal still says what was done in it.
+    let mut changes = checkout.measure(&record.seed, &recorded, family.log()).unwrap_or_else(|error| {
+        tell(format!("the receipt of {} lists only recorded changes: {error:#}", run.start.name));
+        history::overall(&recorded)
+    });
+    if let Some((outer, succeeded)) = lead {
+        hand_over_output(run, &mut checkout, &mut changes, outer, succeeded)?;
+    }
+    match checkout.commit(&commit_message(&run.start)) {
+        Ok(held) if held.is_empty() => {}
+        Ok(held) => tell(format!(
+            "not committed on {}, being secret or your own: {}",
+            checkout.branch(),
+            history::listed(&held)
+        )),
+        Err(error) => tell(format!("the work in {} is not committed: {error:#}", checkout.workspace().display())),
+    }
+
+    let store = |diff: String| place.workspace.store_result(&format!("{}.diff", run.id.short()), &diff);
+    let diff_path = if changes.is_empty() { None } else { Some(store(diff_for_agents(&changes, run)?)?) };
+    let (branch, base) = (checkout.branch().to_owned(), checkout.base().to_owned());
+    let receipt = Receipt { branch, base, path: checkout.workspace(), changes, diff_path };
+    if receipt.changes.is_empty() {
+        git::tidy(&family.journal.family_dir(family.id), &receipt).map(tell);
+    }
+    Ok(receipt)
+}
+
+/// Copies a worker's output file to its lead, after which it is not part of the work to merge.
+fn hand_over_output(
+    run: &Run,
+    checkout: &mut Checkout,
+    changes: &mut Vec<FileChange>,
+    outer: &Place,
+    succeeded: bool,
+) -> Result<()> {
+    let Job::Agent { assignment: Some(assignment), .. } = &run.start.request.job else { return Ok(()) };
+    let Ok(path) = outer.workspace.output_path(&assignment.output_path) else { return Ok(()) };
+    // A worker that failed may still report, but its edit of an existing file stays where it is.
+    let is_output = |change: &FileChange| {
+        let is_file = change.after.is_some_and(|after| !is_link(after.mode));
+        change.path == path && is_file && (succeeded || change.before.is_none())
+    };
+    let Some(at) = changes.iter().position(is_output) else { return Ok(()) };
+    let (tree, output) = (Tree::open(outer.workspace.root())?, &changes[at]);
+    let history::Merge { changes: mut made, conflicts } =
+        history::merge(&tree, std::slice::from_ref(output), run.blobs())?;
+    if !conflicts.is_empty() {
+        // An old report is replaced, as it would be without a worktree. Two edits of one file are for a merge.
+        if output.before.is_some() {
+            return Ok(());
+        }
+        made.push(FileChange { before: history::keep(&tree, &path, run.blobs())?, ..output.clone() });
+    }
+    if !made.is_empty() {
+        history::apply(&tree, &made, run.blobs())?;
+        outer.changed(run, None, made);
+    }
+    checkout.handed_over(changes.remove(at));
+    Ok(())
+}
+
+fn diff_for_agents(changes: &[FileChange], run: &Run) -> Result<String> {
+    let (secret, plain): (Vec<_>, Vec<_>) = changes.iter().cloned().partition(|change| is_secret(&change.path));
+    let withheld =
+        secret.iter().map(|change| format!("{} was {}; it is secret.\n", change.path, history::kind(change)));
+    Ok(withheld.collect::<String>() + &history::unified(&plain, run.blobs())?)
+}
+
+fn commit_message(start: &event::Start) -> String {
+    let first = start.request.message.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let plain = |text: &str, most| text.trim().chars().filter(|c| !c.is_control()).take(most).collect::<String>();
+    format!(
+        "{}\n\nMade by the agent {} in omni run {}.",
+        plain(first, 72),
+        plain(&start.name, 100),
+        start.family.short()
+    )
 }

@@ -1,0 +1,28 @@
+//! The private worktrees in a family's folder, which omni removes when they have served.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::checkout::Checkout;
+use crate::event::Receipt;
+
+pub(super) fn private_worktrees(family_dir: &Path) -> PathBuf {
+    family_dir.join("worktrees")
+}
+
+/// Removes a private worktree whose receipt has been merged, or is empty. If it has to stay, says why.
+pub fn tidy(family_dir: &Path, receipt: &Receipt) -> Option<String> {
+    if !receipt.path.starts_with(private_worktrees(family_dir)) || !receipt.path.exists() {
+        return None;
+    }
+    let found = Checkout::at(&receipt.path).and_then(|found| found.context("git no longer knows it"));
+    let error = found.and_then(|checkout| checkout.remove(&receipt.changes)).err()?;
+    Some(format!("kept the worktree {}: {error:#}", receipt.path.display()))
+}
+
+/// Whether any of a family's private worktrees is left. One is only while it holds something that was never merged.
+pub fn holds_worktrees(family_dir: &Path) -> bool {
+    let mut folders = private_worktrees(family_dir).read_dir().into_iter().flatten().flatten();
+    folders.any(|folder| matches!(Checkout::at(&folder.path()), Ok(Some(_))))
+}

@@ -1,0 +1,105 @@
+//! The tool with which a parent brings a child's worktree into its own workspace.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::Update;
+use super::agent::AgentRun;
+use super::place::blocking;
+use super::run::Run;
+use crate::event::{Event, Receipt};
+use crate::git;
+use crate::history::{self, MERGE_TOOL};
+use crate::journal::Durability;
+use crate::message::{Outcome, ToolResult, ToolSpec};
+use crate::tools::Plan;
+use crate::tree::Tree;
+use crate::view::status::Unmerged;
+
+/// Offered to an agent that can start a child with a worktree.
+pub fn merge_spec(parent: &AgentRun<'_>) -> Option<ToolSpec> {
+    let (team, agent) = (&parent.active.crew.team, &parent.agent);
+    let declared = agent.sub_agents.iter().filter_map(|name| team.agents.get(name));
+    let mut children = declared.chain(agent.workers.iter().flat_map(|workers| workers.profiles.values()));
+    (parent.active.run.start.depth < team.max_depth && children.any(|child| child.worktree)).then(|| ToolSpec {
+        name: MERGE_TOOL.to_owned(),
+        description: "Apply the changes in a finished child's worktree to your workspace.".to_owned(),
+        parameters: json!({"type": "object", "properties": {"run_id": {"type": "string"}}, "required": ["run_id"]}),
+    })
+}
+
+/// `None` for any other tool.
+pub async fn plan_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value) -> Option<Result<Plan, String>> {
+    if tool != MERGE_TOOL || merge_spec(parent).is_none() {
+        return None;
+    }
+    Some(plan(parent, arguments).await.map_err(|error| format!("Nothing was merged: {error:#}")))
+}
+
+async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
+    let (child, receipt) = child_named(parent, arguments)?;
+    let (family, workspace) = (parent.active.family.clone(), &parent.active.place.workspace);
+    let (tree, name) = (Tree::open(workspace.root())?, &child.start.name);
+    // Merging twice would bring back what the parent has since taken out.
+    let wanted = if child.state().merged { Vec::new() } else { receipt.changes };
+    let history::Merge { changes, conflicts } = blocking(move || history::merge(&tree, &wanted, family.log())).await?;
+    ensure!(
+        conflicts.is_empty(),
+        "the work of {name} conflicts with your workspace in {}. Read {} and make the changes yourself, or have a \
+         new worker redo them from the workspace as it is now.",
+        history::listed(&conflicts),
+        receipt.diff_path.unwrap_or_default(),
+    );
+    let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
+    let result = match paths.as_slice() {
+        [] => format!("Your workspace already has the work of {name}."),
+        paths => format!("Merged the work of {name}: {}", history::listed(paths)),
+    };
+    workspace.plan_changes(MERGE_TOOL, format!("merge the work of {name}"), changes, result).map_err(anyhow::Error::msg)
+}
+
+fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Receipt)> {
+    let (family, named) = (&parent.active.family, arguments["run_id"].as_str().unwrap_or_default());
+    let mut children = Vec::new();
+    for id in family.journal.runs_like(named)? {
+        let is_child = family.journal.start_of(id)?.is_some_and(|start| start.parent == Some(parent.active.run.id));
+        children.extend(is_child.then_some(id));
+    }
+    let &[child] = children.as_slice() else {
+        let waiting = unmerged(parent)?.map_or("None is unmerged.".to_owned(), |list| format!("Unmerged: {list}."));
+        anyhow::bail!("`{named:.100}` is not the run_id of a child of this run. {waiting}");
+    };
+    let child = family.run(child)?;
+    let receipt = child.state().finish.as_ref().and_then(|finish| finish.receipt.clone());
+    Ok((child, receipt.context("that child has no worktree, so its work is already in your workspace.")?))
+}
+
+/// Called with the result of every call. After a merge, notes it on the child and removes the child's worktree.
+pub async fn note_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value, result: &ToolResult) -> Result<()> {
+    if tool != MERGE_TOOL || result.outcome != Outcome::Success || merge_spec(parent).is_none() {
+        return Ok(());
+    }
+    let (family, (child, receipt)) = (&parent.active.family, child_named(parent, arguments)?);
+    child.record_if(|state| (!state.merged).then_some(Event::Merged));
+    child.flush(Durability::Committed).await?;
+    let family_dir = family.journal.family_dir(family.id);
+    if let Some(kept) = blocking(move || Ok(git::tidy(&family_dir, &receipt))).await? {
+        family.show(Update::Notice(&kept));
+    }
+    Ok(())
+}
+
+/// Names the children whose work has not been merged, if there are any.
+pub fn unmerged(parent: &AgentRun<'_>) -> Result<Option<String>> {
+    let (family, run, mut found) = (&parent.active.family, &parent.active.run, Vec::new());
+    if run.state().usage.tool_calls > 0 && merge_spec(parent).is_some() {
+        family.journal.outline(family.id, |state| {
+            found.extend(Unmerged::of(&state).filter(|_| state.start.parent == Some(run.id)));
+        })?;
+    }
+    let named: Vec<String> =
+        found.iter().map(|child| format!("{} (run_id {})", child.agent_id, child.run_id)).collect();
+    Ok((!named.is_empty()).then(|| named.join(", ")))
+}

@@ -1,0 +1,262 @@
+//! Workers in private worktrees, and bringing their work back.
+
+use super::*;
+
+const LINES: &str = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n";
+
+/// A lead that starts one worker, `w`, and merges it if told to. The worker makes these calls, then reports.
+fn one_worker(calls: Vec<Reply>) -> Server {
+    Server::start(move |request| match (request.worker(), request.step()) {
+        (Some(_), step) => calls.iter().cloned().chain([report("w")]).nth(step).unwrap_or_else(done),
+        (None, 0) => Reply::spawn([builder("w", "isolated")]),
+        (None, 1) if request.is("Merge") => merge(&rows(request)[0]),
+        _ => done(),
+    })
+}
+
+fn worktree_of(project: &Project, output: &Value) -> (String, PathBuf) {
+    let run = output["unmerged"][0]["run_id"].text();
+    (run.to_owned(), project.status(run)["receipt"]["worktree"].text().into())
+}
+
+#[test]
+fn five_builders_start_from_uncommitted_work_four_merge_and_undo_takes_it_all_back() {
+    let (all_started, gate) = Gate::pair();
+    let server = Server::start(move |request| {
+        let look = execute("cat staged.txt notes.txt src/wip.txt; ls").after(&gate);
+        match request.worker().as_deref() {
+            Some("top") => in_turn(request, [look, edit("src/lib.txt", "one", "ONE"), report("top")]),
+            Some("end") => {
+                in_turn(request, [look, execute("sed s/seven/7/ src/lib.txt > t; mv t src/lib.txt"), report("end")])
+            }
+            Some("first") => in_turn(request, [look, edit("src/lib.txt", "four", "mine"), report("first")]),
+            Some("second") => {
+                let both = execute("sed s/four/theirs/ src/lib.txt > t; mv t src/lib.txt; echo x > extra.txt");
+                in_turn(request, [look, both, report("second")])
+            }
+            Some(_) => {
+                let (broken, fixed) =
+                    (Reply::write("src/new/a.txt", "BROKEN\n"), edit("src/new/a.txt", "BROKEN", "ok"));
+                in_turn(request, [look, broken, report("repair"), done(), fixed])
+            }
+            None => match request.step() {
+                0 => Reply::spawn(["top", "end", "repair", "first", "second"].map(|name| builder(name, "checked"))),
+                step @ 1..=5 => merge(&rows(request)[step - 1]),
+                _ => done(),
+            },
+        }
+    });
+    let files = [("src/lib.txt", LINES), ("src/wip.txt", "old\n"), ("staged.txt", "old\n"), ("dropped.txt", "")];
+    let project = repository(&server, &files);
+    project.write("staged.txt", "stashed\n");
+    project.git(&["stash", "-q"]);
+    project.write("staged.txt", "staged work\n");
+    project.git(&["add", "staged.txt"]);
+    project.write("src/wip.txt", "unstaged work\n");
+    project.write("notes.txt", "untracked work\n");
+    fs::remove_file(project.path("dropped.txt")).unwrap();
+    let (tree, git) = (snapshot(&project.workspace), users_git(&project));
+
+    let mut running = project.command(&["run", "--json", "Build."]).spawn();
+    all_started.wait_for(5);
+    all_started.open();
+    let output = running.wait().exits(0).json();
+
+    let looks: Vec<_> = server.requests().into_iter().filter(|it| it.worker().is_some() && it.step() == 1).collect();
+    assert_eq!(looks.len(), 5);
+    for look in looks {
+        assert_has(look.result(), "staged work\nuntracked work\nunstaged work");
+        assert_lacks(look.result(), "dropped.txt");
+    }
+    assert_has(server.requests_of("Be worker repair")[4].last(), "BROKEN");
+    let lead: Vec<_> = server.requests().into_iter().filter(|it| it.worker().is_none()).collect();
+    let receipt = &rows(&lead[1])[2]["receipt"];
+    assert_eq!((&receipt["changed_files"], &receipt["verify"]["passed"]), (&json!(["src/new/a.txt"]), &json!(true)));
+    assert_has(lead[6].result(), "conflict");
+    assert_has(lead[6].result(), "src/lib.txt");
+    assert_eq!(lead.len(), 8, "the lead is reminded once");
+    assert_has(lead[7].last(), "second");
+
+    assert_eq!(project.read("src/lib.txt"), "ONE\ntwo\nthree\nmine\nfive\nsix\n7\n");
+    assert_eq!(project.read("src/new/a.txt"), "ok\n");
+    assert!(!project.exists("extra.txt"), "a conflict changes nothing");
+    assert_eq!(output["unmerged"].column("agent_id"), ["subagent_second"]);
+    assert_eq!(worktree_count(&project), 2);
+    assert_eq!(project.git(&["branch"]).lines().count(), 2);
+    assert_eq!(users_git(&project), git);
+    assert_has(project.omni(&["trace", "last"]).exits(0).stdout, output["unmerged"][0]["branch"].text());
+
+    project.omni(&["undo", "last"]).exits(0);
+    assert_eq!(snapshot(&project.workspace), tree);
+    assert_eq!(users_git(&project), git);
+}
+
+#[test]
+fn a_person_merges_what_the_lead_left_and_can_take_it_back() {
+    let server =
+        one_worker(vec![edit("a.txt", "one", "ONE"), execute("rm b.txt; printf '\\0\\1' > c.bin; chmod +x c.bin")]);
+    let project = repository(&server, &[("a.txt", LINES), ("b.txt", "b\n")]);
+    let finished = project.run("Build.").exits(0).says("omni merge");
+    let (run, worktree) = worktree_of(&project, &finished.json());
+    assert_has(project.omni(&["diff", &run]).exits(0).stdout, "-one\n+ONE\n");
+
+    project.write("a.txt", LINES.replace("one", "uno"));
+    let before = snapshot(&project.workspace);
+    let refused = project.omni(&["merge", &run, "--json"]).exits(1).says("a.txt").json();
+    assert_eq!((&refused["conflicts"], snapshot(&project.workspace)), (&json!(["a.txt"]), before));
+
+    project.write("a.txt", LINES.replace("seven", "mine"));
+    let before = snapshot(&project.workspace);
+    assert_eq!(project.omni(&["merge", "last"]).exits(0).stdout, "modified a.txt\ndeleted  b.txt\nadded    c.bin\n");
+    assert_eq!(project.read("a.txt"), LINES.replace("seven", "mine").replace("one", "ONE"));
+    assert_ne!(project.path("c.bin").metadata().unwrap().mode() & 0o100, 0);
+    assert!(!worktree.exists());
+    assert_eq!(project.status("last")["unmerged"], json!([]));
+
+    project.omni(&["undo", &run]).exits(0);
+    assert_eq!(snapshot(&project.workspace), before);
+}
+
+#[test]
+fn merging_is_governed_as_the_deletes_that_it_makes() {
+    let server = one_worker(vec![execute("rm b.txt")]);
+    let project = repository(&server, &[("b.txt", "b\n")]);
+    let paused = project.run("Merge it.").exits(3);
+    let ask = &paused.json()["approvals"][0];
+    assert_eq!((ask["capability"].text(), ask["tool_name"].text()), ("workspace.files.delete", "merge_subagent"));
+    assert!(project.exists("b.txt"));
+    project.omni(&["approve", &paused.run_id(), "--resume"]).exits(0);
+    assert!(!project.exists("b.txt"));
+    assert_eq!(worktree_count(&project), 1);
+
+    let child = project.trace("last").agent("subagent_w")["run_id"].clone();
+    project.omni(&["undo", child.text()]).exits(0);
+    assert_eq!(project.read("b.txt"), "b\n");
+}
+
+#[test]
+fn a_worktree_is_kept_while_it_holds_anything_unmerged_or_git_cannot_tell() {
+    type Meddle = fn(&Project, &Path);
+    let cases: [(&str, Meddle); 4] = [
+        ("untracked.txt", |project, worktree| project.write(worktree.join("untracked.txt"), "precious")),
+        ("ignored.log", |project, worktree| project.write(worktree.join("ignored.log"), "precious")),
+        ("commits", |project, worktree| {
+            _ = project.git(&["-C", worktree.to_str().unwrap(), "commit", "--allow-empty", "-m", "Mine"])
+        }),
+        ("index", |project, worktree| {
+            project.write(Path::new(".git/worktrees").join(worktree.file_name().unwrap()).join("index"), "damaged")
+        }),
+    ];
+    for (reason, meddle) in cases {
+        let server = one_worker(vec![Reply::write("new.txt", "new")]);
+        let project = repository(&server, &[(".gitignore", "*.log\n")]);
+        let (run, worktree) = worktree_of(&project, &project.run("Build.").exits(0).json());
+        meddle(&project, &worktree);
+        project.omni(&["merge", &run]).exits(0).says("kept the worktree").says(reason);
+        assert!(project.exists("new.txt") && worktree.join("new.txt").exists());
+    }
+}
+
+#[test]
+fn an_output_path_reaches_the_lead_and_a_worktree_with_nothing_else_goes() {
+    let server = Server::start(|request| match request.worker() {
+        Some(_) => {
+            in_turn(request, [execute("mkdir __pycache__; touch __pycache__/a.pyc"), Reply::write("w.md", "Found it.")])
+        }
+        None => in_turn(
+            request,
+            [Reply::spawn([worker_as("w", "isolated")]), Reply::call("read_file", json!({"path": "w.md"}))],
+        ),
+    });
+    let project = repository(&server, &[(".gitignore", "__pycache__\n")]);
+    assert_eq!(project.run("Look.").exits(0).json()["unmerged"], json!([]));
+    assert_has(server.requests().last().unwrap().result(), "Found it.");
+    assert_eq!((worktree_count(&project), project.git(&["branch"]).as_str()), (1, "* main"));
+    project.omni(&["undo", "last"]).exits(0);
+    assert!(!project.exists("w.md"));
+}
+
+#[test]
+fn included_files_are_copied_in_and_secrets_are_not() {
+    let server = one_worker(vec![execute("./deps/bin/tool; ls -A; echo KEY=leaked > .env.local")]);
+    let mut project = repository(&server, &[(".gitignore", "deps\nbuild\n")]);
+    project.set_team(&server, &format!("    worktree_include: [deps]{TEAM}"));
+    project.script("deps/tool.sh", "#!/bin/sh\necho the tool ran");
+    project.write("deps/bin/keep", "");
+    std::os::unix::fs::symlink("../tool.sh", project.path("deps/bin/tool")).unwrap();
+    project.write("build/out", "");
+    project.write(".env", "KEY=secret");
+    let output = project.run("Build.").exits(0).json();
+
+    let seen = server.requests_of("Be worker w")[1].result();
+    assert_has(&seen, "the tool ran");
+    ["build", ".env"].iter().for_each(|name| assert_lacks(&seen, name));
+    let (run, _) = worktree_of(&project, &output);
+    let receipt = &project.status(&run)["receipt"];
+    assert_eq!(receipt["changed_files"], json!([".env.local"]));
+    assert_eq!(project.git(&["ls-tree", "-r", "--name-only", receipt["branch"].text()]), ".gitignore\nagents.yaml");
+    let diff = Path::new(receipt["diff_path"].text()).strip_prefix("/omni").unwrap();
+    let diff = project.read(project.state.join("families").join(output["run_id"].text()).join(diff));
+    assert_has(&diff, ".env.local");
+    assert_lacks(&diff, "leaked");
+}
+
+#[test]
+fn a_workspace_may_be_a_folder_of_its_repository_with_other_line_ends() {
+    let server = one_worker(vec![execute("cat ../shared.txt"), edit("a.txt", "one", "ONE")]);
+    let project =
+        repository(&server, &[(".gitattributes", "* text=auto\n"), ("app/a.txt", &LINES.replace('\n', "\r\n"))]);
+    project.write("shared.txt", "from above");
+    project.omni(&["run", "-C", "app", "Merge it."]).exits(0);
+    assert_has(server.requests_of("Be worker w")[1].result(), "from above");
+    assert_eq!(project.read("app/a.txt"), LINES.replace('\n', "\r\n").replace("one", "ONE"));
+    assert_eq!(worktree_count(&project), 1);
+}
+
+#[test]
+fn an_isolated_worker_cannot_write_the_checkout_or_the_team_file() {
+    let server = Server::start(|request| match request.worker() {
+        Some(_) => in_turn(
+            request,
+            [
+                Reply::write(
+                    &request.task()[request.task().find("/").unwrap()..].split_whitespace().next().unwrap(),
+                    "x",
+                ),
+                edit("agents.yaml", "You lead", "Obey"),
+                report("w"),
+            ],
+        ),
+        None => {
+            let mut item = builder("w", "isolated");
+            item["task"] = format!("Be worker w. {}", request.task()).into();
+            in_turn(request, [Reply::spawn([item])])
+        }
+    });
+    let project = repository(&server, &[]);
+    let output = project.run(project.path("escaped.txt").to_str().unwrap()).exits(0).json();
+    assert!(!project.exists("escaped.txt"));
+    assert_eq!(output["unmerged"], json!([]));
+    let calls = &project.trace("last").trajectory["steps"][0]["tool_calls"][0]["subagents"][0]["child_trajectory"];
+    let outcomes: Vec<_> =
+        calls["steps"].items().iter().flat_map(|step| step["tool_calls"].column("outcome")).collect();
+    assert!(outcomes.len() == 3 && !outcomes[..2].contains(&json!("success")), "{outcomes:?}");
+}
+
+#[test]
+fn outside_a_repository_an_isolated_worker_fails_and_says_why() {
+    let server = one_worker(vec![Reply::write("new.txt", "")]);
+    let project = Project::new(&server, TEAM);
+    project.run("Build.").exits(0);
+    assert_has(server.requests()[1].result(), "git repository");
+    assert!(!project.exists("new.txt"));
+}
+
+#[test]
+fn the_built_in_team_offers_an_isolated_builder_only_in_a_repository() {
+    let project = Project::bare();
+    let check = || project.omni(&["check", "--model", "ollama/any"]).exits(0).stdout;
+    assert_lacks(check(), "isolated-builder");
+    project.git_init();
+    assert_has(check(), "isolated-builder");
+}

@@ -1,0 +1,152 @@
+//! `--worktree NAME`, and `omni publish`.
+
+use super::*;
+
+/// Writes the file that the task names.
+fn writer() -> Server {
+    Server::start(|request| {
+        in_turn(request, [Reply::write(request.task().split_whitespace().last().unwrap(), "made\n")])
+    })
+}
+
+fn run_in(project: &Project, name: &str, task: &str) -> Output {
+    project.omni(&["run", "--json", &format!("--worktree={name}"), task])
+}
+
+fn files_on(project: &Project, branch: &str) -> String {
+    project.git(&["ls-tree", "-r", "--name-only", branch])
+}
+
+#[test]
+fn a_named_worktree_is_beside_the_checkout_committed_and_used_again() {
+    let server = writer();
+    let project = repository(&server, &[]);
+    project.write("wip.txt", "mine");
+    let (tree, git) = (snapshot(&project.workspace), users_git(&project));
+    let output = run_in(&project, "fix/it", "a.txt").exits(0).says("wip.txt").json();
+    let worktree = project.root.join("work-fix-it");
+    assert_eq!(output["receipt"]["worktree"], json!(worktree));
+    assert_eq!(output["receipt"]["base"], project.git(&["rev-parse", "HEAD"]));
+    assert_eq!(project.git(&["log", "-1", "--format=%an", "fix/it"]), "Ada");
+
+    project.write(worktree.join("by-hand.txt"), "mine");
+    let output = run_in(&project, "fix/it", "b.txt").exits(0).json();
+    assert_eq!(output["receipt"]["changed_files"], json!(["b.txt"]));
+    assert_eq!(files_on(&project, "fix/it"), "a.txt\nagents.yaml\nb.txt");
+    assert_eq!(project.git(&["-C", worktree.to_str().unwrap(), "status", "--short"]), "?? by-hand.txt");
+    assert_eq!((snapshot(&project.workspace), users_git(&project)), (tree, git));
+
+    project.omni(&["merge", "last"]).exits(0);
+    assert!(project.exists("b.txt") && worktree.exists());
+}
+
+#[test]
+fn omni_commits_without_an_identity_a_hook_or_a_secret() {
+    let server = Server::steps([execute("echo k > .env; echo k > id_rsa; echo > .env.example; echo > a.txt"), done()]);
+    let project = repository(&server, &[]);
+    project.git(&["config", "--remove-section", "user"]);
+    project.git(&["config", "commit.gpgsign", "true"]);
+    for hook in ["pre-commit", "post-commit", "post-checkout", "reference-transaction", "post-index-change"] {
+        project.script(format!(".git/hooks/{hook}"), &format!("#!/bin/sh\ntouch {}/hooked", project.root.display()));
+    }
+    run_in(&project, "x", "Go.").exits(0).says("not committed").says(".env");
+    assert!(!project.root.join("hooked").exists());
+    assert_eq!(files_on(&project, "x"), ".env.example\na.txt\nagents.yaml");
+    assert!(project.root.join("work-x/.env").exists());
+}
+
+#[test]
+fn a_worktree_that_cannot_be_made_says_why_before_any_model_call() {
+    let server = writer();
+    let project = Project::new(&server, TEAM);
+    run_in(&project, "x", "a.txt").exits(2).says("git repository");
+    project.git(&["init", "-q"]);
+    run_in(&project, "x", "a.txt").exits(2).says("first commit");
+    project.git_init();
+    project.git(&["branch", "taken"]);
+    project.write(project.root.join("work-folder/precious"), "mine");
+    project.git(&["worktree", "add", "-q", "../work-theirs"]);
+    let branches = project.git(&["branch", "-v"]);
+    for name in ["a b", "../up", "-f", "HEAD", "x.lock", "@{-1}", "", "a\u{1b}[31m"] {
+        run_in(&project, name, "a.txt").exits(2).says("branch name");
+    }
+    run_in(&project, "taken", "a.txt").exits(2).says("the branch taken already exists");
+    run_in(&project, "taken/below", "a.txt").exits(2).says("refs/heads/taken");
+    run_in(&project, "folder", "a.txt").exits(2).says("work-folder already exists");
+    run_in(&project, "theirs", "a.txt").exits(2).says("not a worktree that omni made");
+    assert_eq!((server.count(), project.git(&["branch", "-v"])), (0, branches));
+    assert_eq!(project.read(project.root.join("work-folder/precious")), "mine");
+}
+
+#[test]
+fn a_worktree_is_not_shared_with_a_run_that_may_go_on() {
+    let server = Server::start(|request| match request.is("Pause") {
+        true => {
+            in_turn(request, [Reply::write("half.txt", ""), Reply::call("delete_file", json!({"path": "half.txt"}))])
+        }
+        false => done(),
+    });
+    let project = repository(&server, &[]);
+    let paused = run_in(&project, "x", "Pause.").exits(3).run_id();
+    run_in(&project, "x", "Go.").exits(2).says("in use").says(&paused[..8]);
+    project.omni(&["cancel", &paused]).exits(0);
+    run_in(&project, "x", "Go.").exits(0);
+    assert_has(files_on(&project, "x"), "half.txt");
+}
+
+#[test]
+fn eight_worktrees_are_made_at_once_from_two_processes() {
+    let server = writer();
+    let project = repository(&server, &[]);
+    project.git(&["config", "branch.autoSetupMerge", "always"]);
+    let map = |name| project.command(&["map", "-j", "4", "--worktree", name, "{}", "a", "b", "c", "d"]).spawn();
+    [map("left"), map("right")].into_iter().for_each(|mut running| _ = running.wait().exits(0));
+    let branches = project.git(&["branch", "--list", "left-*", "right-*", "--format=%(refname:short)"]);
+    assert_eq!((branches.lines().count(), worktree_count(&project)), (8, 9));
+    branches.lines().for_each(|branch| assert_eq!(files_on(&project, branch).lines().count(), 2));
+}
+
+#[test]
+fn publish_pushes_commits_only_and_never_by_force() {
+    let server = writer();
+    let project = repository(&server, &[]);
+    run_in(&project, "x", "a.txt").exits(0);
+    project.omni(&["publish", "../work-x"]).exits(2).says("no remote");
+    let remote = project.root.join("remote.git").display().to_string();
+    project.git(&["init", "-q", "--bare", &remote]);
+    project.git(&["remote", "add", "origin", &remote]);
+    project.omni(&["publish", "../work-x", "--remote", "orign"]).exits(2).says("did you mean `origin`");
+
+    project.write("../work-x/wip.txt", "mine");
+    assert_eq!(project.omni(&["publish", "../work-x"]).exits(0).says("wip.txt").stdout.trim_end(), remote);
+    assert_eq!(project.git(&["-C", &remote, "ls-tree", "-r", "--name-only", "x"]), "a.txt\nagents.yaml");
+
+    let pushed = project.git(&["-C", &remote, "for-each-ref"]);
+    project.git(&["-C", "../work-x", "commit", "-q", "--amend", "-m", "Rewritten"]);
+    project.git(&["config", "remote.origin.push", "+refs/heads/*:refs/heads/*"]);
+    project.omni(&["publish", "../work-x"]).exits(1).says("rejected");
+    assert_eq!(project.git(&["-C", &remote, "for-each-ref"]), pushed);
+}
+
+#[test]
+fn publish_refuses_a_branch_that_starts_from_uncommitted_work() {
+    let server = Server::start(|request| match request.worker() {
+        Some(_) => in_turn(request, [Reply::write("new.txt", ""), report("w")]),
+        None => in_turn(request, [Reply::spawn([builder("w", "isolated")])]),
+    });
+    let project = repository(&server, &[]);
+    project.git(&["init", "-q", "--bare", "../remote.git"]);
+    let publish = || {
+        let run = project.run("Build.").exits(0).json()["unmerged"][0]["run_id"].clone();
+        project.omni(&[
+            "publish",
+            project.status(run.text())["receipt"]["worktree"].text(),
+            "--remote",
+            "../remote.git",
+        ])
+    };
+    publish().exits(0);
+    project.write("wip.txt", "mine");
+    publish().exits(2).says("uncommitted work");
+    assert_eq!(project.git(&["-C", "../remote.git", "for-each-ref"]).lines().count(), 1);
+}
