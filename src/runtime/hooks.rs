@@ -21,7 +21,8 @@ pub async fn before_tool(active: &Active, tool_name: &str, arguments: &Value) ->
 }
 
 pub async fn after_tool(active: &Active, call: &ToolCall, result: &ToolResult) {
-    let details = || json!({"tool_name": call.name, "arguments": call.arguments, "outcome": result.outcome, "result": result.text});
+    let (ToolCall { name, arguments, .. }, ToolResult { outcome, text }) = (call, result);
+    let details = || json!({"tool_name": name, "arguments": arguments, "outcome": outcome, "result": text});
     _ = active.run.unless_stopped(notify(active, "after_tool", &active.crew.team.hooks.after_tool, details)).await;
 }
 
@@ -37,7 +38,7 @@ pub async fn run_end(active: &Active) {
 
 async fn notify(active: &Active, event: &str, command: &Option<Vec<String>>, details: impl FnOnce() -> Value) {
     if let Err(why) = fire(active, event, command, details).await {
-        active.family.show(Update::Notice(&format!("the {event} hook failed: {why}")));
+        active.family.show(Update::Notice(&format!("the {event} hook: {why}")));
     }
 }
 

@@ -70,10 +70,10 @@ impl Toolshed {
 
     /// The error says how the hook failed, and what it printed.
     pub async fn run_hook(&self, command: &[String], workspace: &Workspace, event: &Value) -> Result<(), String> {
-        let result = self.host(workspace).call("the hook", command, event, HOOK_LIMIT).await;
+        let result = self.host(workspace).call("its command", command, event, HOOK_LIMIT).await;
         match result.outcome {
             Outcome::Success => Ok(()),
-            Outcome::Timeout => Err(format!("the hook did not finish within {} s", HOOK_LIMIT.as_secs())),
+            Outcome::Timeout => Err(format!("its command did not finish within {} s", HOOK_LIMIT.as_secs())),
             _ => Err(result.text.to_string()),
         }
     }
