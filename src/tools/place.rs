@@ -112,3 +112,34 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
     let mut names = path.iter();
     folder.iter().all(|wanted| names.next().is_some_and(|name| name.eq_ignore_ascii_case(wanted)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_leads_where_the_kernel_says() {
+        let (mut random, mut compared) = (fastrand::Rng::with_seed(5), 0);
+        let mut path = |most| -> PathBuf {
+            (0..random.usize(1..=most)).filter_map(|_| random.choice(["a", "b", "x", "y", "..", "."])).collect()
+        };
+        for _ in 0..40 {
+            let folder = tempfile::tempdir().unwrap();
+            let base = folder.path().canonicalize().unwrap().join("a");
+            for folder in ["a/a", "a/b", "b/a", "../b"] {
+                std::fs::create_dir_all(base.join(folder)).unwrap();
+            }
+            std::os::unix::fs::symlink(base.join(path(3)), base.join("y")).unwrap();
+            for link in ["x", "a/x", "a/y", "b/x"] {
+                std::os::unix::fs::symlink(path(3), base.join(link)).unwrap();
+            }
+            for path in (0..50).map(|_| path(5)) {
+                if let Ok(expected) = base.join(&path).canonicalize() {
+                    assert_eq!(resolve(&base, &path, Link::Follow).unwrap(), expected, "{}", path.display());
+                    compared += 1;
+                }
+            }
+        }
+        assert!(compared > 500, "{compared}");
+    }
+}

@@ -96,3 +96,29 @@ fn with_ends(text: &str, crlf: Option<bool>) -> String {
         None => text.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_commutes_with_the_way_a_file_is_saved() {
+        let forms: [fn(&str) -> Vec<u8>; 3] = [
+            |text| text.into(),
+            |text| format!("\u{feff}{text}").replace('\n', "\r\n").into(),
+            |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ];
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut text = |most| -> String {
+            (0..random.usize(1..=most)).filter_map(|_| random.choice(['a', 'é', '🦀', '\n'])).collect()
+        };
+        for _ in 0..500 {
+            let (before, old, new) = (text(20) + "\n", text(3), text(3));
+            for save in forms {
+                let mut file = Text::new(&save(&before)).unwrap();
+                assert_eq!(file.replace(&old, &new, true).unwrap_or(0), before.matches(&old).count());
+                assert_eq!(file.into_bytes(), save(&before.replace(&old, &new)), "{before:?}: {old:?} to {new:?}");
+            }
+        }
+    }
+}
