@@ -150,6 +150,16 @@ pub struct Start {
     /// The recorded team.
     pub team: Digest,
     pub request: Request,
+    /// On a root. It is part of the start so that no crash can leave a family without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// Where a family began, and under what limits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub workspace: PathBuf,
+    pub budget: Budget,
 }
 
 /// What every way of starting a run builds.

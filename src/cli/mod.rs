@@ -86,6 +86,9 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
+    if matches!(command, Command::Run(_) | Command::Map(_) | Command::Resume(_)) {
+        crate::model::warm_up();
+    }
     let done = |()| Exit::Success;
     match command {
         Command::Run(it) => block_on(it.run()),

@@ -96,8 +96,8 @@ impl Journal {
 
     /// Where a family was last driven.
     pub fn workspace_of(&self, family: RunId) -> Result<PathBuf> {
-        let found: Option<Option<Vec<u8>>> = self.first("SELECT workspace FROM families WHERE id = ?", [family])?;
-        Ok(OsString::from_vec(found.flatten().context("the run has no workspace")?).into())
+        let found: Option<Vec<u8>> = self.first("SELECT workspace FROM families WHERE id = ?", [family])?;
+        Ok(OsString::from_vec(found.with_context(|| format!("there is no run {family}"))?).into())
     }
 
     /// Top-level runs, newest first: those of one workspace, or all.

@@ -31,7 +31,7 @@ const TABLES: &str = "
                        finished INTEGER, merged INTEGER);
     CREATE INDEX runs_by_family ON runs (family, started);
     CREATE INDEX runs_by_chat ON runs (chat, started) WHERE chat != id;
-    CREATE TABLE families (started INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE, workspace BLOB);
+    CREATE TABLE families (started INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE, workspace BLOB NOT NULL);
     CREATE INDEX families_by_workspace ON families (workspace);
     CREATE TABLE approvals (id INTEGER PRIMARY KEY, run INTEGER NOT NULL);
 ";

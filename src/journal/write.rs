@@ -172,8 +172,9 @@ fn insert(db: &Connection, family: RunId, Entry { run, at, event }: &Entry) -> R
     let seq = db.last_insert_rowid();
     match event {
         Event::Started(start) => {
-            if start.parent.is_none() {
-                execute(db, "INSERT INTO families (started, id) VALUES (?, ?)", params![seq, run])?;
+            if let Some(origin) = &start.origin {
+                let workspace = origin.workspace.as_os_str().as_bytes();
+                execute(db, "INSERT INTO families VALUES (?, ?, ?)", params![seq, run, workspace])?;
             }
             let sql = "INSERT INTO runs (id, family, chat, started) VALUES (?, ?, ?, ?)";
             execute(db, sql, params![run, family, start.chat, seq])

@@ -238,5 +238,6 @@ pub(super) fn start_of(
         depth: parent.map_or(0, |parent| parent.start.depth + u32::from(call.is_some())),
         team: crew.digest,
         request,
+        origin: None,
     })
 }

@@ -15,7 +15,7 @@ use super::strand::Strand;
 use super::{Update, restore};
 use crate::change::Blobs;
 use crate::config::{Role, Team};
-use crate::event::{End, Event, Job, Pause, Request};
+use crate::event::{End, Event, Job, Origin, Pause, Request, Start};
 use crate::id::RunId;
 use crate::journal::{Durability, Journal};
 use crate::model;
@@ -61,8 +61,10 @@ impl Launch {
         if let Some(bytes) = attachment {
             family.log().put(bytes);
         }
-        let root = family.begin(id, child::start_of(&family, id, None, None, &crew, request)?)?;
-        Ok(Self::ready(family, root, crew, &budget, false))
+        family.purse.limit(&budget);
+        let origin = Some(Origin { workspace: family.workspace.clone(), budget });
+        let root = family.begin(id, Start { origin, ..child::start_of(&family, id, None, None, &crew, request)? })?;
+        Ok(Self::ready(family, root, crew, false))
     }
 
     /// `id` may be any run of the family.
@@ -108,14 +110,14 @@ impl Launch {
         if let Some(end) = ended {
             root.record(child::restart_after(end));
         }
-        Ok(Self::ready(family, root, crew, &raised, true))
+        if !raised.is_empty() {
+            family.set_budget(&root, raised);
+        }
+        Ok(Self::ready(family, root, crew, true))
     }
 
-    fn ready(family: Family, root: Arc<Run>, crew: Arc<Crew>, budget: &Budget, resumed: bool) -> Self {
+    fn ready(family: Family, root: Arc<Run>, crew: Arc<Crew>, resumed: bool) -> Self {
         root.record(Event::Driven { workspace: family.workspace.clone() });
-        if !budget.is_empty() {
-            family.set_budget(&root, budget.clone());
-        }
         let request = &root.start.request;
         let default = if matches!(request.job, Job::Agent { .. }) { 15 } else { 3 };
         let cap = family.settings.jobs.or(request.options.jobs).or(crew.team.max_live_agents);

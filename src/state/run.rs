@@ -143,6 +143,7 @@ impl RunState {
     pub fn new(id: RunId, start: Arc<Start>, at: Millis) -> Self {
         Self {
             id,
+            budget: start.origin.as_ref().map(|origin| origin.budget.clone()).unwrap_or_default(),
             start,
             started_at: at,
             admitted_at: None,
@@ -162,7 +163,6 @@ impl RunState {
             cancel_requested: false,
             pause: None,
             finish: None,
-            budget: Budget::new(),
             grants: Vec::new(),
             boards: Boards::new(),
         }
