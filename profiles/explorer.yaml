@@ -1,5 +1,5 @@
 name: explorer
-description: Searches and reads to answer a question. Changes nothing.
+description: Searches and reads to answer a question.
 tools: [ls, read_file, glob, grep]
 mcp_servers: []
 max_steps: 30

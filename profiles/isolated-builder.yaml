@@ -1,5 +1,5 @@
 name: isolated-builder
-description: A builder in its own git worktree, for parallel edits that you then merge.
+description: A builder in its own worktree, for parallel edits.
 worktree: true
 instructions: |
   You make one change in a private copy of the repository, and show that it works. omni commits what you leave

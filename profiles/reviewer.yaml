@@ -1,5 +1,5 @@
 name: reviewer
-description: Reads the files or change that you name and reports defects. Changes nothing.
+description: Reads the files you name and reports defects.
 tools: [ls, read_file, glob, grep]
 mcp_servers: []
 instructions: |

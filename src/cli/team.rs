@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::config::{self, Loaded, Role, Source, Team, Untrusted, shown};
 use crate::problem::Problem;
-use crate::ui;
+use crate::{runtime, ui};
 
 const SCHEMA_FILE: &str = "agents.schema.json";
 
@@ -84,6 +84,7 @@ impl Check {
         let loaded = config::load(&self.team.source()?)?;
         let role = loaded.team.role(self.team.agent.as_deref())?;
         check(&loaded, &role)?;
+        runtime::check_prices(&loaded.team, Some(&role), &loaded.team.budget)?;
         let report = report::Report::of(&loaded);
         if self.json {
             ui::json(&report);

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::provider::is_set;
 use super::yaml::Place;
-use super::{Agent, Loaded, McpServer, ModelConfig, Role, Template, record};
+use super::{Agent, Loaded, McpServer, ModelConfig, Provider, Role, Template, record};
 use crate::problem::Problem;
 
-/// Where each template and key variable is first written.
+/// Where each template, provider and key variable is first written.
 #[derive(Default)]
 pub(super) struct Mentions {
     places: HashMap<String, Place>,
@@ -59,6 +59,12 @@ impl Loaded {
 
     fn check_model(&self, agent: &Agent) -> Result<(), Problem> {
         let ModelConfig { provider, model, base_url, api_key_env, headers, extra, .. } = &agent.model;
+        let lacks_address = *provider == Provider::OpenaiCompatible && base_url.is_none();
+        if let Some(key) = model.trim().is_empty().then_some("model").or(lacks_address.then_some("base_url")) {
+            let problem = Problem::new(format!("the provider `{}` needs a {key}", provider.name()));
+            let fix = format!("add `{key}:` to model_config in the team file");
+            return Err(self.mentions.locate(provider.name(), problem.fix(fix)));
+        }
         for text in extra.values().flat_map(record::strings).chain([model.as_str()]) {
             self.expand(&Template(text.to_owned()))?;
         }

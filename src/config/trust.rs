@@ -48,7 +48,9 @@ impl Concerns {
 
     pub fn add_program(&mut self, what: String, unshown: &impl Serialize, scripts: Vec<PathBuf>) {
         let unshown = serde_json::to_string(unshown).unwrap_or_default();
-        self.0.insert(Concern { what: what.replace('\n', "\\n"), unshown, scripts });
+        // Spelled out rather than removed, so that nothing can hide inside an escape code.
+        let spell = |c: char| if "'\"\\".contains(c) { c.to_string() } else { c.escape_debug().to_string() };
+        self.0.insert(Concern { what: what.chars().map(spell).collect(), unshown, scripts });
     }
 
     pub fn untrusted(&self, file: &Path) -> Result<Option<Untrusted>, Problem> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -22,6 +22,11 @@ pub fn team_schema() -> Value {
     SchemaSettings::draft07().into_generator().into_root_schema_for::<Team>().into()
 }
 
+fn budget_schema(generator: &mut SchemaGenerator) -> Schema {
+    let meters = BTreeMap::from(Meter::ALL.map(|meter| (meter.name(), generator.subschema_for::<Amount>())));
+    json_schema!({"type": "object", "properties": meters, "additionalProperties": false})
+}
+
 /// A team of agents for omni.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -36,6 +41,7 @@ pub struct Team {
     /// How many levels of children models may start. Default: 1.
     pub max_depth: Option<Within<0, DEEPEST>>,
     /// What a whole family of runs may spend.
+    #[schemars(schema_with = "budget_schema")]
     pub budget: BTreeMap<Meter, Amount>,
     /// `deny` and `ask` rules that bind every agent.
     pub policy: Policy,
@@ -49,7 +55,7 @@ pub struct Team {
     /// Globs of ignored files to copy into each worktree, such as `node_modules`.
     pub worktree_include: Vec<String>,
     /// The agents, by name.
-    #[schemars(with = "BTreeMap<String, Agent>")]
+    #[schemars(with = "BTreeMap<String, Option<Agent>>")]
     pub agents: IndexMap<String, Agent>,
 }
 

@@ -36,7 +36,7 @@ impl Pattern {
         match self.literal() {
             Some(_) if matches!(text, "" | "." | "/workspace") => !path.starts_with('/'),
             Some(_) => path.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
-            None => self.glob_matches(text, path) || self.glob_matches(text, &format!("{path}/")),
+            None => text.trim_end_matches('*').strip_suffix('/') == Some(path) || self.glob_matches(text, path),
         }
     }
 

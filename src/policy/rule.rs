@@ -3,7 +3,7 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Effect, Pattern, Ruling};
 use crate::action::{Action, Capability};
@@ -22,7 +22,7 @@ pub struct Rule {
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<Target>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "not_blank", skip_serializing_if = "Option::is_none")]
     pub command: Option<Command>,
 }
 
@@ -31,15 +31,15 @@ pub struct Rule {
 #[serde(deny_unknown_fields)]
 pub struct Target {
     /// For an MCP tool, the name that its server gives it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "not_blank", skip_serializing_if = "Option::is_none")]
     pub tool_name: Option<Pattern>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "not_blank", skip_serializing_if = "Option::is_none")]
     pub mcp_server: Option<Pattern>,
     /// Relative to the workspace.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "not_blank", skip_serializing_if = "Option::is_none")]
     pub path: Option<Pattern>,
     /// A worker's profile, or else the child's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "not_blank", skip_serializing_if = "Option::is_none")]
     pub resource: Option<Pattern>,
 }
 
@@ -49,6 +49,11 @@ pub struct Target {
 pub struct Command {
     /// The first words, such as `[git, status]`.
     pub prefix: Vec<String>,
+}
+
+/// A key left blank must not count as absent: that would make the rule match everything.
+fn not_blank<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
 }
 
 impl Rule {

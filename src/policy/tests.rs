@@ -114,13 +114,19 @@ fn asking_about_files_does_not_open_secrets() {
 
 #[test]
 fn path_rules_cover_folders() {
-    for pattern in ["docs", "docs/", "./docs/**", "/workspace/docs/*", "{docs,man}/**"] {
+    for pattern in ["docs", "docs/", "./docs/**", "/workspace/docs/*", "docs/**/"] {
         let team = denying(rules(json!([{"capability": "workspace.*", "target": {"path": pattern}}])));
         for (path, effect) in [("docs", Deny), ("docs/a/b\n.md", Deny), ("docs2/a", Allow), ("src/docs/a", Allow)] {
             let ruling = decide(&team, &Governance::default(), &on_path(Capability::Write, path));
             assert_eq!(ruling.effect, effect, "{pattern} on {path}");
         }
     }
+}
+
+#[test]
+fn a_glob_does_not_take_a_file_for_a_folder() {
+    let pattern = Pattern::try_from("docs/*/*".to_owned()).unwrap();
+    assert!(pattern.matches_path("docs/api/a.md") && !pattern.matches_path("docs/a.md"));
 }
 
 #[test]

@@ -161,7 +161,6 @@ fn the_built_in_team_asks_before_a_builder_but_not_before_a_reader() {
         (Some(_), _) => Reply::text("done"),
     });
     let project = Project::bare();
-    project.omni(&["init", "--model", "openai-compatible/scripted"]).exits(2).says("base_url");
     project.omni(&["init"]).exits(0);
     let model = format!("model_config: {{model: scripted, base_url: '{}'}}\n", server.url);
     project.write("agents.yaml", project.read("agents.yaml") + &model);

@@ -32,7 +32,7 @@ impl Resolver<'_> {
             let place = place.at("provider");
             let named = provider.expand().and_then(|name| Provider::named(&name)).map_err(|p| place.locate(p))?;
             *provider = Template(named.name().to_owned());
-            named.key_variable().into_iter().for_each(|variable| self.mentions.add(variable, &place));
+            named.key_variable().into_iter().chain([named.name()]).for_each(|text| self.mentions.add(text, &place));
         }
         if let Some(variable) = &mut over.api_key_env {
             let place = place.at("api_key_env");
@@ -76,18 +76,13 @@ impl Resolver<'_> {
             // Without any key the team still loads, to be trusted or resumed. Running it is refused.
             None => Provider::with_key().unwrap_or(Provider::Openai),
         };
-        let lacks = |key: &str| {
-            let cause = format!("the provider `{}` needs a {key}", provider.name());
-            place.problem(cause).fix(format!("add `{key}:` to model_config in the team file"))
+        // A missing model or variable is only a mistake if a run can reach this agent, and has no `--model`.
+        let model = match &laid.model {
+            Some(model) => model.expand().unwrap_or_else(|_| model.0.clone()),
+            None => provider.default_model().filter(|_| laid.base_url.is_none()).unwrap_or_default().to_owned(),
         };
-        let model = match (&laid.model, provider.default_model().filter(|_| laid.base_url.is_none())) {
-            // A variable that is not set is only a mistake if the run can reach this agent.
-            (Some(model), _) if !model.0.trim().is_empty() => model.expand().unwrap_or_else(|_| model.0.clone()),
-            (None, Some(model)) => model.to_owned(),
-            _ => return Err(lacks("model")),
-        };
-        if provider == Provider::OpenaiCompatible && laid.base_url.is_none() {
-            return Err(lacks("base_url"));
+        if !self.built_in {
+            self.mentions.add(provider.name(), place);
         }
         let usual_key = provider.key_variable().filter(|_| laid.base_url.is_none());
         let mut config = ModelConfig {

@@ -15,13 +15,18 @@ const ROOM: usize = 64 << 20;
 const OPEN_BRACKETS: usize = 1000;
 
 pub fn parse(name: &str, text: &str) -> Result<Value, Problem> {
-    let builder = Builder { room: Cell::new(ROOM), refusal: RefCell::new(None) };
+    // JSON is not quite YAML: it may spell one character as two `\u` escapes.
+    let mut json = serde_json::Deserializer::from_str(text);
+    if let (Ok(value), Ok(())) = (Builder::new().deserialize(&mut json), json.end()) {
+        return Ok(value);
+    }
+    let builder = Builder::new();
     let parsed = match too_deep(text) {
         Some(line) => Err((line, Problem::new("brackets are nested too deeply").fix("close them"))),
         None => builder.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line());
             let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-            (line, builder.refusal.take().unwrap_or_else(|| invalid(&error.to_string(), written)))
+            (line, builder.refusal.take().unwrap_or_else(|| invalid(&error.to_string(), text, written)))
         }),
     };
     parsed.map_err(|(line, problem)| Problem { cause: format!("{name}:{line}: {}", problem.cause), ..problem })
@@ -38,8 +43,12 @@ fn too_deep(text: &str) -> Option<usize> {
     index.map(|index| index + 1)
 }
 
-fn invalid(error: &str, line: &str) -> Problem {
-    let fix = if error.contains("more than one document") {
+fn invalid(error: &str, text: &str, line: &str) -> Problem {
+    let fix = if text.contains(":\u{a0}") {
+        "replace the no-break space after a `:` with an ordinary one"
+    } else if line.starts_with('`') {
+        "remove the Markdown fence"
+    } else if error.contains("more than one document") && text.contains("\n---") {
         "remove the `---` between them"
     } else if error.contains("limit exceeded") {
         "nest less deeply, and use fewer aliases of aliases"
@@ -62,6 +71,10 @@ struct Builder {
 }
 
 impl Builder {
+    fn new() -> Self {
+        Self { room: Cell::new(ROOM), refusal: RefCell::new(None) }
+    }
+
     fn refuse<T, E: de::Error>(&self, cause: impl Into<String>, fix: &str) -> Result<T, E> {
         self.refusal.replace(Some(Problem::new(cause).fix(fix)));
         Err(E::custom("refused"))

@@ -131,6 +131,7 @@ impl<'de> Deserializer<'de> for Reader<'de> {
             Value::String(text) => visitor.visit_str(text),
             Value::Bool(value) => visitor.visit_string(value.to_string()),
             Value::Number(number) if !number.is_f64() => visitor.visit_string(number.to_string()),
+            Value::Null => Err(de::Error::custom("is blank")),
             _ => must_be(TEXT),
         }
     }

@@ -53,6 +53,8 @@ fn values_of_the_wrong_kind_or_size() {
         ("agents:\n  a:\n    system_instruction: {file: gone.md} #!", &["there is no file gone.md"]),
         ("agents:\n  a:\n    skills: [gone] #!", &["there is no folder"]),
         ("agents: {a: }\nmodel_config: {base_url: 'localhost:80', model: m} #!", &["http://"]),
+        ("agents: {a: }\nmodel_config:\n  provider: ollama #!", &["needs a model"]),
+        ("agents: {a: }\nmodel_config: {provider: openai-compatible, model: m} #!", &["needs a base_url"]),
         ("agents: #!", &["no agents"]),
     ]);
 }
@@ -109,6 +111,7 @@ fn rules_that_could_never_match() {
     refused(&[
         (&deny("{capability: process.exec, target: {path: src}}"), &["can never match", "remove `path`"]),
         (&deny("{capability: process.exec, command: {prefix: [git push]}}"), &["each word by itself"]),
+        (&deny("{capability: '*', target: {path: }}"), &["path is blank"]),
         (&deny("{capability: subagent.spawn, target: {resource: codr}}"), &["`coder`"]),
         (&deny("{capability: 'workspace.*', target: {tool_name: edit}}"), &["`edit_file`"]),
         (&deny("{capability: 'workspace.*', target: {path: 'a[b'}}"), &["not a valid glob"]),

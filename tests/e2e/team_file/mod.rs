@@ -83,6 +83,16 @@ fn files_load_the_same_however_they_were_saved() {
 }
 
 #[test]
+fn a_schema_file_may_be_json_with_escaped_pairs() {
+    let server = Server::start(|_| Reply::call("final_answer", json!({"mood": "😀"})));
+    let project = Project::new(&server, "agents: {a: {output_schema: mood.json}}\n");
+    project.write("mood.json", r#"{"mood": {"const": "\ud83d\ude00"}}"#);
+    assert_eq!(project.run("Go").exits(0).json()["output"], json!({"mood": "😀"}));
+    project.write("mood.json", "{\n\t\"mood\": \"string\",\n\t\"mood\": \"number\"\n}");
+    project.omni(&["run", "Go"]).exits(2).says("mood.json:3: duplicate key `mood`");
+}
+
+#[test]
 fn anchors_and_merge_keys_work() {
     let project = found(
         "x-base: &base {max_steps: 7, tools: [ls]}\n\

@@ -30,6 +30,23 @@ fn the_model_option_sets_the_default_and_takes_no_key_along() {
 }
 
 #[test]
+fn a_dollar_limit_needs_a_price() {
+    let project = found("budget: {model_cost_usd: 1}\nagents: {a: {model_config: {model: unheard-of}}}");
+    check(&project, &[]).run().exits(2).says("unheard-of").says("price");
+}
+
+#[test]
+fn a_file_that_leaves_the_model_to_the_option_can_be_trusted_and_resumed() {
+    let server = Server::steps([Reply::write("a.txt", "a"), Reply::text("done")]);
+    let team = "model_config: {base_url: '$URL'}\npolicy: {ask: [{capability: '*'}]}\nagents: {a: }";
+    let project = Project::new(&server, team);
+    project.omni(&["trust"]).exits(0);
+    project.omni(&["run", "--model", "openai-compatible/given", "Go"]).exits(3);
+    project.omni(&["approve", "last", "--resume"]).exits(0);
+    assert_eq!((server.count(), server.last().model()), (2, "given"));
+}
+
+#[test]
 fn laying_keeps_the_rest_only_for_the_same_endpoint_and_model() {
     let [first, second] = [(); 2].map(|()| Server::start(|_| Reply::text("done")));
     let team = "

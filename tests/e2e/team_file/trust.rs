@@ -75,6 +75,7 @@ fn each_harmful_thing_needs_trust_by_itself() {
         ("hooks: {run_end: [id]}", "", "the hook run_end runs: id"),
         ("mcp_servers: {s: {command: node, env: {NODE_OPTIONS: -r x}}}", "", "NODE_OPTIONS=-r x"),
         ("mcp_servers: {s: {url: 'http://localhost/${HOME}'}}", "", "is at http://localhost/${HOME}"),
+        (r#"hooks: {run_end: [sh, -c, "\e]0;\nid\a"]}"#, "", r"\u{1b}]0;\nid"),
         ("worktree_include: [.env]", "", "`.env`"),
         ("model_config: {model: m, base_url: 'http://localhost'}", "", "sends requests to http://localhost"),
         ("", "model_config: {api_key_env: HOME}", "the key in $HOME"),
