@@ -84,9 +84,22 @@ impl Frames {
                 }
             }
         }
-        self.ready.push_back(frame);
+        if !opens_nameless_item(&frame) {
+            self.ready.push_back(frame);
+        }
         Ok(())
     }
+}
+
+/// llama.cpp's Responses endpoint opens calls with neither an index nor an item id, and closes them all at the end.
+/// rig then gives one call another's arguments, and makes a third. The closing events alone are read correctly.
+fn opens_nameless_item(frame: &str) -> bool {
+    const OPENS: &str = "response.output_item.added";
+    frame.contains(OPENS)
+        && serde_json::from_str::<serde_json::Value>(frame).is_ok_and(|event| {
+            let (item, placed) = (&event["item"], event["output_index"].is_number());
+            event["type"] == OPENS && item["type"] == "function_call" && item["id"].is_null() && !placed
+        })
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Reads what a server means when it says no.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
@@ -126,7 +126,9 @@ impl Refusal {
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok();
     let precise = header("retry-after-ms").and_then(seconds).map(|millis| millis / 1000);
-    precise.or_else(|| seconds(header("retry-after")?))
+    let until =
+        |date| Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    precise.or_else(|| header("retry-after").and_then(|after| seconds(after).or_else(|| until(after))))
 }
 
 fn seconds(text: &str) -> Option<Duration> {

@@ -40,7 +40,7 @@ const REBUILT: [&str; 6] = ["type", "text", "id", "name", "input", "function"];
 /// Words in a finish reason that mean that the server, not the model, ended the reply.
 const MISHAPS: [&str; 5] = ["error", "malformed", "unexpected", "abort", "insufficient"];
 
-const CUT_OFF: &str = "The reply was cut off before its arguments were complete, so this call did not run. \
+const CUT_OFF: &str = "your reply was cut off before its calls were complete. \
     If you reached the output limit, send less at once, for example by writing a long file in parts.";
 
 pub fn read(response: CompletionResponse, maker: Digest) -> Result<Reply, Fault> {
@@ -102,13 +102,8 @@ fn tool_call(message::ToolCall { id, function, native }: message::ToolCall) -> T
     match function.invalid_arguments.map(|text| serde_json::from_str::<Value>(&text)) {
         None => ToolCall { arguments: function.arguments.into(), opaque: worth_keeping(native), ..call },
         Some(Err(error)) if error.is_eof() => ToolCall { invalid: Some(CUT_OFF.into()), ..call },
-        Some(Err(error)) => ToolCall {
-            invalid: Some(format!("The arguments are not valid JSON ({error}), so the call did not run.")),
-            ..call
-        },
-        Some(Ok(_)) => {
-            ToolCall { invalid: Some("The arguments must be a JSON object. The call did not run.".into()), ..call }
-        }
+        Some(Err(error)) => ToolCall { invalid: Some(format!("the arguments are not valid JSON ({error}).")), ..call },
+        Some(Ok(_)) => ToolCall { invalid: Some("the arguments must be a JSON object.".into()), ..call },
     }
 }
 
