@@ -182,6 +182,11 @@ impl Member {
     }
 }
 
+/// What a child is found by: the call that started it, and its place in that call.
+pub fn child_key(call: CallId, part: usize) -> String {
+    format!("call {call} {part}")
+}
+
 type Ended = Result<(RunId, Arc<Finish>), String>;
 
 impl Batch {
@@ -199,14 +204,14 @@ impl Batch {
         (arguments != call.arguments).then_some(arguments)
     }
 
-    fn key(&self, part: usize) -> String {
-        format!("call {} {part}", self.call)
-    }
-
     /// How many children the budget has yet to be charged for.
     pub fn new_children(&self, parent: &Active, verdicts: &[Verdict]) -> Result<usize> {
         let allowed = (0..self.members.len()).filter(|part| verdicts[*part].is_ok());
-        allowed.map(|part| Ok(usize::from(parent.family.find(parent.run.id.child(&self.key(part)))?.is_none()))).sum()
+        allowed
+            .map(|part| {
+                Ok(usize::from(parent.family.find(parent.run.id.child(&child_key(self.call, part)))?.is_none()))
+            })
+            .sum()
     }
 
     pub async fn run(self, parent: &Active, strand: &Strand, verdicts: &[Verdict]) -> Result<ToolResult> {
@@ -214,7 +219,7 @@ impl Batch {
         let starting = strand.fork();
         let start = |(part, (member, verdict)): (usize, (&Member, &Verdict))| {
             let (key, call, crew, request) =
-                (self.key(part), Some(self.call), parent.crew.clone(), member.request.clone());
+                (child_key(self.call, part), Some(self.call), parent.crew.clone(), member.request.clone());
             let child = Child { key, call, crew, request, deadline: self.deadline, afresh: false, slot: None };
             let started = verdict.clone().map(|_| parent.start_child(strand, child));
             async move {

@@ -53,7 +53,7 @@ impl AgentRun<'_> {
                 None => self.pass(id, call, &strand).await?,
             },
         };
-        let result = self.offload(id, call, result)?;
+        let result = self.offload(call, result)?;
         self.active.run.record(Event::CallFinished { call: id, result: result.clone() });
         hooks::after_tool(self.active, call, &result).await;
         Ok(())

@@ -203,7 +203,10 @@ impl RunState {
                 self.settle(*usage);
             }
             Event::Compacted { dropped, summary, usage } => {
-                self.settle(*usage);
+                // Truncation makes no request, and must not settle one that was killed.
+                if usage.model_calls > 0 {
+                    self.settle(*usage);
+                }
                 self.items.push(Item::Compacted { dropped: *dropped, summary: summary.clone() });
             }
             Event::ApprovalRequested(approval) => _ = self.approvals.insert(approval.id, (approval.clone(), None)),

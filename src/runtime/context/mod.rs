@@ -1,0 +1,89 @@
+//! What a model is shown of a conversation.
+
+mod compaction;
+mod offload;
+mod repetition;
+mod transcript;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::agent::AgentRun;
+use crate::id::RunId;
+use crate::journal::Journal;
+use crate::message::{Outcome, ToolResult, Turn};
+use crate::state::{Item, RunState, Step};
+
+/// The conversation as it stood when `last` ended.
+pub fn history(journal: &Journal, last: Option<RunId>) -> Result<Vec<Turn>> {
+    Ok(chat(journal, last)?.iter().fold(Vec::new(), |turns, state| Conversation::of(turns, state).turns))
+}
+
+/// `last`, after all the runs that it continues.
+pub fn chat(journal: &Journal, mut last: Option<RunId>) -> Result<Vec<RunState>> {
+    let mut runs = Vec::new();
+    while let Some(id) = last {
+        let state = journal.state(id)?.with_context(|| format!("the chat goes back to run {id}, which is gone"))?;
+        last = state.start.request.options.continues;
+        runs.push(state);
+    }
+    runs.reverse();
+    Ok(runs)
+}
+
+pub struct Conversation {
+    pub turns: Vec<Turn>,
+    /// Which of them is this run's task. Compaction never removes it.
+    task: usize,
+}
+
+impl Conversation {
+    /// `turns`, continued by a run.
+    fn of(mut turns: Vec<Turn>, state: &RunState) -> Self {
+        let mut task = turns.len();
+        turns.push(Turn::User(task_of(state)));
+        for item in state.attempt() {
+            match item {
+                Item::Message { text, .. } => turns.push(Turn::User(text.clone())),
+                Item::Step(step) => turns.push(turn_of(step)),
+                Item::Compacted { dropped, summary } => {
+                    let dropped = turns.len().min(*dropped);
+                    let spared = turns[..dropped].get(task).cloned();
+                    task = if spared.is_some() { 0 } else { task - dropped + 1 };
+                    turns.splice(..dropped, spared.into_iter().chain([Turn::User(summary.clone())]));
+                }
+                Item::Restarted { .. } => {}
+            }
+        }
+        Self { turns, task }
+    }
+}
+
+fn turn_of(step: &Step) -> Turn {
+    let unfinished = || ToolResult::new(Outcome::Cancelled, "The run ended before this call did.");
+    let results = step.calls.iter().map(|call| call.result.clone().unwrap_or_else(unfinished));
+    Turn::Step { reply: step.reply.clone(), results: results.collect() }
+}
+
+fn task_of(state: &RunState) -> Arc<str> {
+    let task = &state.start.request.message;
+    let failure = state.items.iter().rev().find_map(|item| match item {
+        Item::Restarted { after } => Some(&after.error),
+        _ => None,
+    });
+    failure.map_or(task.clone(), |error| {
+        format!("{task}\n\nAn earlier attempt at this failed, and what it did to files remains: {error}").into()
+    })
+}
+
+impl AgentRun<'_> {
+    /// What has been said, without the messages that wait for the next request.
+    pub fn conversation(&self) -> Conversation {
+        Conversation::of(self.history.clone(), &self.active.run.state())
+    }
+
+    pub fn waiting_messages(&self) -> Vec<Turn> {
+        self.active.run.state().inbox.iter().map(|(text, _)| Turn::User(text.clone())).collect()
+    }
+}
