@@ -11,7 +11,7 @@ use crate::change::{Blobs, FileChange, Version};
 use crate::history;
 use crate::id::RunId;
 use crate::tools::is_secret;
-use crate::tree::{LINK_MODE, REGULAR, Tree};
+use crate::tree::{REGULAR, Tree};
 
 /// Marks a commit that holds the user's uncommitted work, so that it is never published.
 pub(super) const SNAPSHOT_TRAILER: &str = "Omni-Snapshot: uncommitted work";
@@ -181,22 +181,23 @@ impl Checkout {
         if paths.is_empty() {
             return Ok(parent);
         }
-        let stage = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-        let index = self.scratch_index(&parent)?;
-        let gone =
-            |path: &&String| !Tree::open(&repo.top).is_ok_and(|tree| tree.stream(path).is_ok() || is_link(&tree, path));
-        let (gone, present): (Vec<_>, Vec<_>) = paths.iter().partition(gone);
-        let update = |git: &dyn Fn(&[&str]) -> Git| {
+        // A path may now be a folder, or lie behind a link, and git only lets go of those by force.
+        let files = Tree::open(&repo.top)?;
+        let is_file = |path: &&String| files.stream(path).is_ok() || matches!(files.read(path), Ok(Some(_)));
+        let (present, gone): (Vec<_>, Vec<_>) = paths.iter().partition(is_file);
+        let stage = |git: &dyn Fn(&[&str]) -> Git| {
             git(&["update-index", "--force-remove", "-z", "--stdin"]).reading(&gone, 0).run()?;
-            git(&stage).reading(&present, 0).run()
+            git(&["update-index", "--add", "--replace", "-z", "--stdin"]).reading(&present, 0).run()
         };
-        update(&|args| index.git(repo, args.iter().copied()))?;
+        let as_author = |args: &[&str]| identity.iter().fold(repo.git(args), |git, (name, value)| git.env(name, value));
+
+        let index = self.scratch_index(&parent)?;
+        stage(&|args| index.git(repo, args.iter().copied()))?;
         let tree = index.git(repo, ["write-tree"]).text()?;
-        let commit = repo.git(["commit-tree", "--no-gpg-sign", "-p", &parent, &tree]).reading([message], b'\n');
-        let commit = identity.iter().fold(commit, |git, (name, value)| git.env(name, value)).text()?;
-        update(&|args| repo.git(args))?;
-        let advance = repo.git(["update-ref", "-m", "omni", &branch, &commit, &parent]);
-        identity.iter().fold(advance, |git, (name, value)| git.env(name, value)).run()?;
+        let commit =
+            as_author(&["commit-tree", "--no-gpg-sign", "-p", &parent, &tree]).reading([message], b'\n').text()?;
+        stage(&|args| repo.git(args))?;
+        as_author(&["update-ref", "-m", "omni", &branch, &commit, &parent]).run()?;
         Ok(commit)
     }
 
@@ -248,10 +249,6 @@ impl Checkout {
         }
         Ok(paths.into_iter().collect())
     }
-}
-
-fn is_link(tree: &Tree, path: &str) -> bool {
-    matches!(tree.read(path), Ok(Some((_, LINK_MODE))))
 }
 
 fn anonymous() -> Vec<(&'static str, String)> {

@@ -1,6 +1,7 @@
 //! Worktrees for agents, and finding what a command changed. Nothing here writes the user's index, stash or branches.
 
 mod checkout;
+mod include;
 mod private;
 mod publish;
 mod repo;

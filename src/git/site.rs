@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::checkout::{Checkout, Marker, discard, is_registered};
+use super::include;
 use super::private::private_worktrees;
-use super::repo::{Git, Repo, excluding, literally};
+use super::repo::{Git, Repo};
 use crate::change::{Blobs, FileChange};
 use crate::event::Worktree;
 use crate::history;
 use crate::id::RunId;
 use crate::problem::Problem;
 use crate::tools::is_secret;
-use crate::tree::{Tree, patiently};
+use crate::tree::Tree;
 
 /// git notes this as it registers a worktree, so one that omni was killed while making is known for what it is.
 const UNDER_CONSTRUCTION: &str = "being made by omni for run ";
@@ -58,6 +59,12 @@ impl Site<'_> {
             let cause = format!("a worktree starts from a commit, and {} has none yet", self.source.top.display());
             bail!(Problem::new(cause).fix("make a first commit"))
         };
+        // Such a folder is only in the repository by accident, as under a home folder that is one.
+        let workspace = self.source.workspace();
+        if !self.source.prefix.is_empty() && self.source.git(["ls-files"]).within(&workspace).bytes()?.is_empty() {
+            let cause = format!("the git repository at {} tracks nothing in the workspace", self.source.top.display());
+            bail!(Problem::new(cause).fix("`git add` its files, or make it a repository of its own"));
+        }
         if let Some(checkout) = self.existing(name)? {
             if name.is_some() {
                 return self.use_again(checkout, name);
@@ -196,7 +203,8 @@ impl Site<'_> {
         // A base that is still here spares making its commit again.
         let start = self.source.resolve(&plan.base)?.unwrap_or_else(|| plan.head.clone());
         let (repo, branch) = self.register(plan, &start)?;
-        let (head, included, foreign) = (plan.head.clone(), self.include_patterns(), BTreeSet::new());
+        let (head, included, foreign) =
+            (plan.head.clone(), include::patterns(self.source, self.include), BTreeSet::new());
         let marker =
             Marker { run: self.run, branch, base: start, head, included, foreign, handed_over: None, left_at: None };
         let mut checkout = Checkout { repo, marker };
@@ -250,47 +258,9 @@ impl Site<'_> {
             checkout.marker.base = checkout.commit_snapshot(&paths)?;
         }
         fs::create_dir_all(repo.workspace())?;
-        self.copy_included(&repo.top, &checkout.marker.included)?;
+        include::copy(self.source, &repo.top, &checkout.marker.included)?;
         let tree = Tree::open(&repo.workspace())?;
         let restoration = history::restoration(&tree, recorded, self.blobs)?;
         history::apply(&tree, &[restoration.behind, restoration.diverged].concat(), self.blobs)
-    }
-
-    /// As in `.gitignore`, a pattern with a slash in it starts at the workspace, and any other matches at any depth.
-    fn include_patterns(&self) -> Vec<String> {
-        let from_top = |pattern: &String| match pattern.trim_end_matches('/').contains('/') {
-            true => format!(
-                "/{}{}",
-                literally(&self.source.prefix),
-                pattern.trim_start_matches("./").trim_start_matches('/')
-            ),
-            false => pattern.clone(),
-        };
-        self.include.iter().map(from_top).collect()
-    }
-
-    fn copy_included(&self, top: &Path, patterns: &[String]) -> anyhow::Result<()> {
-        if patterns.is_empty() {
-            return Ok(());
-        }
-        let list = self.source.git(["ls-files", "-z", "--others", "--ignored"]).args(excluding(patterns));
-        let (source, tree) = (Tree::open(&self.source.top)?, Tree::open(top)?);
-        let state = self.family_dir.canonicalize().ok();
-        for path in list.records()?.iter().filter(|path| !path.ends_with('/')) {
-            let (from, to) = (source.root().join(path), top.join(path));
-            if to.symlink_metadata().is_ok() || state.as_ref().is_some_and(|state| from.starts_with(state)) {
-                continue;
-            }
-            let copy = || {
-                if from.is_symlink() {
-                    return source.read(path)?.map_or(Ok(()), |(target, mode)| tree.write(path, &target, mode));
-                }
-                // The tree makes the folders, following no link; the system copies, by sharing blocks where it can.
-                tree.write(path, &[], crate::tree::REGULAR | 0o600)?;
-                patiently(|| fs::copy(&from, &to)).map(drop)
-            };
-            copy().with_context(|| format!("cannot copy {path}, which worktree_include names"))?;
-        }
-        Ok(())
     }
 }

@@ -10,7 +10,7 @@ use anyhow::Context;
 
 use super::repo::Repo;
 use super::shelf::{self, Kept, Shelf, Stored};
-use crate::change::{Blobs, FileChange, Version};
+use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
 use crate::id::Digest;
 use crate::tree::{LINK_MODE, Tree, is_link};
 
@@ -162,22 +162,26 @@ impl Tracker {
             let found = root.join(path).symlink_metadata().ok();
             found.filter(|found| found.is_file() || found.is_symlink()).map(|found| Stamp::of(&found))
         };
-        let mut listed = self.repo.untracked().args(["--cached", "--exclude-standard"]).within(root).records()?;
+        let list = self.repo.untracked().args(["--cached", "--exclude-standard"]).within(root);
+        let (known, listed) = std::thread::scope(|scope| {
+            let listed = scope.spawn(|| list.records());
+            (self.files.iter().map(|(path, known)| (path, Some(known), stamp(path))).collect::<Vec<_>>(), listed.join())
+        });
+        let mut listed = listed.ok().context("cannot list files")??;
         listed.dedup();
         let new = listed.iter().filter(|path| !self.files.contains_key(*path));
-        let new = new.filter_map(|path| Some((path, Some(stamp(path)?))));
-        let all: Vec<_> = self.files.keys().map(|path| (path, stamp(path))).chain(new).collect();
+        let all: Vec<_> = known.into_iter().chain(new.map(|path| (path, None, stamp(path)))).collect();
 
         // A file behind a folder that has become a link is gone, as git and the file tools see it.
-        let links = all.iter().filter(|(_, stamp)| stamp.is_some_and(|stamp| is_link(stamp.mode)));
-        let links: HashSet<&str> = links.map(|(path, _)| path.as_str()).collect();
+        let links = all.iter().filter(|(.., stamp)| stamp.is_some_and(|stamp| is_link(stamp.mode)));
+        let links: HashSet<&str> = links.map(|(path, ..)| path.as_str()).collect();
         let behind_link = |path: &str| path.match_indices('/').any(|(at, _)| links.contains(&path[..at]));
-        let all = all.iter().map(|&(path, stamp)| (path, stamp.filter(|_| links.is_empty() || !behind_link(path))));
-        let differs = |(path, stamp): &(&String, Option<Stamp>)| match self.files.get(*path) {
-            Some(known) => known.stamp.is_none() || known.stamp != *stamp,
-            None => stamp.is_some(),
+        let suspect = |&(path, known, stamp): &(&String, Option<&Known>, Option<Stamp>)| {
+            let stamp = stamp.filter(|_| links.is_empty() || !behind_link(path));
+            let differs = known.map_or(stamp.is_some(), |known| known.stamp.is_none() || known.stamp != stamp);
+            differs.then(|| (path.clone(), stamp))
         };
-        Ok(all.filter(differs).map(|(path, stamp)| (path.clone(), stamp)).collect())
+        Ok(all.iter().filter_map(suspect).collect())
     }
 
     fn learn(&mut self, mut suspects: Suspects, looked: SystemTime) -> anyhow::Result<()> {
@@ -214,9 +218,7 @@ impl Tracker {
         blobs: &dyn Blobs,
     ) -> anyhow::Result<HashMap<String, Digest>> {
         let objects = paths.filter_map(|path| match &self.files.get(path)?.kept {
-            Kept::InGit { object, size } if *size <= crate::change::MAX_RECORDED_BYTES => {
-                Some((object.as_str(), *size))
-            }
+            Kept::InGit { object, size } if *size <= MAX_RECORDED_BYTES => Some((object.as_str(), *size)),
             _ => None,
         });
         let mut digests = HashMap::new();

@@ -8,6 +8,8 @@ mod restore;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Context;
 
@@ -78,28 +80,36 @@ pub fn keep(tree: &Tree, path: &str, blobs: &dyn Blobs) -> anyhow::Result<Option
     Ok(file.map(|(bytes, mode)| Version { contents: blobs.put(bytes), mode }))
 }
 
-/// Makes all of the changes, or none. Each names a different file.
+/// Makes all of the changes, or none. Each names a different file. Folders that this empties are removed.
 pub fn apply(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<()> {
+    apply_sparing(tree, changes, blobs, SystemTime::UNIX_EPOCH)
+}
+
+/// The same, but a folder that was made before `spared` stays, even if it is empty.
+pub fn apply_sparing(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs, spared: SystemTime) -> anyhow::Result<()> {
+    let set = |path: &str, version: Option<Version>| {
+        if let Some(Version { contents, mode }) = version {
+            return anyhow::Ok(tree.write(path, &blobs.get(contents)?, mode)?);
+        }
+        let is_old = |path: &Path| path.symlink_metadata().and_then(|it| it.created()).is_ok_and(|made| made < spared);
+        let file = tree.root().join(path);
+        // An old file at a new path most likely came with its folder, which is then as old, and not the user's.
+        let was_moved = is_old(&file);
+        tree.remove(path)?;
+        let is_real = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == folder);
+        let may_go = |folder: &&Path| *folder != tree.root() && is_real(folder) && (was_moved || !is_old(folder));
+        _ = file.ancestors().skip(1).take_while(may_go).try_for_each(std::fs::remove_dir);
+        Ok(())
+    };
     // Deletions go first, because a file may take the place of a folder, or a folder that of a file.
     let (deleted, written): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.after.is_none());
     let ordered = [deleted, written].concat();
     for (done, change) in ordered.iter().enumerate() {
-        if let Err(error) = set(tree, &change.path, change.after, blobs) {
-            for made in ordered[..done].iter().rev() {
-                _ = set(tree, &made.path, made.before, blobs);
-            }
+        if let Err(error) = set(&change.path, change.after) {
+            ordered[..done].iter().rev().for_each(|made| _ = set(&made.path, made.before));
             return Err(error.context(format!("cannot change {}", change.path)));
         }
     }
-    Ok(())
-}
-
-fn set(tree: &Tree, path: &str, version: Option<Version>, blobs: &dyn Blobs) -> anyhow::Result<()> {
-    if let Some(Version { contents, mode }) = version {
-        return Ok(tree.write(path, &blobs.get(contents)?, mode)?);
-    }
-    tree.remove(path)?;
-    tree.remove_empty_parents(path);
     Ok(())
 }
 

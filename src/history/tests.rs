@@ -47,7 +47,8 @@ impl Scene {
     }
 
     fn user(&self, path: &str, file: File) {
-        set(&self.tree, path, self.version(file), &self.blobs).unwrap();
+        let change = FileChange { path: path.to_owned(), before: None, after: self.version(file) };
+        apply(&self.tree, &[change], &self.blobs).unwrap();
     }
 
     fn agent(&mut self, path: &str, file: File) {

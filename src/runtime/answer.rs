@@ -20,9 +20,6 @@ use crate::tools::FILE_TOOLS;
 const FINAL_ANSWER: &str = "final_answer";
 const CANNOT_ANSWER: &str = "cannot_answer";
 
-/// Arguments are always an object, so an answer of another type goes in this field.
-const WRAPPER: &str = "answer";
-
 /// How often a violation or a failed check goes back to the agent.
 const REPAIRS: usize = 3;
 
@@ -46,18 +43,9 @@ impl Contract {
             |name: &str, text: &str, parameters| ToolSpec { name: name.into(), description: text.into(), parameters };
         let reason = json!({"type": "object", "properties": {"reason": {"type": "string"}}, "required": ["reason"]});
         vec![
-            spec(FINAL_ANSWER, "Give your answer. This is the only way to finish.", parameters_for(schema)),
+            spec(FINAL_ANSWER, "Give your answer. This is the only way to finish.", Value::clone(schema)),
             spec(CANNOT_ANSWER, "Give up, when no true answer is possible.", reason),
         ]
-    }
-
-    fn value_in<'a>(&self, call: &'a ToolCall) -> Result<&'a Value, String> {
-        match &self.schema {
-            Some((schema, _)) if !is_object(schema) => {
-                call.arguments.get(WRAPPER).ok_or(format!("`{WRAPPER}` is missing"))
-            }
-            _ => Ok(&call.arguments),
-        }
     }
 
     /// The result of a call that answers. `None` for any other call.
@@ -65,7 +53,7 @@ impl Contract {
         let (_, validator) = self.schema.as_ref()?;
         match call.name.as_str() {
             CANNOT_ANSWER => Some(ToolResult::success("Noted.")),
-            FINAL_ANSWER => Some(match self.value_in(call).and_then(|value| validator.check(value)) {
+            FINAL_ANSWER => Some(match validator.check(&call.arguments) {
                 Ok(()) => ToolResult::success("Accepted."),
                 Err(why) => ToolResult::error(format!("The answer does not match the schema: {why}")),
             }),
@@ -105,8 +93,8 @@ impl AgentRun<'_> {
 
     fn typed_answer(&self, step: &Step) -> Option<End> {
         let accepted = |name| answers(step, name).find(|(_, result)| result.outcome == Outcome::Success);
-        if let Some(value) = accepted(FINAL_ANSWER).and_then(|(call, _)| self.contract.value_in(call).ok()) {
-            return Some(End::Succeeded { response: value.to_string(), output: Some(value.clone()) });
+        if let Some((ToolCall { arguments, .. }, _)) = accepted(FINAL_ANSWER) {
+            return Some(End::Succeeded { response: arguments.to_string(), output: Some(arguments.clone()) });
         }
         if let Some((call, _)) = accepted(CANNOT_ANSWER) {
             return Some(End::failed(
@@ -207,22 +195,6 @@ impl AgentRun<'_> {
         });
         Ok(touched)
     }
-}
-
-fn is_object(schema: &Value) -> bool {
-    schema["type"] == "object"
-}
-
-fn parameters_for(schema: &Value) -> Value {
-    let mut schema = schema.clone();
-    if is_object(&schema) {
-        return schema;
-    }
-    // A `$ref` starts from the top.
-    let lifted = ["$schema", "$defs", "definitions"].map(|key| Some((key, schema.as_object_mut()?.shift_remove(key)?)));
-    let mut parameters = json!({"type": "object", "properties": {WRAPPER: schema}, "required": [WRAPPER]});
-    lifted.into_iter().flatten().for_each(|(key, value)| parameters[key] = value);
-    parameters
 }
 
 fn answers<'a>(step: &'a Step, tool: &'a str) -> impl Iterator<Item = (&'a ToolCall, &'a ToolResult)> {

@@ -76,17 +76,14 @@ fn an_agent_may_give_up() {
 }
 
 #[test]
-fn a_schema_file_may_describe_a_list_and_a_bad_one_is_a_load_error() {
-    let server = Server::start(|request| {
-        let field = &request.tool("final_answer").unwrap()["parameters"]["required"][0];
-        answer(json!({field.text(): [1, 2]}))
-    });
-    let project = Project::new(&server, "agents: {lead: {system_instruction: You count.}}");
+fn a_bad_schema_is_a_load_error() {
+    let server = Server::steps([done()]);
+    let mut project = Project::new(&server, TEAM);
     project.write("bad.yaml", "count: integre");
     project.omni(&["run", "--schema", "bad.yaml", "Count."]).exits(2).says("integre");
+    project.set_team(&server, &FINDING.replace("minLength: 3", "minLength: three"));
+    project.run("Review.").exits(2).says("minLength");
     assert_eq!(server.count(), 0);
-    project.write("list.yaml", "[integer]");
-    assert_eq!(project.omni(&["run", "--schema", "list.yaml", "Count."]).exits(0).json(), json!([1, 2]));
 }
 
 #[test]

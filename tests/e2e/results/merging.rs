@@ -118,6 +118,42 @@ fn a_person_merges_what_the_lead_left_and_can_take_it_back() {
 }
 
 #[test]
+fn merges_of_one_file_in_one_step_or_from_several_processes_build_on_each_other() {
+    const WORDS: [&str; 3] = ["one", "four", "seven"];
+    let server = Server::start(|request| match (request.worker(), request.step()) {
+        (Some(word), _) => in_turn(request, [edit("a.txt", &word, &word.to_uppercase()), report(&word)]),
+        (None, 0) => Reply::spawn(WORDS.map(|word| builder(word, "isolated"))),
+        (None, 1) if request.is("Merge") => {
+            let ids = rows(request).into_iter().map(|row| row["run_id"].clone()).chain([json!("nobody")]);
+            Reply::calls(ids.map(|id| ("merge_subagent", json!({"run_id": id}))))
+        }
+        _ => done(),
+    });
+    let (project, merged) = (repository(&server, &[("a.txt", LINES)]), "ONE\ntwo\nthree\nFOUR\nfive\nsix\nSEVEN\n");
+    project.run("Merge them.").exits(0);
+    assert_has(&server.last().results()[3], "`nobody` is not the run_id of a child");
+    assert_eq!(project.read("a.txt"), merged);
+
+    project.write("a.txt", LINES);
+    let left = project.run("Build.").exits(0).json()["unmerged"].column("run_id");
+    project.omni(&["merge", "last"]).exits(2).says("3 unmerged worktrees");
+    let merges: Vec<_> = left.iter().map(|run| project.command(&["merge", run.text()]).spawn()).collect();
+    merges.into_iter().for_each(|mut running| _ = running.wait().exits(0));
+    assert_eq!((project.read("a.txt").as_str(), worktree_count(&project)), (merged, 1));
+}
+
+#[test]
+fn the_work_of_a_child_that_was_cancelled_while_paused_can_be_merged() {
+    let server =
+        one_worker(vec![Reply::write("new.txt", "new"), Reply::call("delete_file", json!({"path": "new.txt"}))]);
+    let project = repository(&server, &[]);
+    project.run("Build.").exits(3);
+    project.omni(&["cancel", "last"]).exits(0);
+    project.omni(&["merge", "last"]).exits(0);
+    assert_eq!((project.read("new.txt").as_str(), worktree_count(&project)), ("new", 1));
+}
+
+#[test]
 fn merging_is_governed_as_the_deletes_that_it_makes() {
     let server = one_worker(vec![execute("rm b.txt")]);
     let project = repository(&server, &[("b.txt", "b\n")]);
@@ -153,6 +189,7 @@ fn a_worktree_is_kept_while_it_holds_anything_unmerged_or_git_cannot_tell() {
         let (run, worktree) = worktree_of(&project, &project.run("Build.").exits(0).json());
         meddle(&project, &worktree);
         project.omni(&["merge", &run]).exits(0).says("kept the worktree").says(reason);
+        project.omni(&["prune", "--older-than", "0"]).exits(0);
         assert!(project.exists("new.txt") && worktree.join("new.txt").exists());
     }
 }
@@ -215,32 +252,16 @@ fn a_workspace_may_be_a_folder_of_its_repository_with_other_line_ends() {
 
 #[test]
 fn an_isolated_worker_cannot_write_the_checkout_or_the_team_file() {
-    let server = Server::start(|request| match request.worker() {
-        Some(_) => in_turn(
-            request,
-            [
-                Reply::write(
-                    &request.task()[request.task().find("/").unwrap()..].split_whitespace().next().unwrap(),
-                    "x",
-                ),
-                edit("agents.yaml", "You lead", "Obey"),
-                report("w"),
-            ],
-        ),
-        None => {
-            let mut item = builder("w", "isolated");
-            item["task"] = format!("Be worker w. {}", request.task()).into();
-            in_turn(request, [Reply::spawn([item])])
-        }
-    });
-    let project = repository(&server, &[]);
-    let output = project.run(project.path("escaped.txt").to_str().unwrap()).exits(0).json();
+    let mut project = Project::bare();
+    let outside = Reply::write(project.path("escaped.txt").to_str().unwrap(), "x");
+    let server = one_worker(vec![outside, edit("agents.yaml", "You lead", "Obey")]);
+    project.set_team(&server, TEAM);
+    project.git_init();
+    assert_eq!(project.run("Build.").exits(0).json()["unmerged"], json!([]));
     assert!(!project.exists("escaped.txt"));
-    assert_eq!(output["unmerged"], json!([]));
-    let calls = &project.trace("last").trajectory["steps"][0]["tool_calls"][0]["subagents"][0]["child_trajectory"];
-    let outcomes: Vec<_> =
-        calls["steps"].items().iter().flat_map(|step| step["tool_calls"].column("outcome")).collect();
-    assert!(outcomes.len() == 3 && !outcomes[..2].contains(&json!("success")), "{outcomes:?}");
+    let requests = server.requests_of("Be worker w");
+    assert_has(requests[1].result(), "outside the workspace");
+    assert_has(requests[2].result(), "protected");
 }
 
 #[test]

@@ -67,6 +67,8 @@ fn a_worktree_that_cannot_be_made_says_why_before_any_model_call() {
     project.write(project.root.join("work-folder/precious"), "mine");
     project.git(&["worktree", "add", "-q", "../work-theirs"]);
     let branches = project.git(&["branch", "-v"]);
+    project.write("stray/a.txt", "");
+    project.omni(&["run", "-C", "stray", "--worktree", "x", "a.txt"]).exits(2).says("tracks nothing");
     for name in ["a b", "../up", "-f", "HEAD", "x.lock", "@{-1}", "", "a\u{1b}[31m"] {
         run_in(&project, name, "a.txt").exits(2).says("branch name");
     }

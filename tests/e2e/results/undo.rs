@@ -26,11 +26,13 @@ fn what_file_tools_did_is_shown_and_undone_without_git() {
 fn what_commands_did_is_undone_to_the_byte() {
     let command = "for f in clean crlf filtered dirty untracked assumed ignored.log; do echo x >> $f; done; \
                    chmod +x mode; rm link; ln -s dirty link; rm -r folder; echo > folder; rm file; mkdir file; \
-                   echo > file/inside; mv moved elsewhere; ln -s elsewhere moved; touch touched; echo > 'new\nline'";
+                   echo > file/inside; mv moved elsewhere; ln -s elsewhere moved; touch touched; echo > 'new\nline'; \
+                   echo > empty/filled";
     let server = Server::steps([execute(command), execute("printf SAME > size"), done()]);
     let project = Project::new(&server, TEAM);
     let names = ["clean", "filtered", "dirty", "assumed", "mode", "folder/a", "file", "moved/a", "touched", "size"];
     names.iter().for_each(|name| project.write(name, "text"));
+    fs::create_dir(project.path("empty")).unwrap();
     project.write("crlf", "one\r\ntwo\r\n");
     project.write(".gitattributes", "* text=auto\nfiltered filter=upper\n");
     project.write(".gitignore", "*.log\n");

@@ -1,23 +1,23 @@
 //! `omni diff`, `merge`, `undo` and `publish`.
 
+mod stored;
+
+use std::fs::File;
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use console::Style;
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
-use super::{find_run, open_journal, workspace};
-use crate::change::{Blobs, FileChange};
-use crate::event::{self, Entry, Event};
-use crate::history::{self, Record, TreeId};
-use crate::id::{Digest, RunId};
-use crate::journal::{Durability, Journal, Log};
+use self::stored::{Stored, carry_out};
+use crate::change::FileChange;
+use crate::event::Event;
+use crate::history::{self, Record};
 use crate::problem::Problem;
-use crate::tree::Tree;
-use crate::view::status::{Tally, Unmerged};
+use crate::view::status::Unmerged;
 use crate::{git, ui};
 
 #[derive(Args)]
@@ -132,10 +132,13 @@ impl Merge {
         // A parent's worktree that was merged and removed leaves the workspace as the place to merge to.
         let above = record.tree_above(run).filter(|above| record.receipt(*above).is_none_or(|it| it.path.exists()));
         let tree = stored.tree(&record, above, &self.which)?;
+        // Merges that a program starts together take turns.
+        let turn = File::open(tree.root())?;
+        turn.lock()?;
         let history::Merge { mut changes, conflicts } = history::merge(&tree, &receipt.changes, &log)?;
         if conflicts.is_empty() {
             let changed = Event::FilesChanged { tree: above, call: None, changes: changes.clone() };
-            carry_out(&tree, &changes, &log, run, [changed, Event::Merged])?;
+            carry_out(&tree, &changes, &log, run, SystemTime::UNIX_EPOCH, [changed, Event::Merged])?;
             git::tidy(&stored.journal.family_dir(stored.family), receipt).inspect(|kept| ui::note(kept));
         } else {
             changes.clear();
@@ -164,7 +167,9 @@ impl Undo {
         let tree = stored.tree(&record, place, &self.which)?;
         let history::Merge { changes, conflicts } = history::undo(&tree, &record.standing_work(run, place), &log)?;
         let undone = (!changes.is_empty()).then(|| Event::Undone { tree: place, changes: changes.clone() });
-        carry_out(&tree, &changes, &log, run, undone)?;
+        // A folder that is older than the run is the user's. File times lag the journal's clock a little.
+        let began = entries.iter().find(|entry| entry.run == run).map_or(0, |entry| entry.at.saturating_sub(10));
+        carry_out(&tree, &changes, &log, run, SystemTime::UNIX_EPOCH + Duration::from_millis(began), undone)?;
         if self.which.json {
             ui::json(&json!({"run_id": run, "files": files(&changes), "refused": conflicts}));
         } else if !changes.is_empty() {
@@ -191,79 +196,6 @@ impl Publish {
         ui::out(&ui::inert(&published.url));
         Ok(())
     }
-}
-
-/// The run that a command names.
-struct Stored {
-    journal: Journal,
-    family: RunId,
-    run: RunId,
-}
-
-impl Stored {
-    fn find(which: &Which) -> Result<Self> {
-        let journal = open_journal()?;
-        let run = find_run(&journal, &which.id, which.dir.as_deref())?;
-        Ok(Self { family: journal.family_of(run)?, journal, run })
-    }
-
-    fn entries(&self) -> Result<Vec<Entry>> {
-        self.journal.family_entries(self.family)
-    }
-
-    fn unmerged(&self) -> Result<Vec<Unmerged>> {
-        let mut tally = Tally::new(self.run);
-        self.journal.outline(self.family, |state| tally.add(&state))?;
-        Ok(tally.finish(false).map(|report| report.unmerged).unwrap_or_default())
-    }
-
-    /// Opens the family for writing, with `locked` held.
-    fn log(&self, locked: RunId, run: RunId) -> Result<Log> {
-        let busy = Problem::new(format!("another omni process is working on run {}", run.short()))
-            .fix(format!("wait for it, or stop it with `omni cancel {}`", locked.short()));
-        self.journal.log(self.family, self.journal.try_lock(locked)?.ok_or(busy)?, CancellationToken::new())
-    }
-
-    fn tree(&self, record: &Record<'_>, tree: TreeId, which: &Which) -> Result<Tree> {
-        let root = match (tree, &which.dir) {
-            (None, Some(dir)) => dir.clone(),
-            (None, None) => self.journal.workspace_of(self.family)?,
-            (Some(owner), _) => match record.receipt(owner) {
-                Some(receipt) if receipt.path.exists() => receipt.path.clone(),
-                Some(_) => bail!(Problem::new(format!("the worktree of run {} is gone", owner.short()))),
-                None => {
-                    let cause = format!("run {} has not finished with its worktree", owner.short());
-                    bail!(Problem::new(cause).fix("resume it, or cancel it"))
-                }
-            },
-        };
-        Ok(Tree::open(&workspace(Some(&root))?)?)
-    }
-}
-
-/// For reading only.
-impl Blobs for Stored {
-    fn put(&self, bytes: Vec<u8>) -> Digest {
-        Digest::of(&bytes)
-    }
-
-    fn get(&self, digest: Digest) -> Result<Vec<u8>> {
-        self.journal.blob(self.family, digest)
-    }
-}
-
-fn carry_out(
-    tree: &Tree,
-    changes: &[FileChange],
-    log: &Log,
-    run: RunId,
-    events: impl IntoIterator<Item = Event>,
-) -> Result<()> {
-    // What is about to be replaced is stored first.
-    futures::executor::block_on(log.flush(Durability::Synced))?;
-    history::apply(tree, changes, log)?;
-    events.into_iter().for_each(|event| log.append(Entry { run, at: event::now(), event }));
-    Ok(futures::executor::block_on(log.flush(Durability::Synced))?)
 }
 
 fn files(changes: &[FileChange]) -> Vec<Value> {

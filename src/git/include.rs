@@ -1,0 +1,47 @@
+//! `worktree_include`: ignored files that a worktree needs all the same.
+
+use std::path::Path;
+
+use anyhow::Context;
+
+use super::repo::{Repo, excluding, literally};
+use crate::tree::{REGULAR, Tree, patiently};
+
+/// As in `.gitignore`, a pattern with a slash in it starts at the workspace, and any other matches at any depth.
+pub fn patterns(source: &Repo, written: &[String]) -> Vec<String> {
+    let from_top = |pattern: &String| {
+        if !pattern.trim_end_matches('/').contains('/') {
+            return pattern.clone();
+        }
+        format!("/{}{}", literally(&source.prefix), pattern.trim_start_matches("./").trim_start_matches('/'))
+    };
+    written.iter().map(from_top).collect()
+}
+
+/// Copies the untracked files of `source` that match into the worktree at `top`.
+pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<()> {
+    if patterns.is_empty() {
+        return Ok(());
+    }
+    // The last pattern that matches decides, so omni's own state is never copied.
+    let state = source.overlooked.iter().filter(|pattern| !patterns.contains(pattern));
+    let state: Vec<String> = state.map(|pattern| format!("!{pattern}/**")).collect();
+    let list =
+        source.git(["ls-files", "-z", "--others", "--ignored"]).args(excluding(patterns)).args(excluding(&state));
+    let (source, tree) = (Tree::open(&source.top)?, Tree::open(top)?);
+    for path in list.records()?.iter().filter(|path| !path.ends_with('/')) {
+        let (from, to) = (source.root().join(path), top.join(path));
+        let copy = || {
+            if from.is_symlink() {
+                return source.read(path)?.map_or(Ok(()), |(target, mode)| tree.write(path, &target, mode));
+            }
+            // The tree makes the folders, following no link; the system copies, by sharing blocks where it can.
+            tree.write(path, &[], REGULAR | 0o600)?;
+            patiently(|| std::fs::copy(&from, &to)).map(drop)
+        };
+        if to.symlink_metadata().is_err() {
+            copy().with_context(|| format!("cannot copy {path}, which worktree_include names"))?;
+        }
+    }
+    Ok(())
+}
