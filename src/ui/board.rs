@@ -6,7 +6,7 @@ use super::row::{Kind, Row};
 use crate::event::{self, Boards, Entry, Event, Millis, Start};
 use crate::id::RunId;
 use crate::runtime::Update;
-use crate::state::RunState;
+use crate::state::{RunState, Status};
 use crate::usage::Usage;
 
 /// Only the end of a reply can be on the screen, so only about this many bytes of it are kept.
@@ -25,6 +25,8 @@ pub(super) struct Board {
     pub tasks: Boards,
     /// The reply that the lead is receiving.
     pub reply: String,
+    /// The lead has an answer, which is about to be printed.
+    pub answered: bool,
 }
 
 impl Board {
@@ -118,6 +120,7 @@ impl Board {
             event => matches!(event, Event::ModelRequested { .. } | Event::ModelFailed { .. } | Event::Finished(_)),
         };
         if row.depth == 0 && outdates_reply {
+            self.answered = matches!(row.kind, Kind::Agent) && row.status() == Status::Succeeded;
             self.reply.clear();
         }
     }

@@ -16,8 +16,10 @@ const MOST_LISTED: usize = 10;
 
 /// Prints the closing line, any error, and the command that continues a paused run.
 pub fn closing(report: &Report) {
-    let mut lines = vec![summary(report)];
-    let remarks = report.error.iter().map(|error| inert(error).into_owned()).chain(missing(report));
+    // An answer or a map's rows may be right above.
+    let below_result = Stream::Out.is_terminal() && Stream::Err.is_terminal() && report.status == Status::Succeeded;
+    let mut lines = Vec::from_iter(below_result.then(String::new).into_iter().chain([summary(report)]));
+    let remarks = report.error.iter().map(|error| inert(error).into_owned());
     let remarks = remarks.chain(unmerged(report)).chain(next_steps(report));
     lines.extend(remarks.map(|remark| format!("  {}", remark.replace('\n', "\n  "))));
     styled(Stream::Err, &lines.join("\n"));
@@ -50,12 +52,6 @@ fn listed(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
     lines.take(MOST_LISTED).chain(rest.map(|rest| format!("and {rest} more"))).collect()
 }
 
-fn missing(report: &Report) -> Option<String> {
-    let map = report.map.as_ref().filter(|map| !map.missing.is_empty() && report.status == Status::Succeeded)?;
-    let items = listed(map.missing.iter().map(|item| clip(&format::value(item), 60)));
-    Some(format!("{} {}", yellow("missing:"), items.join(", ")))
-}
-
 fn unmerged(report: &Report) -> Vec<String> {
     listed(report.unmerged.iter().map(|work| {
         let what = one_line(&format!("{}, {} on {}", work.agent_id, count(work.files.len(), "file"), work.branch));
@@ -66,6 +62,8 @@ fn unmerged(report: &Report) -> Vec<String> {
 fn next_steps(report: &Report) -> Vec<String> {
     let root = report.root_run_id.short();
     let command = |purpose: &str, arguments: String| format!("{purpose}: {}", bold(&format!("omni {arguments}")));
+    let is_incomplete_map =
+        report.agent_id == "map" && report.termination_reason == Some(TerminationReason::Incomplete);
     match (report.status, &report.budget) {
         (Status::AwaitingApproval, _) => {
             let mut lines = listed(report.approvals.iter().map(|asked| {
@@ -82,9 +80,7 @@ fn next_steps(report: &Report) -> Vec<String> {
             vec![format::shortfall(shortfall), command("to continue", raise)]
         }
         (Status::Interrupted, _) => vec![command("to continue", format!("resume {root}"))],
-        (Status::Failed, _)
-            if report.map.is_some() && report.termination_reason == Some(TerminationReason::Incomplete) =>
-        {
+        (Status::Failed, _) if is_incomplete_map => {
             vec![command("to run the missing items again", format!("resume {root}"))]
         }
         _ => Vec::new(),

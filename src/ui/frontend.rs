@@ -1,6 +1,7 @@
 //! Shows a running family to a person, a log or a script.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -43,6 +44,8 @@ pub struct Ui {
     narrator: Mutex<Narrator>,
     printer: Printer,
     prompter: Arc<Prompter>,
+    /// Lines have stayed on stderr, from which an answer must be set apart.
+    has_said: AtomicBool,
 }
 
 impl Ui {
@@ -55,7 +58,15 @@ impl Ui {
         let board = Arc::new(Mutex::new(Board::default()));
         let printer = Printer::start(matches!(progress, Progress::Live).then(|| board.clone()));
         let prompter = Prompter::new(printer.clone());
-        Arc::new(Self { mode, progress, board, narrator: Mutex::default(), printer, prompter })
+        Arc::new(Self {
+            mode,
+            progress,
+            board,
+            narrator: Mutex::default(),
+            printer,
+            prompter,
+            has_said: AtomicBool::new(false),
+        })
     }
 
     /// Writes what is left, clears what is live and restores the terminal.
@@ -63,13 +74,18 @@ impl Ui {
         if let Progress::Live = self.progress {
             let lines = log::leftovers(&self.board.lock());
             self.say(&lines);
+            if self.has_said.load(Ordering::Relaxed) && self.board.lock().answered {
+                self.say(&[String::new()]);
+            }
         }
-        self.printer.flush();
-        restore_terminal();
+        self.printer.stop();
+        keyboard::restore();
+        screen::clear();
     }
 
     fn say(&self, lines: &[String]) {
         if !lines.is_empty() {
+            self.has_said.store(true, Ordering::Relaxed);
             self.printer.print(Stream::Err, Stream::Err.line(&lines.join("\n")));
         }
     }
@@ -106,14 +122,6 @@ impl Ui {
         }
     }
 
-    fn print_row(&self, row: &Value) {
-        let line = match Stream::Out.size() {
-            Some((_, columns)) => Stream::Out.line(&log::map_row(row, columns)),
-            None => json_line(row, false),
-        };
-        self.printer.print(Stream::Out, line);
-    }
-
     /// A program's output is its own, except that a terminal must not obey what a model put into it.
     fn relay(&self, stream: Stream, line: &[u8]) {
         let line = match stream.is_terminal() {
@@ -128,7 +136,7 @@ impl Frontend for Ui {
     fn update(&self, update: Update<'_>) {
         let stdout_is_free = !self.mode.json && !self.mode.events;
         match update {
-            Update::MapRow { row, .. } if stdout_is_free => self.print_row(row),
+            Update::MapRow { row, .. } if stdout_is_free => self.printer.print(Stream::Out, row_line(row)),
             Update::Printed { stderr: false, line } if stdout_is_free => self.relay(Stream::Out, line),
             Update::Printed { line, .. } => self.relay(Stream::Err, line),
             _ if self.mode.quiet => {}
@@ -146,6 +154,18 @@ impl Frontend for Ui {
 
     fn raise_budget(&self, shortfall: Shortfall) -> BoxFuture<'static, Option<f64>> {
         self.prompter.raise_budget(shortfall)
+    }
+}
+
+/// Prints a row of a map's ledger: readable at a terminal, and as one line of JSON in a pipe.
+pub fn map_row(row: &Value) {
+    screen::print(Stream::Out, &row_line(row));
+}
+
+fn row_line(row: &Value) -> Vec<u8> {
+    match Stream::Out.size() {
+        Some((_, columns)) => Stream::Out.line(&log::map_row(row, columns)),
+        None => json_line(row, false),
     }
 }
 

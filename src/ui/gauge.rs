@@ -100,7 +100,8 @@ impl Tally {
         pace.set_position(pace.length().unwrap_or(0).saturating_sub(left));
     }
 
+    /// Unknown until an item succeeds, because a quick failure says nothing about the others.
     pub fn time_left(&self) -> Option<Duration> {
-        self.pace.as_ref().filter(|pace| pace.position() > 0).map(ProgressBar::eta)
+        self.pace.as_ref().filter(|pace| pace.position() > 0 && self.done > 0).map(ProgressBar::eta)
     }
 }

@@ -10,6 +10,7 @@ use rustix::process::{self, Signal};
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 
 const CTRL_C: u8 = 3;
+const CTRL_Z: u8 = 26;
 /// How many reads of a tenth of a second must stay empty before a question may appear.
 const QUIET_READS: usize = 3;
 
@@ -48,7 +49,8 @@ impl<'a> Keyboard<'a> {
         // A read that times out works on macOS too, where a terminal cannot be polled.
         mode.special_codes[SpecialCodeIndex::VMIN] = 0;
         mode.special_codes[SpecialCodeIndex::VTIME] = 1;
-        // Ctrl-C arrives as a key, so that the terminal is restored before the signal can end the process.
+        // Ctrl-C and Ctrl-Z arrive as keys, so that the terminal is restored before their signals take effect.
+        mode.special_codes[SpecialCodeIndex::VSUSP] = libc::_POSIX_VDISABLE;
         mode.special_codes[SpecialCodeIndex::VINTR] = libc::_POSIX_VDISABLE;
         let keyboard = Self { tty, mode, lapsed };
         let mut quiet = 0;
@@ -71,7 +73,7 @@ impl<'a> Keyboard<'a> {
     }
 
     fn read(&self) -> Result<Vec<u8>, NoAnswer> {
-        // Set for every read, because a shell puts its own settings back when the job is suspended.
+        // Set for every read, because the job may have been suspended since the last.
         match &*SAVED.lock() {
             Some(_) if !(self.lapsed)() => termios::tcsetattr(&*self.tty, OptionalActions::Now, &self.mode)?,
             _ => return Err(NoAnswer::Lapsed),
@@ -84,14 +86,24 @@ impl<'a> Keyboard<'a> {
         }
         if bytes.contains(&CTRL_C) {
             restore();
-            // The terminal would have signalled the whole job, so that a script that runs omni stops too.
-            match termios::tcgetpgrp(&*self.tty) {
-                Ok(group) if group == process::getpgrp() => process::kill_process_group(group, Signal::INT)?,
-                _ => process::kill_process(process::getpid(), Signal::INT)?,
-            }
+            self.signal(Signal::INT)?;
             return Err(NoAnswer::Interrupted);
         }
+        if bytes.contains(&CTRL_Z) {
+            SAVED.lock().as_ref().map(set).transpose()?;
+            self.signal(Signal::TSTP)?;
+            // Another thread may take the signal. A read begun before it does would go on in the shell's mode.
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
         Ok(bytes)
+    }
+
+    /// Signals the whole job, as the terminal would have, so that a script that runs omni stops too.
+    fn signal(&self, signal: Signal) -> rustix::io::Result<()> {
+        match termios::tcgetpgrp(&*self.tty) {
+            Ok(group) if group == process::getpgrp() => process::kill_process_group(group, signal),
+            _ => process::kill_process(process::getpid(), signal),
+        }
     }
 }
 
@@ -103,7 +115,9 @@ impl Drop for Keyboard<'_> {
 
 /// Puts the terminal's settings back, from any thread.
 pub(super) fn restore() {
-    if let Some((tty, mode)) = SAVED.lock().take() {
-        _ = termios::tcsetattr(&*tty, OptionalActions::Now, &mode);
-    }
+    _ = SAVED.lock().take().as_ref().map(set);
+}
+
+fn set((tty, mode): &(Arc<File>, Termios)) -> rustix::io::Result<()> {
+    termios::tcsetattr(&**tty, OptionalActions::Now, mode)
 }

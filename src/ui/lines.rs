@@ -11,6 +11,8 @@ use crate::state::Status;
 
 /// Columns spread wider than this are hard to read across.
 const WIDEST: usize = 110;
+/// A lead's model is left out rather than cut what the lead is doing below this.
+const LONGEST_DOING: usize = 36;
 
 /// Lays out a set of rows so that their columns line up.
 pub(super) struct Layout<'a> {
@@ -21,6 +23,7 @@ pub(super) struct Layout<'a> {
     profile: usize,
     bar: usize,
     steps: usize,
+    unit: &'static str,
 }
 
 impl<'a> Layout<'a> {
@@ -36,7 +39,13 @@ impl<'a> Layout<'a> {
         };
         let profile = widest(agents().map(|row| &row.profile)).min(profile);
         let steps = widest(agents().map(|row| format!("{0}/{0}", row.max_steps)));
-        Self { board, now, columns, name, profile, bar, steps }
+        Self { board, now, columns, name, profile, bar, steps, unit: if columns < 76 { "" } else { " tok" } }
+    }
+
+    /// For ended runs: no wider than their results need, so that a narrower window later has less to rewrap.
+    pub fn snug(self, rows: &[&Row]) -> Self {
+        let needed = self.name + self.profile + widest(rows.iter().filter_map(|row| row.result())) + 22;
+        Self { columns: self.columns.min(needed), ..self }
     }
 
     pub fn lines(&self, row: &Row) -> Vec<String> {
@@ -60,7 +69,7 @@ impl<'a> Layout<'a> {
             _ => (&row.profile, self.doing(row)),
         };
         // What a run is doing matters more than what it is.
-        let spare = room.saturating_sub(width(&name) + width(&doing).min(room / 2) + 4);
+        let spare = room.saturating_sub(width(&name) + width(&doing).min(LONGEST_DOING) + 4);
         let about = if spare >= width(about).min(12) { dim(&clip(about, spare)) } else { String::new() };
         format!("{}  {figures}", fit(&joined([name, about, doing], "  "), room))
     }
@@ -91,8 +100,8 @@ impl<'a> Layout<'a> {
             cells.push(joined([bar.unwrap_or_default(), steps], " "));
         }
         cells.push(self.doing(row));
-        let unit = if self.columns >= 76 { " tok" } else { "" };
-        let figures = format!("{:>5}{unit}  {}", format::tokens(row.tokens), clock(row.time(self.now)));
+
+        let figures = format!("{:>5}{}  {}", format::tokens(row.tokens), self.unit, clock(row.time(self.now)));
         format!("{} {}", fit(&joined(cells, "  "), self.columns.saturating_sub(width(&figures) + 1)), dim(&figures))
     }
 

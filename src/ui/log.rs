@@ -130,7 +130,7 @@ pub(super) fn farewells<'a>(board: &Board, rows: impl IntoIterator<Item = &'a Ro
     if rows.is_empty() {
         return Vec::new();
     }
-    let layout = Layout::new(board, &rows, columns(), event::now());
+    let layout = Layout::new(board, &rows, columns(), event::now()).snug(&rows);
     rows.iter().flat_map(|row| layout.lines(row)).collect()
 }
 

@@ -24,7 +24,7 @@ mod tree;
 pub use approval::approval_lines;
 pub use closing::closing;
 pub use format::{cost, elapsed, tokens};
-pub use frontend::{Mode, Ui, restore_terminal};
+pub use frontend::{Mode, Ui, map_row, restore_terminal};
 pub use otlp::export_spans;
 pub use output::{answer, at_terminal, error, json, note, out, table};
 pub use prompt::confirm;

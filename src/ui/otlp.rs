@@ -11,6 +11,7 @@ use prost::Message;
 
 use super::note;
 use crate::event::Entry;
+use crate::model::Clients;
 use crate::view::trace::{attribute, spans};
 
 /// Far below the standard's ten seconds, because a person is waiting for the process to exit.
@@ -37,14 +38,9 @@ async fn send(url: &str, spans: &[Span]) -> Result<()> {
         "omni speaks http/protobuf (usually port 4318), not grpc"
     );
     let timeout = setting("TIMEOUT").and_then(|millis| millis.parse().ok()).map_or(TIMEOUT, Duration::from_millis);
-    // A redirect would take the headers, which hold credentials, to a host that nobody configured.
-    let mut client = reqwest::Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
-    if url.starts_with("http:") {
-        client = client.tls_certs_only([]);
-    }
-    let client = client.build()?;
+    let client = Clients::default().for_url(&url.parse().context("the endpoint is no URL")?)?;
     for batch in spans.chunks(SPANS_PER_REQUEST) {
-        let mut request = client.post(url).header("content-type", "application/x-protobuf");
+        let mut request = client.post(url).timeout(timeout).header("content-type", "application/x-protobuf");
         for (name, value) in pairs(setting("HEADERS")) {
             request = request.header(name, value);
         }

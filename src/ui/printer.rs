@@ -22,6 +22,7 @@ enum Order {
     Show(Option<Prompt>),
     Pin,
     Flush(SyncSender<()>),
+    Stop,
 }
 
 #[derive(Clone)]
@@ -56,6 +57,12 @@ impl Printer {
         self.flush();
     }
 
+    /// Returns once everything sent so far has been written, and nothing more will be.
+    pub fn stop(&self) {
+        _ = self.0.send(Order::Stop);
+        self.flush();
+    }
+
     /// Returns once everything sent so far has been written.
     pub fn flush(&self) {
         let (done, wait) = mpsc::sync_channel(1);
@@ -78,9 +85,12 @@ impl Press {
             let eager = self.board.is_none() && !self.batch.1.is_empty();
             let patience = if eager { Duration::ZERO } else { due.saturating_duration_since(Instant::now()) };
             match inbox.recv_timeout(patience) {
-                Ok(order) => self.obey(order),
+                Ok(Order::Print(stream, lines)) => self.gather(stream, lines),
+                Ok(Order::Show(prompt)) => self.show(prompt),
+                Ok(Order::Pin) => self.print_question(false),
+                Ok(Order::Flush(_dropped_when_done)) => self.write(),
                 Err(RecvTimeoutError::Timeout) => self.write(),
-                Err(RecvTimeoutError::Disconnected) => return self.write(),
+                Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => return self.write(),
             }
             if Instant::now() >= due {
                 self.draw();
@@ -89,28 +99,20 @@ impl Press {
         }
     }
 
-    fn obey(&mut self, order: Order) {
-        match order {
-            Order::Print(stream, lines) => {
-                if stream != self.batch.0 || self.batch.1.len() > BATCH {
-                    self.write();
-                }
-                self.batch.0 = stream;
-                self.batch.1.extend(lines);
-            }
-            Order::Show(prompt) => {
-                self.prompt = prompt;
-                if !can_draw() {
-                    self.print_question(true);
-                }
-                self.draw();
-            }
-            Order::Pin => self.print_question(false),
-            Order::Flush(done) => {
-                self.write();
-                _ = done.send(());
-            }
+    fn gather(&mut self, stream: Stream, lines: Vec<u8>) {
+        if stream != self.batch.0 || self.batch.1.len() > BATCH {
+            self.write();
         }
+        self.batch.0 = stream;
+        self.batch.1.extend(lines);
+    }
+
+    fn show(&mut self, prompt: Option<Prompt>) {
+        self.prompt = prompt;
+        if !can_draw() {
+            self.print_question(true);
+        }
+        self.draw();
     }
 
     fn write(&mut self) {

@@ -105,7 +105,8 @@ impl Row {
     pub fn restore(&mut self, state: &RunState) {
         let now = event::now();
         state.setup.iter().for_each(|setup| self.prepare(setup, now));
-        self.steps = state.attempt().iter().filter_map(Item::step).count();
+        let earlier = state.all_steps().count() - state.attempt().iter().filter_map(Item::step).count();
+        self.steps = (state.steps as usize).saturating_sub(earlier);
         (self.attempts, self.tokens) = (state.attempts, state.usage.tokens());
         self.model_call = state.requested.map(|_| ModelCall::Thinking);
         if let Some(step) = state.open_step() {

@@ -4,7 +4,8 @@
 //! here down", which stays right when a resize rewraps the rows, and a key that the terminal echoes spoils nothing.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Once, OnceLock};
 use std::time::Duration;
 
 use console::Term;
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 
 /// Steps right first, because tmux takes an erase from the top left corner as a request to save the screen.
 const ERASE: &str = "\r\x1b[K\x1b[C\x1b[J\r";
+const SHOW_CURSOR: &str = "\x1b[?25h";
 const WRAP_OFF: &str = "\x1b[?7l";
 const WRAP_ON: &str = "\x1b[?7h";
 
@@ -78,12 +80,22 @@ struct Screen {
     ended: bool,
 }
 
+/// Whether the region is on the screen. It is outside the lock for the sake of the signal handler.
+static DRAWN: AtomicBool = AtomicBool::new(false);
 static SCREEN: Mutex<Screen> = Mutex::new(Screen { region: Vec::new(), held: None, ended: false });
 
 impl Screen {
     fn erase(&mut self) {
-        if !std::mem::take(&mut self.region).is_empty() {
+        if DRAWN.swap(false, Ordering::Relaxed) {
             Stream::Err.write(ERASE.as_bytes());
+        }
+    }
+
+    fn clear(&mut self) {
+        self.erase();
+        if self.held.is_some() {
+            Stream::Err.write(format!("\n{SHOW_CURSOR}").as_bytes());
+            self.release();
         }
     }
 
@@ -108,7 +120,8 @@ pub(super) fn print(stream: Stream, bytes: &[u8]) {
 /// Replaces the region. `rows` must fit the window, with one row to spare.
 pub(super) fn paint(rows: Vec<String>) {
     let mut screen = SCREEN.lock();
-    if screen.ended || screen.held.is_some() || screen.region == rows || in_background() {
+    let unchanged = screen.region == rows && DRAWN.load(Ordering::Relaxed);
+    if screen.ended || screen.held.is_some() || unchanged || in_background() {
         return;
     }
     if rows.is_empty() {
@@ -118,6 +131,30 @@ pub(super) fn paint(rows: Vec<String>) {
     let body: String = rows.iter().map(|row| format!("\r\n\x1b[2K{}", Stream::Err.with_styles(row))).collect();
     Stream::Err.write(format!("{WRAP_OFF}\r\x1b[K{body}\x1b[J{WRAP_ON}\x1b[{}A\r", rows.len()).as_bytes());
     screen.region = rows;
+    DRAWN.store(true, Ordering::Relaxed);
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(erase_on_ctrl_z);
+}
+
+/// The shell is about to print where the region is.
+fn erase_on_ctrl_z() {
+    extern "C" fn suspend(signal: libc::c_int) {
+        // SAFETY: all of these may be called in a signal handler, and `ERASE` is static.
+        unsafe {
+            if DRAWN.swap(false, Ordering::Relaxed) {
+                libc::write(libc::STDERR_FILENO, ERASE.as_ptr().cast(), ERASE.len());
+            }
+            let mut blocked = std::mem::zeroed();
+            libc::sigemptyset(&raw mut blocked);
+            libc::sigaddset(&raw mut blocked, signal);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const blocked, std::ptr::null_mut());
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+        erase_on_ctrl_z();
+    }
+    // SAFETY: the handler has the signature that `signal` expects.
+    unsafe { libc::signal(libc::SIGTSTP, suspend as *const () as libc::sighandler_t) };
 }
 
 fn in_background() -> bool {
@@ -132,19 +169,21 @@ pub(super) fn lend<T>(dialog: impl FnOnce() -> T) -> T {
         screen.held = Some(Vec::new());
     }
     let result = dialog();
-    _ = Term::stderr().show_cursor();
+    Stream::Err.write(SHOW_CURSOR.as_bytes());
     SCREEN.lock().release();
     result
 }
 
-/// Erases the region for good, and takes the terminal back from any dialog.
+/// Erases the region, and takes the terminal back from any dialog.
+pub(super) fn clear() {
+    SCREEN.lock().clear();
+}
+
+/// As [`clear`], for good.
 pub(super) fn end() {
     // A terminal that takes no output, as after Ctrl-S, must not keep the process alive.
-    let Some(mut screen) = SCREEN.try_lock_for(Duration::from_millis(500)) else { return };
-    screen.ended = true;
-    screen.erase();
-    if screen.held.is_some() {
-        Stream::Err.write(b"\n\x1b[?25h");
-        screen.release();
+    if let Some(mut screen) = SCREEN.try_lock_for(Duration::from_millis(500)) {
+        screen.ended = true;
+        screen.clear();
     }
 }

@@ -14,8 +14,8 @@ use crate::view::trace::{CallOutcome, CallView, Family, Member};
 const HEADER: [&str; 9] = ["AGENT", "RUN", "STATUS", "MODEL", "PROFILE", "STEPS", "TOKENS", "COST", "TIME"];
 /// The columns that a narrow window does without, in that order: the status in words, the model, the profile.
 const SPARED: [usize; 3] = [2, 3, 4];
-const NARROWEST_BAR: usize = 8;
-const WIDEST_BAR: usize = 30;
+const NARROWEST_BAR: usize = 12;
+const WIDEST_BAR: usize = 24;
 const WIDEST_CELL: usize = 36;
 
 /// With `steps`, every step and call is listed below its run.
@@ -82,7 +82,9 @@ impl<'a> Tree<'a> {
     fn cells(&self, member: &Member, branch: &str) -> Vec<String> {
         let (naming, state) = (self.family.naming(member), &member.state);
         let cell = |text: &str| clip(&one_line(text), WIDEST_CELL);
-        let name = if state.start.call.is_some() { &state.start.name } else { naming.label };
+        // A window is short of room, and the live display has called a worker by its own name too.
+        let in_full = state.start.call.is_some() && !Stream::Out.is_terminal();
+        let name = if in_full { &state.start.name } else { naming.label };
         let about = naming.about.map(|about| dim(&one_line(about))).unwrap_or_default();
         let name = clip(&joined([bold(&one_line(name)), about], " "), WIDEST_CELL);
         let steps = member.model().map(|_| state.steps.to_string()).unwrap_or_default();
@@ -126,8 +128,7 @@ impl<'a> Tree<'a> {
     fn step(&self, member: &Member, step: &Step) -> Vec<String> {
         let time = format::elapsed(between(step.requested_at, step.replied_at));
         let figures = dim(&format!("{} tok  {time}", format::tokens(step.usage.tokens())));
-        let heading =
-            joined([format!("step {}", step.number), figures, clip(&one_line(&step.reply.text()), 200)], "  ");
+        let heading = joined([format!("step {}", step.number), figures, clip(&one_line(&step.reply.text()), 80)], "  ");
         let calls = self.family.calls(member, step).flat_map(|call| self.call(&call));
         std::iter::once(heading).chain(calls.map(|line| format!("  {line}"))).collect()
     }

@@ -8,6 +8,7 @@ use opentelemetry_proto::tonic::trace::v1::{Span, Status as SpanStatus};
 use serde_json::{Value, json};
 
 use super::{CallOutcome, CallView, Family, Member};
+use crate::config::Provider;
 use crate::event::{Entry, Event, Job, Millis};
 use crate::id::{CallId, Digest};
 use crate::message::Outcome;
@@ -141,7 +142,16 @@ fn typed(key: &str, value: any_value::Value) -> KeyValue {
 
 fn model(member: &Member) -> Vec<KeyValue> {
     let Some(setup) = &member.state.setup else { return Vec::new() };
-    vec![attribute("gen_ai.request.model", &setup.model)]
+    let provider = match setup.provider {
+        Provider::Openai => "openai",
+        Provider::Anthropic => "anthropic",
+        Provider::Gemini => "gcp.gemini",
+        Provider::Azure => "azure.ai.openai",
+        Provider::Openrouter => "openrouter",
+        Provider::Ollama => "ollama",
+        Provider::OpenaiCompatible => "openai_compatible",
+    };
+    vec![attribute("gen_ai.provider.name", provider), attribute("gen_ai.request.model", &setup.model)]
 }
 
 fn usage(usage: Usage) -> impl Iterator<Item = KeyValue> {

@@ -163,7 +163,9 @@ function approvalNode({ approved, approver, note, capability, asked_by, argument
 
 function callNode(call) {
   const took = call.started_at_ms && call.finished_at_ms && elapsed(call.finished_at_ms - call.started_at_ms);
-  const gist = el("code", "", el("b", "", call.tool_name), " ", (strings(call.arguments)[0] ?? "").slice(0, 200));
+  const children = call.subagents.map((child) => runs.get(child.run_id));
+  const subject = children.map((child) => child.label).join(", ") || (strings(call.arguments)[0] ?? "");
+  const gist = el("code", "", el("b", "", call.tool_name), " ", subject.slice(0, 200));
   const node = el(
     "details",
     "",
@@ -171,7 +173,7 @@ function callNode(call) {
     call.approvals.map(approvalNode),
     Object.entries(call.arguments ?? {}).map(([name, value]) => [el("small", "", name), block(written(value))]),
     call.result && [el("small", "", "result"), block(call.result)],
-    call.subagents.map((child) => link(runs.get(child.run_id))),
+    children.map(link),
     call.allowed_by && el("p", "faint", `Allowed by ${call.allowed_by}`),
   );
   node.open = query ? callText(call).includes(query) : call.approvals.length > 0;
