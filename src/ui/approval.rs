@@ -1,5 +1,7 @@
 //! Words a request for approval: who asks, why, and exactly what would happen.
 
+use indexmap::IndexSet;
+
 use super::format::{self, count, joined};
 use super::style::{bold, cyan, dim, green, red, yellow};
 use super::text::{visible, visible_line, wrap};
@@ -38,9 +40,9 @@ impl Question {
             [only] => wish(only),
             workers => format!("start {}", count(workers.len(), "worker")),
         };
-        let mut why: indexmap::IndexSet<&str> = approvals.iter().map(|each| each.action.capability.name()).collect();
+        let mut why: IndexSet<&str> = approvals.iter().map(|each| each.action.capability.name()).collect();
         why.extend(approvals.iter().map(|each| each.asked_by.as_str()));
-        let reasons: indexmap::IndexSet<&String> = approvals.iter().filter_map(|each| each.reason.as_ref()).collect();
+        let reasons: IndexSet<&String> = approvals.iter().filter_map(|each| each.reason.as_ref()).collect();
         let reasons = reasons.into_iter().flat_map(|reason| lines(reason, yellow));
         Self {
             title: visible_line(&format!("{asker} wants to {wish}")),

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::row::{Kind, Row};
+use super::text::clip;
 use crate::event::{self, Boards, Entry, Event, Millis, Start};
-use crate::id::RunId;
+use crate::id::{ApprovalId, RunId};
 use crate::runtime::Update;
 use crate::state::{RunState, Status};
 use crate::usage::Usage;
@@ -48,6 +49,12 @@ impl Board {
                 self.rows.range(place.clone()..).take_while(move |(other, _)| other.starts_with(place))
             });
         below.map(|(_, row)| row).filter(move |row| row.parent == Some(run))
+    }
+
+    /// What tells the run that asks from others of its name: a map's item, or the task that a program gave it.
+    pub fn errand(&self, approval: ApprovalId) -> Option<String> {
+        let row = self.rows().find(|row| row.asks.iter().any(|ask| ask.id == approval))?;
+        (row.depth > 0 && row.call.is_none()).then(|| clip(if row.in_map { &row.name } else { &row.profile }, 40))
     }
 
     pub fn apply(&mut self, update: Update<'_>) {
@@ -139,5 +146,39 @@ impl Board {
             _ => Vec::new(),
         };
         done.into_iter().filter_map(|run| self.remove(run)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::event::{End, Finish, Job, Request};
+    use crate::id::Digest;
+
+    #[test]
+    fn a_hundred_thousand_finished_runs_leave_nothing_behind() {
+        let (mut board, root) = (Board::default(), RunId::from_bits(0));
+        let mut record = |run, event| {
+            let entry = Entry { run, at: 0, event };
+            board.apply(Update::Recorded(&entry));
+            board.retire(&entry);
+        };
+        let job = Job::Agent { role: crate::config::Role::Agent("a".into()), assignment: None };
+        let request = Request { job, message: "".into(), options: Default::default() };
+        let (family, session, chat, team, name) = (root, root, root, Digest::of(b""), "a".into());
+        let start =
+            Start { family, parent: None, call: None, name, session, chat, depth: 0, team, request, origin: None };
+        let item = Arc::new(Start { parent: Some(root), ..start.clone() });
+        let (end, usage, forfeited) = (End::Cancelled, Usage::default(), Usage::default());
+        let finish =
+            Arc::new(Finish { end, usage, forfeited, steps: 0, attempts: 1, verification: None, receipt: None });
+        record(root, Event::Started(Arc::new(start)));
+        for run in (1..=100_000).map(RunId::from_bits) {
+            record(run, Event::Started(item.clone()));
+            record(run, Event::Finished(finish.clone()));
+        }
+        assert_eq!((board.rows.len(), board.places.len()), (1, 1));
     }
 }

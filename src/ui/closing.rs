@@ -20,7 +20,7 @@ pub fn closing(report: &Report) {
     let below_result = Stream::Out.is_terminal() && Stream::Err.is_terminal() && report.status == Status::Succeeded;
     let mut lines = Vec::from_iter(below_result.then(String::new).into_iter().chain([summary(report)]));
     let remarks = report.error.iter().map(|error| inert(error).into_owned());
-    let remarks = remarks.chain(unmerged(report)).chain(next_steps(report));
+    let remarks = remarks.chain(unmerged(report)).chain(commands(report));
     lines.extend(remarks.map(|remark| format!("  {}", remark.replace('\n', "\n  "))));
     styled(Stream::Err, &lines.join("\n"));
 }
@@ -59,7 +59,12 @@ fn unmerged(report: &Report) -> Vec<String> {
     }))
 }
 
-fn next_steps(report: &Report) -> Vec<String> {
+/// Prints, on stderr, what a paused run waits for and the command that continues it.
+pub fn next_steps(report: &Report) {
+    commands(report).iter().for_each(|line| styled(Stream::Err, line));
+}
+
+fn commands(report: &Report) -> Vec<String> {
     let root = report.root_run_id.short();
     let command = |purpose: &str, arguments: String| format!("{purpose}: {}", bold(&format!("omni {arguments}")));
     let is_incomplete_map =

@@ -149,7 +149,8 @@ impl Frontend for Ui {
     }
 
     fn approve(&self, asker: String, approvals: Vec<Arc<Approval>>) -> BoxFuture<'static, Answer> {
-        self.prompter.approve(asker, approvals)
+        let errand = approvals.first().and_then(|approval| self.board.lock().errand(approval.id));
+        self.prompter.approve(errand.map_or(asker.clone(), |errand| format!("{asker} ({errand})")), approvals)
     }
 
     fn raise_budget(&self, shortfall: Shortfall) -> BoxFuture<'static, Option<f64>> {

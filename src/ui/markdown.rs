@@ -222,3 +222,24 @@ impl Page {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::ui::text::is_active;
+
+    const PIECES: &str = r"(word|日| |\n|\n\n|- |1\. |> |# |\*|__|~~|`|```|\||\|-\||\[|\]\(|\)|<b>|&#27;|\x1b){0,40}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(5), ..Default::default() })]
+
+        #[test]
+        fn any_text_renders_to_inert_lines(text in PIECES, columns in 0..60usize) {
+            for line in render(&text, columns) {
+                prop_assert!(!console::strip_ansi_codes(&line).contains(|c| c == '\n' || is_active(c)), "{line:?}");
+            }
+        }
+    }
+}

@@ -22,7 +22,7 @@ mod text;
 mod tree;
 
 pub use approval::approval_lines;
-pub use closing::closing;
+pub use closing::{closing, next_steps};
 pub use format::{cost, elapsed, tokens};
 pub use frontend::{Mode, Ui, map_row, restore_terminal};
 pub use otlp::export_spans;

@@ -113,6 +113,13 @@ fn prompts_queue_while_other_workers_go_on() {
 }
 
 #[test]
+fn a_prompt_in_a_map_names_the_item() {
+    let (project, _server) = writer("hello");
+    let terminal = at_prompt(project.command(&["map", "Review {} now", "api.rs"]));
+    assert_has(terminal.screen(), "lead (api.rs) wants to");
+}
+
+#[test]
 fn always_spares_the_next_question() {
     let append = Reply::call("write_file", json!({"path": "a.txt", "content": "b", "mode": "append"}));
     let server = Server::steps([Reply::write("a.txt", "a"), append, Reply::text("Done.")]);
