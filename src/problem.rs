@@ -31,8 +31,8 @@ pub fn explain(error: &anyhow::Error) -> String {
 /// Points from an unknown name to the nearest known one, or lists them all when none is near.
 pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let unknown: String = unknown.chars().take(100).collect();
-    let scored = known.iter().map(|name| (strsim::jaro_winkler(&unknown, name), name));
+    let unknown: String = unknown.chars().take(100).flat_map(char::to_lowercase).collect();
+    let scored = known.iter().map(|name| (strsim::jaro_winkler(&unknown, &name.to_lowercase()), name));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((score, name)) if score > 0.8 => format!("did you mean `{name}`?"),
         Some(_) => format!("use one of: {}", known.join(", ")),

@@ -14,7 +14,7 @@ use super::strand::{Mode, Strand};
 use crate::event::{Event, Pause};
 use crate::problem::Problem;
 use crate::state::{Charge, Ledger, Refusal, RunState};
-use crate::usage::{Budget, Shortfall};
+use crate::usage::{Budget, Meter, Shortfall};
 
 #[derive(Default)]
 pub struct Purse {
@@ -47,6 +47,10 @@ impl Drop for Reservation<'_> {
 impl Purse {
     pub fn count(&self, run: &RunState) {
         self.ledger.lock().count(run);
+    }
+
+    pub fn spent(&self, meter: Meter) -> f64 {
+        self.ledger.lock().spent(meter)
     }
 
     pub fn limit(&self, limits: &Budget) {

@@ -20,7 +20,7 @@ use crate::id::RunId;
 use crate::journal::{Durability, Journal};
 use crate::model;
 use crate::problem::Problem;
-use crate::usage::{Budget, Meter, Usage};
+use crate::usage::{Budget, Meter, Shortfall, Usage};
 
 const COMMAND_POLL: Duration = Duration::from_millis(100);
 
@@ -198,7 +198,10 @@ impl Family {
             return (!self.settings.linger).then_some(Pause::Approval);
         }
         let obstacles = self.obstacles.lock();
-        obstacles.iter().rfind(|why| matches!(why, Pause::Budget(_))).or(obstacles.last()).cloned()
+        let empty = obstacles.iter().rev().find_map(|why| if let Pause::Budget(it) = why { Some(*it) } else { None });
+        // Siblings may have spent more since that run parked.
+        let empty = empty.map(|it| Pause::Budget(Shortfall { spent: self.purse.spent(it.meter), ..it }));
+        empty.or_else(|| obstacles.last().cloned())
     }
 }
 

@@ -69,6 +69,10 @@ impl Ledger {
         self.limits.extend(limits);
     }
 
+    pub fn spent(&self, meter: Meter) -> f64 {
+        self.spent.on(meter)
+    }
+
     pub fn limits(&self, meter: Meter) -> bool {
         self.limits.contains_key(&meter)
     }

@@ -1,0 +1,132 @@
+//! The tools by which a model starts children: `delegate_<name>` and `spawn_subagents`.
+
+mod arguments;
+mod results;
+mod specs;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::join_all;
+use serde_json::Value;
+
+use self::results::{delegated, spawned};
+use super::agent::AgentRun;
+use super::child::{Active, Child, Deadline};
+use super::gate::Verdict;
+use super::strand::Strand;
+use crate::action::{Action, Capability, Preview};
+use crate::config::{Agent, Role};
+use crate::event::{Finish, Job, Request};
+use crate::id::{CallId, RunId};
+use crate::message::{ToolCall, ToolResult};
+
+pub const SPAWN: &str = "spawn_subagents";
+const MOST_WORKERS: usize = 15;
+
+/// The children that one call would start.
+pub struct Batch {
+    call: CallId,
+    deadline: Option<Deadline>,
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    pub action: Action,
+    pub arguments: Value,
+    pub preview: Preview,
+    name: String,
+    request: Request,
+}
+
+impl AgentRun<'_> {
+    fn declared(&self) -> impl Iterator<Item = &Arc<Agent>> {
+        self.agent.sub_agents.iter().filter_map(|name| self.active.crew.team.agents.get(name))
+    }
+}
+
+impl Member {
+    fn new(tool: &str, name: String, agent: &Agent, arguments: &Value, request: Request) -> Self {
+        let (profile, assignment) = match &request.job {
+            Job::Agent { role: Role::Worker { profile, .. }, assignment } => (profile.clone(), assignment.as_ref()),
+            _ => (None, None),
+        };
+        let resource = Some(profile.clone().unwrap_or_else(|| name.clone()));
+        let preview = Preview::Child {
+            name: name.clone(),
+            profile,
+            model: agent.model.model.clone(),
+            effort: agent.reasoning_effort.map(|effort| effort.name().to_owned()),
+            task: request.message.to_string(),
+            role: assignment.map(|assignment| assignment.role.clone()),
+            output_path: assignment.map(|assignment| assignment.output_path.clone()),
+        };
+        let action = Action { resource, ..Action::new(Capability::Spawn, tool) };
+        Self { action, arguments: arguments.clone(), preview, name, request }
+    }
+
+    fn output_path(&self) -> Option<&str> {
+        if let Preview::Child { output_path, .. } = &self.preview { output_path.as_deref() } else { None }
+    }
+}
+
+/// What a child is found by: the call that started it, and its place in that call.
+pub fn child_key(call: CallId, part: usize) -> String {
+    format!("call {call} {part}")
+}
+
+type Ended = Result<(RunId, Arc<Finish>), String>;
+
+impl Batch {
+    /// A call's arguments with a person's edit of each part laid over them. `None` if no part was edited.
+    pub fn edited(call: &ToolCall, edit: impl Fn(usize) -> Option<Value>) -> Option<Value> {
+        if call.name != SPAWN {
+            return edit(0);
+        }
+        let mut arguments = call.arguments.clone();
+        for (part, worker) in arguments.get_mut("subagents")?.as_array_mut()?.iter_mut().enumerate() {
+            if let Some(edited) = edit(part) {
+                *worker = edited;
+            }
+        }
+        (arguments != call.arguments).then_some(arguments)
+    }
+
+    /// How many children the budget has yet to be charged for.
+    pub fn new_children(&self, parent: &Active, verdicts: &[Verdict]) -> Result<usize> {
+        let allowed = (0..self.members.len()).filter(|part| verdicts[*part].is_ok());
+        allowed
+            .map(|part| {
+                Ok(usize::from(parent.family.find(parent.run.id.child(&child_key(self.call, part)))?.is_none()))
+            })
+            .sum()
+    }
+
+    pub async fn run(self, parent: &Active, strand: &Strand, verdicts: &[Verdict]) -> Result<ToolResult> {
+        // The call counts as working until all have started, however quickly the first one parks.
+        let starting = strand.fork();
+        let start = |(part, (member, verdict)): (usize, (&Member, &Verdict))| {
+            let (key, call, crew, request) =
+                (child_key(self.call, part), Some(self.call), parent.crew.clone(), member.request.clone());
+            let child = Child { key, call, crew, request, deadline: self.deadline, afresh: false, slot: None };
+            let started = verdict.clone().map(|_| parent.start_child(strand, child));
+            async move {
+                Ok(match started {
+                    Ok(child) => {
+                        let child = child?;
+                        Ok((child.id(), child.finish().await?))
+                    }
+                    Err(denial) => Err(denial),
+                })
+            }
+        };
+        let children: Vec<_> = self.members.iter().zip(verdicts).enumerate().map(start).collect();
+        drop(starting);
+        parent.stand_aside();
+        let ended = join_all(children).await.into_iter().collect::<Result<Vec<Ended>>>()?;
+        Ok(match (self.members.as_slice(), ended.as_slice()) {
+            ([member], [Ok((id, finish))]) if member.output_path().is_none() => delegated(&member.name, *id, finish),
+            (members, ended) => spawned(members, ended),
+        })
+    }
+}

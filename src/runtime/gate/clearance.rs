@@ -1,0 +1,103 @@
+//! Applies the policy, and the decisions made so far, to each part of a call.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Effect;
+use crate::action::{Action, Preview};
+use crate::change::Blobs;
+use crate::event::{Approval, Decision};
+use crate::id::{ApprovalId, CallId};
+use crate::policy::{self, Ruling};
+use crate::runtime::agent::AgentRun;
+use crate::runtime::approvals::Question;
+
+/// Who allows one part of a call, or what the model is told of its denial.
+pub type Verdict = Result<String, String>;
+
+impl AgentRun<'_> {
+    /// A verdict for each part, or else the questions that must be answered first.
+    pub(super) async fn clear(
+        &self,
+        call: CallId,
+        tool_name: &str,
+        arguments: &Value,
+        effect: &Effect,
+    ) -> Result<(Vec<Verdict>, Vec<Question>)> {
+        let (active, run) = (self.active, &self.active.run);
+        let (mut verdicts, mut questions) = (Vec::new(), Vec::new());
+        for (part, actions) in effect.parts().into_iter().enumerate() {
+            let rule = |action| (policy::decide(&active.crew.team.policy, &self.agent.governance, action), action);
+            let rulings: Vec<(Ruling, &Action)> = actions.iter().map(rule).collect();
+            let id = ApprovalId::of(run.id, call, part);
+            let recorded = run.state().approvals.get(&id).cloned();
+            let Some((ruling, action)) = rulings.iter().rev().max_by_key(|(ruling, _)| ruling.effect) else {
+                verdicts.push(Ok("omni".to_owned()));
+                continue;
+            };
+            let asked = rulings.iter().filter(|(ruling, _)| ruling.effect == policy::Effect::Ask);
+            let asked: Vec<Action> = asked.map(|(_, action)| (*action).clone()).collect();
+            verdicts.push(match (ruling.effect, recorded) {
+                (policy::Effect::Deny, _) => Err(denial(ruling, action)),
+                (_, Some((approval, Some(decision)))) => verdict(&approval, &decision, actions),
+                (_, Some((approval, None))) => {
+                    questions.push(Question { approval, actions: asked });
+                    continue;
+                }
+                (policy::Effect::Allow, None) => Ok(ruling.by.clone()),
+                (policy::Effect::Ask, None) => match active.standing_approver(self.role, &asked)? {
+                    Some(approver) => Ok(approver),
+                    None => {
+                        let (arguments, preview) = effect.show(part, arguments, active.family.log()).await;
+                        let (tool_name, action) = (tool_name.to_owned(), (*action).clone());
+                        let (asked_by, reason) = (ruling.by.clone(), ruling.reason.clone());
+                        let approval = Approval { id, call, tool_name, arguments, action, asked_by, reason, preview };
+                        questions.push(Question { approval: Arc::new(approval), actions: asked });
+                        continue;
+                    }
+                },
+            });
+        }
+        Ok((verdicts, questions))
+    }
+}
+
+impl Effect {
+    fn parts(&self) -> Vec<&[Action]> {
+        match self {
+            Self::Tool(plan) => vec![&plan.actions],
+            Self::Children(batch) => batch.members.iter().map(|member| std::slice::from_ref(&member.action)).collect(),
+        }
+    }
+
+    async fn show(&self, part: usize, arguments: &Value, blobs: &dyn Blobs) -> (Value, Preview) {
+        match self {
+            Self::Tool(plan) => (arguments.clone(), plan.preview(blobs).await),
+            Self::Children(batch) => (batch.members[part].arguments.clone(), batch.members[part].preview.clone()),
+        }
+    }
+}
+
+fn denial(Ruling { by, reason, .. }: &Ruling, action: &Action) -> String {
+    let target = action.path.as_ref().or(action.resource.as_ref()).map(|target| format!(" on {target}"));
+    let reason = reason.as_ref().map(|reason| format!(": {reason}"));
+    format!(
+        "Denied by policy ({by}, {}{}){}",
+        action.capability,
+        target.unwrap_or_default(),
+        reason.unwrap_or_default()
+    )
+}
+
+fn verdict(approval: &Approval, decision: &Decision, actions: &[Action]) -> Verdict {
+    let Decision { approver, note, .. } = decision;
+    if !decision.approved {
+        Err(format!("Denied by {approver}{}", note.as_ref().map(|note| format!(": {note}")).unwrap_or_default()))
+    } else if decision.arguments.is_none() && !actions.contains(&approval.action) {
+        Err("Nothing ran: this call would no longer do what was approved. Make it again to ask anew.".to_owned())
+    } else {
+        Ok(approver.clone())
+    }
+}

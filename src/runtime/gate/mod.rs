@@ -1,0 +1,150 @@
+//! The one gate for every effect: resolve, apply policy, ask, check again, reserve, record the intent, execute.
+
+mod clearance;
+mod permit;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+pub use self::clearance::Verdict;
+use super::agent::AgentRun;
+use super::delegation::Batch;
+use super::run::Stopped;
+use super::strand::Strand;
+use super::{hooks, merge};
+use crate::action::Capability;
+use crate::event::Event;
+use crate::id::{ApprovalId, CallId};
+use crate::message::{Outcome, ToolCall, ToolResult};
+use crate::problem::suggest;
+use crate::state::{Charge, Step};
+use crate::tools::{Plan, Repeat};
+use crate::usage::Meter;
+
+const UNKNOWN_OUTCOME: &str = "unknown_outcome: omni was stopped while this call was running, so it may or may not \
+                               have taken effect. Check before you call it again.";
+
+/// What a call would do. Its parts are decided one by one: a batch has one for each child.
+enum Effect {
+    Tool(Plan),
+    Children(Batch),
+}
+
+impl AgentRun<'_> {
+    /// Takes one call to its recorded result.
+    pub async fn call(&self, id: CallId, call: &ToolCall, strand: Strand) -> Result<()> {
+        let result = match &call.invalid {
+            Some(why) => ToolResult::error(format!("Nothing ran: {why}")),
+            None => match self.contract.take(call) {
+                Some(result) => result,
+                None => self.pass(id, call, &strand).await?,
+            },
+        };
+        let result = self.offload(call, result)?;
+        self.active.run.record(Event::CallFinished { call: id, result: result.clone() });
+        hooks::after_tool(self.active, call, &result).await;
+        Ok(())
+    }
+
+    async fn pass(&self, id: CallId, call: &ToolCall, strand: &Strand) -> Result<ToolResult> {
+        let (active, run) = (self.active, &self.active.run);
+        let begun = run.state().call(id).is_some_and(|call| call.started_at.is_some());
+        let (effect, verdicts, edited) = loop {
+            let edited = self.edited_arguments(id, call);
+            let arguments = edited.as_ref().unwrap_or(&call.arguments);
+            let effect = match run.unless_stopped(self.resolve(id, &call.name, arguments)).await? {
+                Ok(Effect::Tool(Plan { repeat: Repeat::Unsafe, .. })) | Err(_) if begun => {
+                    return Ok(ToolResult::new(Outcome::Unknown, UNKNOWN_OUTCOME));
+                }
+                Ok(effect) => effect,
+                Err(why) => return Ok(ToolResult::error(why)),
+            };
+            let (verdicts, questions) = self.clear(id, &call.name, arguments, &effect).await?;
+            if questions.is_empty() {
+                break (effect, verdicts, edited);
+            }
+            // Things change while a person decides, so the call is then resolved and checked anew.
+            active.ask(strand, self.role, &questions).await?;
+        };
+
+        let mut allowed_by: Vec<&str> = verdicts.iter().flatten().map(String::as_str).collect();
+        allowed_by.dedup();
+        if allowed_by.is_empty() {
+            let denials: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
+            return Ok(ToolResult::new(Outcome::Denied, denials.join("\n")));
+        }
+        if !begun
+            && let Err(why) = hooks::before_tool(active, &call.name, edited.as_ref().unwrap_or(&call.arguments)).await?
+        {
+            return Ok(ToolResult::new(Outcome::Denied, format!("Denied by the before_tool hook: {why}")));
+        }
+
+        let children = if let Effect::Children(batch) = &effect { batch.new_children(active, &verdicts)? } else { 0 };
+        let charge =
+            Charge::default().with(Meter::ToolCalls, f64::from(!begun)).with(Meter::SubagentRuns, children as f64);
+        drop(active.reserve(strand, |_| Ok((charge, ()))).await?);
+        let stood_aside = matches!(effect, Effect::Tool(_)) && !active.holds_slot();
+        let _slot = if stood_aside { active.borrow_slot(strand).await? } else { None };
+        if run.is_stopped() {
+            return Err(Stopped.into());
+        }
+
+        run.record(Event::CallStarted { call: id, allowed_by: allowed_by.join(", ") });
+        let result = match effect {
+            Effect::Tool(plan) => self.execute(Some(id), plan).await?,
+            Effect::Children(batch) => batch.run(active, strand, &verdicts).await?,
+        };
+        merge::note_merge(self, &call.name, edited.as_ref().unwrap_or(&call.arguments), &result).await?;
+        Ok(match edited {
+            Some(arguments) => ToolResult::new(
+                result.outcome,
+                format!("A person changed the arguments to {arguments}\n\n{}", result.text),
+            ),
+            None => result,
+        })
+    }
+
+    async fn resolve(&self, id: CallId, name: &str, arguments: &Value) -> Result<Effect, String> {
+        let offered = self.tools_on_offer();
+        if !offered.iter().any(|tool| tool.name == name) {
+            let hint = suggest(name, offered.iter().map(|tool| tool.name.as_str()));
+            return Err(format!("There is no tool `{name:.100}`; {hint}"));
+        }
+        if let Some(batch) = self.batch(id, name, arguments) {
+            return batch.map(Effect::Children);
+        }
+        match merge::plan_merge(self, name, arguments).await {
+            Some(plan) => plan.map(Effect::Tool),
+            None => self.toolbox.plan(name, arguments).await.map(Effect::Tool),
+        }
+    }
+
+    /// The call's arguments, if whoever approved it changed them.
+    fn edited_arguments(&self, id: CallId, call: &ToolCall) -> Option<Value> {
+        let run = &self.active.run;
+        let edit = |part| run.decision(ApprovalId::of(run.id, id, part)).filter(|it| it.approved)?.arguments.clone();
+        if run.state().approvals.is_empty() { None } else { Batch::edited(call, edit) }
+    }
+
+    /// Runs `verify`. A person ordered it, but it runs what the agent wrote, so outside a sandbox the policy decides.
+    pub async fn verify(&self, command: &str) -> Result<ToolResult> {
+        let (active, plan) = (self.active, self.toolbox.plan_verify(command));
+        if plan.actions.iter().any(|action| action.capability == Capability::HostExec) {
+            let after_last_call = |step: &Step| CallId { step: step.number, index: step.calls.len() };
+            let id = active.run.state().open_step().map(after_last_call).context("there is no step to verify")?;
+            let (effect, arguments) = (Effect::Tool(self.toolbox.plan_verify(command)), json!({"command": command}));
+            loop {
+                match self.clear(id, "verify", &arguments, &effect).await? {
+                    (_, questions) if !questions.is_empty() => {
+                        active.ask(&active.strand, self.role, &questions).await?
+                    }
+                    (verdicts, _) => match verdicts.into_iter().find_map(Result::err) {
+                        Some(denial) => return Ok(ToolResult::new(Outcome::Denied, denial)),
+                        None => break active.take_slot().await?,
+                    },
+                }
+            }
+        }
+        self.execute(None, plan).await
+    }
+}

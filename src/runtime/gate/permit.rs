@@ -1,0 +1,94 @@
+//! Executes a plan that has been cleared, under the permit that tools need.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::BoxFuture;
+
+use crate::action::Action;
+use crate::change::{Blobs, FileChange};
+use crate::config::Agent;
+use crate::event::Event;
+use crate::id::CallId;
+use crate::journal::Durability;
+use crate::message::ToolResult;
+use crate::policy;
+use crate::runtime::agent::AgentRun;
+use crate::runtime::family::{Crew, Family};
+use crate::runtime::place::Place;
+use crate::runtime::run::{Run, Stopped};
+use crate::tools::{Permit, Plan, Repeat};
+
+/// How long an effect that is under way has to finish when its run is interrupted.
+const GRACE: Duration = Duration::from_secs(2);
+
+impl AgentRun<'_> {
+    /// `call` is `None` for `verify`.
+    pub(super) async fn execute(&self, call: Option<CallId>, plan: Plan) -> Result<ToolResult> {
+        let (active, run) = (self.active, &self.active.run);
+        let (repeat, runs_program) = (plan.repeat, plan.runs_program);
+        let permit = Arc::new(Pass {
+            family: active.family.clone(),
+            run: run.clone(),
+            crew: active.crew.clone(),
+            place: active.place.clone(),
+            agent: self.agent.clone(),
+            call,
+            cleared: plan.actions.clone(),
+        });
+        let effect = async {
+            if matches!(repeat, Repeat::Unsafe) {
+                run.flush(Durability::Synced).await?;
+            }
+            let cut_off = async {
+                run.stopped().await;
+                // What can run again, or belongs to a run that is over, is not worth waiting for.
+                if matches!(repeat, Repeat::Settled) || matches!(repeat, Repeat::Unsafe) && run.fate().is_none() {
+                    tokio::time::sleep(GRACE).await;
+                }
+            };
+            tokio::select! {
+                biased;
+                result = Box::pin(plan.execute(permit)) => result,
+                () = cut_off => Err(Stopped.into()),
+            }
+        };
+        if runs_program { active.place.tracked(active, call, effect).await } else { effect.await }
+    }
+}
+
+/// The only [`Permit`] that there is.
+struct Pass {
+    family: Arc<Family>,
+    run: Arc<Run>,
+    crew: Arc<Crew>,
+    place: Arc<Place>,
+    agent: Arc<Agent>,
+    call: Option<CallId>,
+    cleared: Vec<Action>,
+}
+
+impl Permit for Pass {
+    fn blobs(&self) -> &dyn Blobs {
+        self.family.log()
+    }
+
+    fn allows(&self, action: &Action) -> bool {
+        let rule = |action| policy::decide(&self.crew.team.policy, &self.agent.governance, action);
+        let ruling = rule(action);
+        // A person who approved a search approved what the same rule asks about within it, and nothing else.
+        let approved = |cleared| rule(cleared).by == ruling.by && cleared.capability == action.capability;
+        ruling.effect == policy::Effect::Allow
+            || ruling.effect == policy::Effect::Ask && self.cleared.iter().any(approved)
+    }
+
+    fn intend(&self, changes: Vec<FileChange>) -> BoxFuture<'_, Result<()>> {
+        self.run.record_if(|_| Some(Event::ChangesIntended { call: self.call?, changes }));
+        Box::pin(self.run.flush(Durability::Synced))
+    }
+
+    fn changed(&self, changes: Vec<FileChange>) {
+        self.place.changed(&self.run, self.call, changes);
+    }
+}
