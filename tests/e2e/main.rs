@@ -5,6 +5,7 @@ mod delegation;
 mod durability;
 mod files;
 mod library;
+mod manual;
 mod map;
 mod mcp;
 mod models;
