@@ -127,6 +127,12 @@ pub enum Event {
         action: Action,
         approver: String,
     },
+    /// On a root: a program made a call inside `capture()`.
+    Captured,
+    /// On a root: such a program was started afresh, with this team for its new calls.
+    Relaunched {
+        team: Digest,
+    },
     /// On a root: a program replaced the rows of one of its task boards.
     BoardSet {
         board: String,
@@ -174,9 +180,17 @@ pub struct Request {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Job {
-    Agent { role: Role, assignment: Option<Assignment> },
+    Agent {
+        role: Role,
+        assignment: Option<Assignment>,
+    },
     Map(MapJob),
-    Program { file: PathBuf, args: Vec<String> },
+    /// `input` is what was piped in, which a resume gives the script again.
+    Program {
+        file: PathBuf,
+        args: Vec<String>,
+        input: Option<Digest>,
+    },
 }
 
 /// What a lead tells a worker beside its task.

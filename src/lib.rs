@@ -1,6 +1,7 @@
 //! Runs teams of LLM agents.
 
 pub mod action;
+mod api;
 pub mod change;
 pub mod cli;
 pub mod config;
@@ -17,9 +18,22 @@ pub mod problem;
 pub mod process;
 pub mod runtime;
 pub mod schema;
+mod server;
 pub mod state;
 pub mod tools;
 pub mod tree;
 pub mod ui;
 pub mod usage;
 pub mod view;
+
+pub use api::{Run, Team, Tool};
+pub use event::TerminationReason;
+pub use id::{ApprovalId, RunId};
+pub use message::Outcome;
+pub use problem::Problem;
+pub use runtime::{ApprovalMode, Task};
+pub use state::Status;
+pub use usage::{Meter, Shortfall, Usage};
+pub use view::coverage::{Coverage, LedgerRow};
+pub use view::status::{Children, PendingApproval, ReceiptReport, Report, Unmerged, VerifyReport};
+pub use view::trace::{Kind as EventKind, TraceEvent};

@@ -65,7 +65,8 @@ impl Driving {
     }
 }
 
-/// Prints a run's result, but for its JSON, and the closing line. `streamed` says that a map's rows are already out.
+/// Prints a run's result, but for its JSON, and the closing line. `streamed` says that a map's rows, or a program's
+/// lines, are already out.
 pub fn conclude(journal: &Journal, run: RunId, output: Output, streamed: bool) -> Result<Report> {
     let detail = if output.is_json() || !streamed { Detail::Whole } else { Detail::Brief };
     let report = runtime::report(journal, run, detail)?;
@@ -80,7 +81,7 @@ pub fn conclude(journal: &Journal, run: RunId, output: Output, streamed: bool) -
                 rows.close();
             }
             (_, Some(value), _) => ui::json(value),
-            (_, _, Some(response)) if is_agent => ui::answer(response),
+            (_, _, Some(response)) if is_agent || !streamed => ui::answer(response),
             _ => {}
         }
     }

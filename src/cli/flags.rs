@@ -85,7 +85,8 @@ impl Limits {
         let approvals =
             self.approvals.unwrap_or(if ui::at_terminal() { ApprovalMode::Ask } else { ApprovalMode::Pause });
         let budget = self.budget.iter().copied().collect();
-        Settings { frontend, approvals, timeout: self.timeout, jobs: self.jobs, budget, ..Settings::default() }
+        let (timeout, jobs, switchboard) = (self.timeout, self.jobs, Some(crate::server::switchboard as _));
+        Settings { frontend, approvals, timeout, jobs, budget, switchboard, ..Settings::default() }
     }
 }
 

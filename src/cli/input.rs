@@ -10,6 +10,12 @@ use crate::{config, ui};
 
 /// All of stdin, unless it is a terminal. `silent` is said if nothing has come after two seconds.
 pub fn piped(most_bytes: usize, too_long: impl FnOnce() -> Problem, silent: &str) -> Result<Option<String>> {
+    let not_text = || Problem::new("what was piped in is not UTF-8 or UTF-16 text").fix("convert it, as with iconv");
+    let bytes = piped_bytes(most_bytes, too_long, silent)?;
+    Ok(bytes.map(|bytes| config::read_text(&bytes).ok_or_else(not_text)).transpose()?)
+}
+
+pub fn piped_bytes(most_bytes: usize, too_long: impl FnOnce() -> Problem, silent: &str) -> Result<Option<Vec<u8>>> {
     let stdin = io::stdin();
     if stdin.is_terminal() {
         return Ok(None);
@@ -22,6 +28,5 @@ pub fn piped(most_bytes: usize, too_long: impl FnOnce() -> Problem, silent: &str
     if bytes.len() > most_bytes {
         return Err(too_long().into());
     }
-    let not_text = || Problem::new("what was piped in is not UTF-8 or UTF-16 text").fix("convert it, as with iconv");
-    Ok(Some(config::read_text(&bytes).ok_or_else(not_text)?))
+    Ok(Some(bytes))
 }

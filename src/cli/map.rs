@@ -9,11 +9,14 @@ use serde_json::Value;
 use super::drive::Driving;
 use super::exit::Exit;
 use super::flags::{Checks, duration};
+use super::inside::{Errand, Parent};
 use super::team::TeamArgs;
 use super::{input, open_journal};
 use crate::event::{Job, MapJob, Request};
+use crate::git;
 use crate::id::Digest;
 use crate::problem::Problem;
+use crate::runtime::program::Items;
 use crate::runtime::{Launch, map};
 
 const MOST_ITEMS: usize = 1_000_000;
@@ -51,6 +54,18 @@ pub struct Map {
 
 impl Map {
     pub async fn run(self) -> Result<Exit> {
+        if self.template.trim().is_empty() {
+            return Err(Problem::new("the template is empty")
+                .fix("give one, as in `omni map \"Review {}\" *.rs`")
+                .into());
+        }
+        if let Some(parent) = Parent::find()? {
+            let items = map::items(&self.read_items()?.0).collect::<Result<_, _>>()?;
+            let item_timeout = self.item_timeout.map(|limit| limit.as_secs_f64());
+            let map = Some(Items { items, min_coverage: self.min_coverage, item_timeout });
+            let Self { template: query, team, driving, checks, .. } = self;
+            return parent.run(Errand { query, options: checks.options()?, map, team, driving }).await;
+        }
         let chosen = self.team.choose()?;
         let (team, role) = match chosen.team.file {
             Some(_) => (chosen.team, chosen.role),
@@ -64,6 +79,7 @@ impl Map {
         let (items, min_coverage, item_timeout) = (Digest::of(&lines), self.min_coverage, self.item_timeout);
         let job = Job::Map(MapJob { role, items, count, min_coverage, item_timeout });
         let request = Request { job, message: self.template.into(), options: self.checks.options()? };
+        request.options.worktree.as_deref().map_or(Ok(()), git::check_name)?;
         let journal = open_journal()?;
         let launch = async |settings| Launch::new(&journal, team, chosen.workspace, request, Some(lines), settings);
         self.driving.conduct(&journal, launch).await

@@ -9,10 +9,13 @@ mod find;
 mod flags;
 mod generate;
 mod input;
+mod inside;
 mod inspect;
 mod map;
+mod program;
 mod prune;
 mod run;
+mod serve;
 pub mod team;
 pub mod trace;
 mod wait;
@@ -51,6 +54,7 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Map(map::Map),
+    Program(program::Program),
     Trace(trace::Trace),
     Runs(inspect::Runs),
     Status(inspect::Status),
@@ -69,6 +73,7 @@ enum Command {
     Init(team::Init),
     Check(team::Check),
     Trust(team::Trust),
+    Serve(serve::Serve),
     Prune(prune::Prune),
     Completions(generate::Completions),
     Man(generate::Man),
@@ -93,6 +98,7 @@ fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(it) => block_on(it.run()),
         Command::Map(it) => block_on(it.run()),
+        Command::Program(it) => block_on(it.run()),
         Command::Trace(it) => it.run().map(done),
         Command::Runs(it) => it.run().map(done),
         Command::Status(it) => it.run().map(done),
@@ -111,6 +117,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Init(it) => it.run().map(done),
         Command::Check(it) => it.run().map(done),
         Command::Trust(it) => it.run().map(done),
+        Command::Serve(it) => block_on(it.run()),
         Command::Prune(it) => it.run().map(done),
         Command::Completions(it) => it.run().map(done),
         Command::Man(it) => it.run().map(done),

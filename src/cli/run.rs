@@ -8,10 +8,11 @@ use clap::Args;
 use super::drive::Driving;
 use super::exit::Exit;
 use super::flags::{Checks, Which};
+use super::inside::{Errand, Parent};
 use super::team::TeamArgs;
 use super::{find_run, input, open_journal, workspace};
 use crate::config::Role;
-use crate::event::{Job, MAX_TASK_BYTES, Request};
+use crate::event::{Job, MAX_TASK_BYTES, Options, Request};
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::Problem;
@@ -48,10 +49,15 @@ impl Run {
     pub async fn run(mut self) -> Result<Exit> {
         let mut options = self.checks.options()?;
         let journal = open_journal()?;
+        let chat = self.chat.as_deref().or(self.continue_last.then_some("last"));
+        let chat = chat.map(|chat| find_run(&journal, chat, self.team.dir.as_deref())).transpose()?;
+        if let Some(parent) = Parent::find()? {
+            let (query, options) = (task(self.task, self.no_stdin)?, Options { continues: chat, ..options });
+            return parent.run(Errand { query, options, map: None, team: self.team, driving: self.driving }).await;
+        }
         let mut chat_role = None;
-        if let Some(chat) = self.chat.as_deref().or(self.continue_last.then_some("last")) {
-            let (last, role) =
-                runtime::chat_to_continue(&journal, find_run(&journal, chat, self.team.dir.as_deref())?)?;
+        if let Some(chat) = chat {
+            let (last, role) = runtime::chat_to_continue(&journal, chat)?;
             options.continues = Some(last);
             if self.team.agent.is_none() {
                 self.team.agent = Some(match &role {

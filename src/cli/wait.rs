@@ -78,6 +78,7 @@ pub async fn wait(
 }
 
 async fn follow(journal: &Journal, run: RunId, frontend: &dyn Frontend) -> Result<()> {
+    super::inside::wait_as_program(journal, run).await?;
     let family = journal.family_of(run)?;
     let goes_on = || anyhow::Ok(journal.is_driven(family)? && (run == family || journal.finish_of(run)?.is_none()));
     if !goes_on()? {

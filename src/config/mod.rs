@@ -19,6 +19,7 @@ use serde_json::Value;
 use crate::problem::Problem;
 use crate::{home, schema, tree};
 pub use record::without_credentials;
+pub use resolve::check_tool_name;
 pub use team::*;
 pub use text::{read_text, shown};
 pub use trust::{Untrusted, revoke_trust};

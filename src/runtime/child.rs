@@ -158,7 +158,7 @@ impl Active {
                 agent::run(self, agent, role, assignment.as_ref()).await
             }
             Job::Map(job) => map::run(self, job).await,
-            Job::Program { file, args } => program::run(self, file, args).await,
+            Job::Program { file, args, input } => program::run(self, file, args, *input).await,
         }
     }
 

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::approvals::{ApprovalMode, Desk};
 use super::budget::Purse;
 use super::governor::Governor;
+use super::program::Switchboard;
 use super::run::{Recorder, Run};
 use super::{Frontend, Silent, Update};
 use crate::change::Blobs;
@@ -36,6 +37,8 @@ pub struct Settings {
     /// Laid over the limits that the family has.
     pub budget: Budget,
     pub closures: HashMap<String, Closure>,
+    /// Without one, no program can run.
+    pub switchboard: Option<Switchboard>,
 }
 
 impl Default for Settings {
@@ -48,6 +51,7 @@ impl Default for Settings {
             jobs: None,
             budget: Budget::new(),
             closures: HashMap::new(),
+            switchboard: None,
         }
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn key(index: usize) -> String {
     format!("item {index}")
 }
 
-pub(super) fn items(lines: &[u8]) -> impl Iterator<Item = serde_json::Result<Value>> {
+pub fn items(lines: &[u8]) -> impl Iterator<Item = serde_json::Result<Value>> {
     serde_json::Deserializer::from_slice(lines).into_iter()
 }
 
@@ -87,7 +87,10 @@ pub(super) async fn run(active: &Active, job: &MapJob) -> Result<End> {
                     named.extend(
                         (row.missing && missing <= MISSING_NAMED).then(|| format!("{:.80}", text_of(&row.item))),
                     );
-                    family.show(Update::MapRow { run: active.run.id, row: &serde_json::to_value(row)? });
+                    // Inside a program, the rows go to the `omni map` that asked for them.
+                    if active.run.start.parent.is_none() {
+                        family.show(Update::MapRow { run: active.run.id, row: &serde_json::to_value(row)? });
+                    }
                 }
                 Ok(_) => {}
                 Err(error) => stopped = Some(error),

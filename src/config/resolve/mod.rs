@@ -8,6 +8,8 @@ mod programs;
 mod rules;
 mod tree;
 
+pub use programs::check_tool_name;
+
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

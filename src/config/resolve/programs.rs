@@ -16,15 +16,20 @@ const RESERVED: [&str; 6] = ["files", "execute", "spawn_subagents", "merge_subag
 const SCRIPT_EXTENSIONS: [&str; 17] =
     ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "awk", "go", "jar", "mk"];
 
+pub fn check_tool_name(name: &str) -> Result<(), Problem> {
+    if RESERVED.contains(&name) || FILE_TOOLS.contains(&name) || name.starts_with("delegate_") {
+        return Err(Problem::new(format!("`{name}` is a name that omni's own tools use")).fix("rename the tool"));
+    }
+    if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
+        let fix = "use up to 64 letters, digits, `_` and `-`";
+        return Err(Problem::new(format!("`{name:.80}` cannot be the name of a tool")).fix(fix));
+    }
+    Ok(())
+}
+
 impl Resolver<'_> {
     pub fn tool(&mut self, name: &str, tool: &written::Tool, place: &Place) -> Result<DeclaredTool, Problem> {
-        if RESERVED.contains(&name) || FILE_TOOLS.contains(&name) || name.starts_with("delegate_") {
-            return Err(place.problem(format!("`{name}` is a name that omni's own tools use")).fix("rename the tool"));
-        }
-        if name.len() > 64 || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
-            let fix = "use up to 64 letters, digits, `_` and `-`";
-            return Err(place.problem(format!("`{name:.80}` cannot be the name of a tool")).fix(fix));
-        }
+        check_tool_name(name).map_err(|problem| place.locate(problem))?;
         Ok(DeclaredTool {
             description: tool.description.trim().to_owned(),
             parameters: expand_schema(&Value::Object(tool.parameters.clone()), &place.at("parameters"))?,

@@ -161,6 +161,8 @@ impl Known {
             Event::ChangesIntended { .. }
             | Event::ChangesAccepted { .. }
             | Event::CancelRequested
+            | Event::Captured
+            | Event::Relaunched { .. }
             | Event::Undone { .. } => return None,
             Event::FilesChanged { changes, .. } if changes.is_empty() => return None,
             Event::FilesChanged { changes, .. } => {

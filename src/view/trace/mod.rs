@@ -7,7 +7,7 @@ mod naming;
 mod page;
 mod spans;
 
-pub use events::{Narrator, TraceEvent};
+pub use events::{Kind, Narrator, TraceEvent};
 pub use family::{CallOutcome, CallView, Family, Member};
 pub use json::{Trace, json};
 pub use naming::Naming;

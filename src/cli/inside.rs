@@ -1,0 +1,128 @@
+//! Commands that run inside a program hand their work to it, over its socket.
+
+use std::num::NonZeroU32;
+
+use anyhow::{Context, Result, anyhow};
+use reqwest::{Client, Method};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::drive::{Driving, conclude};
+use super::exit::Exit;
+use super::flags::{Limits, Output};
+use super::open_journal;
+use super::team::TeamArgs;
+use crate::event::Options;
+use crate::id::RunId;
+use crate::journal::Journal;
+use crate::problem::Problem;
+use crate::runtime::program::{Call, Items, RUN_VARIABLE, SOCKET_VARIABLE, Standing};
+use crate::runtime::{self, Detail, Task};
+use crate::server::{Cap, Failure, Pool};
+use crate::ui;
+
+/// The program that this process runs inside.
+pub struct Parent(Client);
+
+pub struct Errand {
+    pub query: String,
+    pub options: Options,
+    pub map: Option<Items>,
+    pub team: TeamArgs,
+    pub driving: Driving,
+}
+
+impl Parent {
+    pub fn find() -> Result<Option<Self>> {
+        let Some(socket) = std::env::var_os(SOCKET_VARIABLE).filter(|socket| !socket.is_empty()) else {
+            return Ok(None);
+        };
+        let client = Client::builder().unix_socket(std::path::PathBuf::from(socket)).no_proxy().tls_certs_only([]);
+        Ok(Some(Self(client.build()?)))
+    }
+
+    /// Prints and exits as the command would outside a program. The program shows the progress.
+    pub async fn run(&self, errand: Errand) -> Result<Exit> {
+        errand.check()?;
+        let Driving { detach, output, limits: Limits { jobs, .. } } = errand.driving;
+        let call = errand.call()?;
+        let pool: Option<Pool> = match jobs.and_then(|jobs| NonZeroU32::new(jobs.try_into().ok()?)) {
+            Some(cap) => Some(self.send(Method::POST, "/pools", &Cap { cap }).await?),
+            None => None,
+        };
+        let called: Result<Standing> = self.send(Method::POST, &format!("/calls?wait={}", !detach), &call).await;
+        if let Some(Pool { pool }) = pool {
+            self.send::<()>(Method::DELETE, &format!("/pools/{pool}"), &()).await?;
+        }
+
+        let (run, journal) = (called?.run_id, open_journal()?);
+        if detach {
+            match output.json {
+                true => ui::json(&runtime::report(&journal, run, Detail::Whole)?),
+                false => ui::out(&run.to_string()),
+            }
+            return Ok(Exit::Success);
+        }
+        let report = conclude(&journal, run, Output { quiet: true, ..output }, false)?;
+        if output.json {
+            ui::json(&report);
+        }
+        Ok(Exit::of(&report))
+    }
+
+    async fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
+        let sent = self.0.request(method, format!("http://omni{path}")).json(body).send().await;
+        let response = sent.with_context(|| format!("the program that {SOCKET_VARIABLE} names does not answer"))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.json().await?);
+        }
+        let Failure { error, fix } = response.json().await?;
+        Err(if status.is_client_error() { Problem { cause: error, fix }.into() } else { anyhow!(error) })
+    }
+}
+
+impl Errand {
+    fn check(&self) -> Result<(), Problem> {
+        let Driving { limits, output, detach } = &self.driving;
+        let flags = [
+            ("--approvals", limits.approvals.is_some()),
+            ("--budget", !limits.budget.is_empty()),
+            ("--events", output.events),
+            ("-C", self.team.dir.is_some()),
+            ("-j", limits.jobs.is_some() && *detach),
+        ];
+        flags.into_iter().find(|(_, given)| *given).map_or(Ok(()), |(flag, _)| {
+            Err(Problem::new(format!("{flag} holds for a whole program")).fix("give it to `omni program`"))
+        })
+    }
+
+    fn call(self) -> Result<Call> {
+        let Options { schema, verify, attempts, backoff, worktree, continues, tags, provenance, .. } = self.options;
+        let TeamArgs { team, agent, model, .. } = self.team;
+        let task = Task {
+            query: self.query,
+            agent,
+            chat_id: continues,
+            schema: schema.as_deref().cloned(),
+            verify: None,
+            attempts,
+            backoff: backoff.map(|(start, ceiling)| [start.as_secs_f64(), ceiling.as_secs_f64()]),
+            worktree,
+            tags,
+            provenance,
+        };
+        let (team, model) = (team.map(std::path::absolute).transpose()?, model.filter(|model| !model.is_empty()));
+        let timeout = self.driving.limits.timeout.map(|limit| limit.as_secs_f64());
+        Ok(Call { task, team, model, verify, timeout, map: self.map, capture: false })
+    }
+}
+
+/// If `run` is a child of the program that this process runs inside, waits there: only then can the program pause.
+pub async fn wait_as_program(journal: &Journal, run: RunId) -> Result<()> {
+    let is_ours = std::env::var(RUN_VARIABLE).ok() == Some(journal.family_of(run)?.to_string());
+    if let Some(parent) = Parent::find()?.filter(|_| is_ours) {
+        parent.send::<Standing>(Method::GET, &format!("/calls/{run}?wait=true"), &()).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,275 @@
+//! What a running script can do: start children, wait for runs, move the cap, and show tasks.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::call::{self, Call, Likeness, Standing};
+use super::capture::Launches;
+use super::pools::Pools;
+use super::pulse::Pulse;
+use crate::change::Blobs;
+use crate::config::{self, Source};
+use crate::event::{Event, Request, Start};
+use crate::id::RunId;
+use crate::journal::{Durability, Journal};
+use crate::problem::Problem;
+use crate::runtime::child::{Active, Child, ChildRun, Deadline};
+use crate::runtime::family::Crew;
+use crate::runtime::run::Stopped;
+use crate::runtime::task::{Task, follow_chat, seconds};
+
+const POLL: Duration = Duration::from_millis(50);
+
+pub struct Session {
+    pub pools: Pools,
+    pub(super) active: Active,
+    pub(super) pulse: Pulse,
+    launch: u32,
+    captured: AtomicBool,
+    calls: Mutex<Calls>,
+    crews: Mutex<HashMap<Variant, Arc<Crew>>>,
+    children: TaskTracker,
+    closed: CancellationToken,
+}
+
+#[derive(Default)]
+struct Calls {
+    made: HashMap<Likeness, u32>,
+    /// Each is cancelled when its child is done with.
+    live: HashMap<RunId, CancellationToken>,
+}
+
+/// How a call's team differs from the program's.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Variant {
+    file: Option<PathBuf>,
+    model: Option<String>,
+    without_workers: bool,
+}
+
+impl Session {
+    pub(super) async fn open(program: &Active) -> Result<Self> {
+        let Active { family, run, place, strand, .. } = program;
+        run.flush(Durability::Committed).await?;
+        let launches = Launches::read(&family.journal, run.id)?;
+        let crew = family.crew(launches.team.unwrap_or(run.start.team))?;
+        Ok(Self {
+            pools: Pools::over(family.governor.clone()),
+            active: Active::new(family.clone(), run.clone(), crew, place.clone(), strand.clone(), None),
+            pulse: Pulse::new(strand.fork()),
+            launch: launches.latest,
+            captured: launches.captured.into(),
+            calls: Mutex::default(),
+            crews: Mutex::default(),
+            children: TaskTracker::new(),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.active.family.journal
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.active.family.workspace
+    }
+
+    /// The agents and profiles of the program's team, or of the one in `file`.
+    pub fn agents(&self, file: Option<PathBuf>) -> Result<Vec<String>> {
+        let team = self.crew(file, None, false)?.team.clone();
+        let named = |role| !matches!(role, &config::Role::Worker { profile: None, .. });
+        let roles = team.roles();
+        Ok(roles.iter().filter(|role| named(role)).filter_map(|role| Some(team.agent(role)?.name.clone())).collect())
+    }
+
+    pub fn set_tasks(&self, board: String, rows: Vec<Value>) {
+        self.active
+            .run
+            .record_if(|state| (state.boards.get(&board) != Some(&rows)).then(|| Event::BoardSet { board, rows }));
+    }
+
+    /// Starts a child, or finds the one that this call began before a resume.
+    pub async fn call(self: &Arc<Self>, call: Call) -> Result<RunId> {
+        let Call { task, team, model, verify, timeout, map, capture } = call;
+        let (family, program) = (&self.active.family, &self.active.run);
+        let crew = self.crew(team, model, map.is_some())?;
+        let mut request = Task { verify, ..task }.request_in_chat(&crew.team, self.journal())?;
+        if let Some(items) = map {
+            family.log().put(items.apply(&mut request)?);
+        }
+        let limit = timeout.map(|limit| seconds("timeout", limit)).transpose()?;
+        let deadline = limit.map(|limit| Deadline { limit, setting: "its timeout" });
+        if capture && !self.captured.swap(true, Ordering::Relaxed) {
+            program.record(Event::Captured);
+        }
+
+        let call = call::digest(&request, request.options.continues, &crew.team, self.workspace());
+        let likeness = Likeness { call, launch: if capture { 0 } else { self.launch } };
+        let id = {
+            let mut calls = self.calls.lock();
+            let occurrence = calls.made.get(&likeness).copied().unwrap_or(0);
+            let key = likeness.key(occurrence);
+            let id = program.id.child(&key);
+            if request.options.continues.is_some() && self.journal().start_of(id)?.is_none() {
+                request = follow_chat(request, self.journal())?;
+            }
+            self.start(&mut calls, Child { deadline, afresh: true, ..child(key, crew, request) })?;
+            calls.made.insert(likeness, occurrence + 1);
+            id
+        };
+        // From here on the id may reach other processes.
+        self.unless_stopping(program.flush(Durability::Committed).await.map(|()| id)).await
+    }
+
+    fn start(self: &Arc<Self>, calls: &mut Calls, child: Child) -> Result<()> {
+        self.pulse.stir();
+        if self.closed.is_cancelled() {
+            return Err(Stopped.into());
+        }
+        if calls.live.contains_key(&self.active.run.id.child(&child.key)) {
+            return Ok(());
+        }
+        // This strand works from the child's end until the script is stirred, so the family cannot pause between.
+        let strand = self.active.strand.fork();
+        let started @ ChildRun::Running(id, _) = self.active.start_child(&strand, child)? else { return Ok(()) };
+        let (session, done) = (self.clone(), calls.live.entry(id).or_default().clone());
+        self.children.spawn(async move {
+            match started.finish().await {
+                Err(error) if !error.is::<Stopped>() => session.active.family.abort(error),
+                _ => session.pulse.stir(),
+            }
+            session.calls.lock().live.remove(&id);
+            done.cancel();
+            drop(strand);
+        });
+        Ok(())
+    }
+
+    /// Where any run stands, of this program or not. With `wait`, once it has ended.
+    pub async fn standing(self: &Arc<Self>, run: RunId, wait: bool) -> Result<Standing> {
+        let standing = self.follow(run, wait).await;
+        self.unless_stopping(standing).await
+    }
+
+    async fn follow(self: &Arc<Self>, run: RunId, wait: bool) -> Result<Standing> {
+        let (journal, program) = (self.journal(), &self.active.run);
+        loop {
+            let live = self.calls.lock().live.get(&run).cloned();
+            if let Some(done) = live.as_ref().filter(|_| wait) {
+                let _waiting = self.pulse.wait();
+                done.cancelled().await;
+            }
+            let standing = Standing::read(journal, run)?;
+            if standing.has_ended() || program.is_stopped() || self.closed.is_cancelled() {
+                return Ok(standing);
+            }
+            let start = journal.start_of(run)?.context("the run has no start")?;
+            if live.is_none() && start.parent == Some(program.id) {
+                self.take_up(run, &start)?;
+            }
+            match start.family == program.id {
+                is_ours if !wait => {
+                    is_ours.then(|| self.pulse.polled());
+                    return Ok(standing);
+                }
+                true if run == program.id => return Err(Problem::new("a program cannot wait for itself").into()),
+                true if start.parent == Some(program.id) => {}
+                true => return self.poll_while_waiting(run).await,
+                false if journal.is_driven(start.family)? => tokio::time::sleep(POLL).await,
+                false if journal.finish_of(run)?.is_some() => {}
+                false => {
+                    let problem = Problem::new(format!("run {} is paused, and is not this program's", run.short()));
+                    return Err(problem.fix(format!("continue it with `omni resume {}`", start.family.short())).into());
+                }
+            }
+        }
+    }
+
+    /// For a run further down the family, which only its own parent hears from.
+    async fn poll_while_waiting(&self, run: RunId) -> Result<Standing> {
+        let _waiting = self.pulse.wait();
+        while self.journal().finish_of(run)?.is_none() && !self.closed.is_cancelled() {
+            tokio::time::sleep(POLL).await;
+        }
+        Standing::read(self.journal(), run)
+    }
+
+    /// Sets a child working that the script knows by its id alone, having saved that before a resume.
+    fn take_up(self: &Arc<Self>, run: RunId, start: &Start) -> Result<()> {
+        let crew = self.active.family.crew(start.team)?;
+        let chat = start.request.options.continues.map(|_| start.chat);
+        let call = call::digest(&start.request, chat, &crew.team, self.workspace());
+        let id_of = |key: &String| self.active.run.id.child(key);
+        let exists = |key: &String| matches!(self.journal().start_of(id_of(key)), Ok(Some(_)));
+        let keys_of =
+            |launch| (0..).map(move |occurrence| Likeness { call, launch }.key(occurrence)).take_while(exists);
+        let key = (0..=self.launch).flat_map(keys_of).find(|key| id_of(key) == run);
+        let key = key.with_context(|| format!("cannot tell which call began run {run}"))?;
+        self.start(&mut self.calls.lock(), child(key, crew, start.request.clone()))
+    }
+
+    /// A script that is being stopped is told nothing more, so that it cannot take the stop for a result.
+    async fn unless_stopping<T>(&self, answer: Result<T>) -> Result<T> {
+        if self.active.run.is_stopped() {
+            self.closed().await;
+            return Err(Stopped.into());
+        }
+        answer
+    }
+
+    fn crew(&self, file: Option<PathBuf>, model: Option<String>, for_map: bool) -> Result<Arc<Crew>> {
+        let own = &self.active.crew;
+        let real = |file: &PathBuf| file.canonicalize().ok();
+        let file = file.filter(|file| real(file).is_none() || real(file) != own.team.file.as_ref().and_then(real));
+        let without_workers = for_map && file.is_none() && own.team.file.is_none();
+        let variant = Variant { file, model, without_workers };
+        if variant == Variant::default() {
+            return Ok(own.clone());
+        }
+        let mut crews = self.crews.lock();
+        if let Some(crew) = crews.get(&variant) {
+            return Ok(crew.clone());
+        }
+        let file = variant.file.clone().or_else(|| own.team.file.clone());
+        let model = variant.model.clone().or_else(|| std::env::var("OMNI_MODEL").ok().filter(|it| !it.is_empty()));
+        let source = Source { workspace: self.workspace().to_owned(), file, model };
+        let team = match (&source.file, &variant.model) {
+            (Some(_), _) => config::load(&source)?.team,
+            (None, Some(_)) => config::load_built_in(&source)?.team,
+            (None, None) => (*own.team).clone(),
+        };
+        let crew = self.active.family.enlist(if without_workers { team.without_workers() } else { team })?;
+        Ok(crews.entry(variant).or_insert(crew).clone())
+    }
+
+    pub(super) fn has_live_calls(&self) -> bool {
+        !self.calls.lock().live.is_empty()
+    }
+
+    /// Returns once the script is gone.
+    pub async fn closed(&self) {
+        self.closed.cancelled().await;
+    }
+
+    pub(super) async fn close(&self) {
+        {
+            let _no_call_is_starting = self.calls.lock();
+            self.closed.cancel();
+        }
+        self.children.close();
+        self.children.wait().await;
+    }
+}
+
+fn child(key: String, crew: Arc<Crew>, request: Request) -> Child {
+    Child { key, call: None, crew, request, deadline: None, afresh: false, slot: None }
+}
