@@ -28,14 +28,14 @@ fn a_bad_call_goes_back_to_the_model_and_the_run_goes_on() {
         ("read_file", r#"{"path": "absent.txt"}"#, "absent.txt"),
         ("echo", r#"{"text": 7}"#, "text"),
         ("echo", "[1, 2]", "object"),
-        ("echo", r#"{"text": "cut of"#, "JSON"),
+        ("echo", r#"{"text": "cut of"#, "cut off"),
     ];
-    let calls = bad.iter().fold(Reply::text(""), |reply, (name, arguments, _)| reply.and_raw_call(name, arguments));
-    let server = Server::steps([calls, Reply::text("Sorry")]);
+    let steps = bad.map(|(name, arguments, _)| Reply::text("").and_raw_call(name, arguments));
+    let server = Server::steps(steps.into_iter().chain([Reply::text("Sorry")]));
     let project = Project::new(&server, TEAM);
     assert_eq!(project.run("Go").exits(0).json()["children"]["total"], 0);
 
-    let (results, trace) = (server.last().results(), project.trace("last"));
+    let (results, trace) = (server.last().said_by("tool"), project.trace("last"));
     assert_eq!(results.len(), bad.len());
     for ((result, call), (_, _, cause)) in results.iter().zip(trace.calls()).zip(bad) {
         assert_has(result, cause);

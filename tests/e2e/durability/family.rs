@@ -19,7 +19,7 @@ pub struct Layout {
     /// Whether all children start from one step of the lead's, or from two.
     pub together: bool,
     pub jobs: usize,
-    /// The first limit on model calls.
+    /// The first limit on model calls, which must be too low.
     pub budget: usize,
 }
 
@@ -31,7 +31,7 @@ impl Layout {
             steps: random.usize(1..4),
             together: random.bool(),
             jobs: random.usize(1..7),
-            budget: random.usize(1..7),
+            budget: random.usize(1..6),
         }
     }
 
@@ -154,6 +154,7 @@ impl Family {
         let (report, replies) = (project.status(&self.root().unwrap()), self.recorded_replies());
         assert_eq!(report["children"], json!({"total": layout.declared + layout.workers, "failed": 0}));
         assert!(!project.exists("junk.txt"));
+        assert!(self.stops.iter().any(|stop| stop == "awaiting_budget"), "the budget was lost: {:?}", self.stops);
         let mut unknown = 0;
         for name in layout.children() {
             assert_eq!(replies[&name], layout.steps + 1, "{name}");

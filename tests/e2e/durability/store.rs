@@ -148,3 +148,15 @@ fn prune_removes_only_old_finished_runs() {
     assert!(listing(&project).iter().all(|(path, ..)| !path.ends_with("report.md")));
     project.omni(&["approve", &paused, "--resume"]).exits(0);
 }
+
+#[test]
+fn prune_keeps_what_an_unfinished_chat_has_said() {
+    let server = Server::steps([Reply::text("Hello"), delete("a.txt"), Reply::text("Done")]);
+    let project = cautious(&server);
+    project.run("One").exits(0);
+    project.omni(&["run", "--continue", "Two"]).exits(3);
+
+    project.omni(&["prune", "--older-than", "0"]).exits(0);
+    project.omni(&["approve", "last", "--resume"]).exits(0);
+    assert_eq!(server.last().said_by("user"), ["One", "Two"]);
+}
