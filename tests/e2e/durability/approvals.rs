@@ -160,10 +160,11 @@ fn a_decision_made_while_siblings_work_spares_the_pause() {
 
     sibling.wait_for(1);
     wait_until("w0 asks", || project.status("last")["status"] == "awaiting_approval");
-    project.omni(&["approve", "last"]).exits(0);
+    let mut approver = project.command(&["approve", "last", "--resume"]).spawn();
     wait_until("w0 goes on", || !project.exists("w0.txt"));
     sibling.open();
-    run.wait().exits(0);
+    // The run has a driver already, so `--resume` follows it.
+    assert_eq!(approver.wait().exits(0).stdout, run.wait().exits(0).stdout);
 }
 
 #[test]

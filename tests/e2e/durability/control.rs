@@ -38,6 +38,15 @@ fn detach_passes_on_piped_text_and_still_reports_bad_usage() {
 }
 
 #[test]
+fn a_detached_run_obeys_its_flags() {
+    let server = Server::steps([delete("a.txt"), Reply::hang()]);
+    let project = cautious(&server);
+    project.omni(&["run", "--detach", "--approvals", "approve", "--timeout", "3", "Go"]).exits(0);
+    project.omni(&["wait", "last"]).exits(5);
+    assert!(!project.exists("a.txt"));
+}
+
+#[test]
 fn wait_takes_several_runs_and_exits_as_run_does() {
     let server = Server::start(|request| match request.task().as_str() {
         "fail" => Reply::error(404, "no such model"),

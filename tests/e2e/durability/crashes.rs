@@ -35,10 +35,14 @@ fn cut_after(layout: Layout, events: usize) -> Option<Vec<String>> {
 #[test]
 fn a_family_ends_the_same_when_cut_after_any_event() {
     let layout = Layout { declared: 2, workers: 2, steps: 1, together: false, jobs: 15, budget: 6 };
-    let (events, stops) = (0..).find_map(|events| Some((events, cut_after(layout, events)?))).unwrap();
-
-    assert!(events > 60, "only {events} events");
-    assert_eq!(stops, ["awaiting_approval", "awaiting_budget", "succeeded"]);
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let cut_from = |first: usize| {
+        let mut cuts = (first..).step_by(threads);
+        let (events, stops) = cuts.find_map(|events| Some((events, cut_after(layout, events)?))).unwrap();
+        assert!(events > 60, "only {events} events");
+        assert_eq!(stops, ["awaiting_approval", "awaiting_budget", "succeeded"]);
+    };
+    std::thread::scope(|scope| (0..threads).for_each(|first| _ = scope.spawn(move || cut_from(first))));
 }
 
 #[test]
