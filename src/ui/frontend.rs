@@ -126,7 +126,7 @@ impl Ui {
     fn relay(&self, stream: Stream, line: &[u8]) {
         let line = match stream.is_terminal() {
             true => whole_line(inert(&String::from_utf8_lossy(line)).as_bytes()),
-            false => whole_line(line),
+            false => line.to_vec(),
         };
         self.printer.print(stream, line);
     }

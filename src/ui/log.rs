@@ -17,6 +17,7 @@ use crate::event::{self, Approval, Decision, Entry, Event};
 use crate::message::Outcome;
 use crate::runtime::Update;
 use crate::state::Status;
+use crate::view::trace::Naming;
 
 const LONGEST_LINE: usize = 240;
 const LONGEST_BOARD: usize = 50;
@@ -34,7 +35,13 @@ impl Plain {
             Update::Recorded(Entry { event: Event::BoardSet { board, rows }, .. }) => {
                 return task_board(board, rows, LONGEST_BOARD);
             }
-            Update::Recorded(entry) => (entry.run, board.row(entry.run).and_then(|row| happened(row, &entry.event))),
+            Update::Attached(state) => {
+                let name = one_line(Naming::of(&state.start, None).label);
+                return state.undecided().map(|approval| tagged(&name, &asks(approval))).collect();
+            }
+            Update::Recorded(entry) => {
+                (entry.run, board.row(entry.run).and_then(|row| happened(board, row, &entry.event)))
+            }
             Update::Waiting { run, why, delay } => {
                 let why = one_line(why);
                 let news = board.row(run).is_some_and(|row| row.delay.as_ref().is_none_or(|(known, _)| *known != why));
@@ -51,7 +58,7 @@ impl Plain {
             }
             _ => return Vec::new(),
         };
-        board.row(run).zip(said).map(|(row, said)| tagged(row, &said)).into_iter().collect()
+        board.row(run).zip(said).map(|(row, said)| tagged(&row.name, &said)).into_iter().collect()
     }
 
     /// The end of a child, read from the board once it knows of it. The closing line tells of the root's.
@@ -60,18 +67,18 @@ impl Plain {
         let result = row.result().filter(|_| status != Status::Cancelled).unwrap_or_default();
         let figures = format!("{} tok, {}", format::tokens(row.tokens), format::elapsed(row.time(event::now())));
         let said = format!("{} ({figures})", joined([status.name().to_owned(), result], ": "));
-        (row.depth > 0 && (!row.in_map || status == Status::Failed)).then(|| tagged(row, &said))
+        (row.depth > 0 && (!row.in_map || status == Status::Failed)).then(|| tagged(&row.name, &said))
     }
 }
 
-fn tagged(row: &Row, said: &str) -> String {
-    format!("[{}] {said}", clip(&row.name, 60))
+fn tagged(name: &str, said: &str) -> String {
+    format!("[{}] {said}", clip(name, 60))
 }
 
-fn happened(row: &Row, event: &Event) -> Option<String> {
+fn happened(board: &Board, row: &Row, event: &Event) -> Option<String> {
     let label = |index: usize| row.calls.get(index).map(|call| clip(&call.label, LONGEST_LINE / 2));
     let said = match event {
-        Event::ApprovalRequested(asked) => format!("asks to {} (approval {})", wish(asked), asked.id),
+        Event::ApprovalRequested(approval) => asks(approval),
         Event::ApprovalDecided { approval, decision } => {
             decided(row.asks.iter().find(|ask| ask.id == *approval)?, decision)
         }
@@ -83,6 +90,10 @@ fn happened(row: &Row, event: &Event) -> Option<String> {
             format!("started: {}", joined([row.profile.clone(), model], ", "))
         }
         Event::CallStarted { call, .. } => format!("step {}: {}", call.step, label(call.index)?),
+        // Children have told of their own ends.
+        Event::CallFinished { call, .. } if board.children(row.id).any(|child| child.call == Some(*call)) => {
+            return None;
+        }
         Event::CallFinished { call, result } if result.outcome != Outcome::Success => {
             format!("step {}: {}: {}", call.step, label(call.index)?, one_line(&result.text))
         }
@@ -95,6 +106,10 @@ fn happened(row: &Row, event: &Event) -> Option<String> {
         _ => return None,
     };
     Some(clip(&one_line(&said), LONGEST_LINE))
+}
+
+fn asks(approval: &Approval) -> String {
+    format!("asks to {} (approval {})", wish(approval), approval.id)
 }
 
 fn wish(approval: &Approval) -> String {

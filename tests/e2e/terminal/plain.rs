@@ -25,6 +25,15 @@ fn without_a_terminal_progress_is_plain_lines() {
 }
 
 #[test]
+fn waiting_for_a_run_says_what_it_already_asks() {
+    let server = Server::steps([Reply::call("ls", json!({}))]);
+    let project = Project::new(&server, &format!("policy: {{ask: [{{capability: workspace.files.read}}]}}\n{LEAD}"));
+    let running = project.command(&["run", "Go"]).terminal(24, 80);
+    running.wait_for("decide later");
+    project.command(&["wait", "last"]).spawn().wait_for_stderr("[lead] asks to");
+}
+
+#[test]
 fn a_dumb_terminal_gets_plain_lines_too() {
     let (project, _server) = two_workers();
     let mut terminal = project.command(&["run", "Go"]).env("TERM", "dumb").terminal(24, 80);
