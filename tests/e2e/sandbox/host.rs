@@ -66,3 +66,13 @@ fn no_command_tool_hook_or_server_gets_a_key() {
         assert_lacks(caller.read(program), "hunter2");
     }
 }
+
+#[test]
+fn a_program_that_omni_runs_does_not_lend_its_socket_to_commands() {
+    let caller = Caller::with(HOST_COMMANDS);
+    caller.script("main.sh", "#!/bin/sh\nenv > ../script; omni run --no-stdin Work");
+    drop(caller.prepare([sh("env > ../command")]));
+    without_sandbox(&caller, caller.command(&["program", "main.sh"])).run().exits(0);
+    assert_has(caller.read("../script"), "OMNI_SOCKET=");
+    assert_lacks(caller.read("../command"), "OMNI_SOCKET");
+}
