@@ -141,3 +141,24 @@ fn a_map_has_one_bar_above_its_live_items_and_readable_rows() {
     gate.open();
     terminal.wait().exits(1).says("✔ e\n  Late.").says("omni resume");
 }
+
+#[test]
+fn a_program_shows_its_task_board_and_its_lines() {
+    let gate = Gate::new();
+    let server = Server::steps([Reply::text("Done.").after(&gate)]);
+    let project = Project::new(&server, "agents: {coder: {system_instruction: You code.}}");
+    let script = r#"
+        from omni import program, tasks
+        print("starting", flush=True)
+        tasks("Plan", [{"title": "design", "status": "done"}, {"title": "build", "status": "working"}])
+        program().coder("Build it", wait=True)
+    "#;
+    project.script("job.py", script);
+    let mut terminal = project.command(&["program", "job.py"]).terminal(24, 80);
+    let screen = frame(&terminal, |screen| screen.contains("thinking") && screen.contains("starting"));
+    for part in ["✔ design  done", "▸ build   working", "coder", "Build it"] {
+        assert_has(&screen, part);
+    }
+    gate.open();
+    terminal.wait().exits(0).says("✔ design");
+}
