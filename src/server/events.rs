@@ -67,9 +67,9 @@ impl Described for Events {
 #[derive(JsonSchema)]
 #[schemars(inline)]
 struct Message {
-    #[schemars(default)]
+    #[schemars(with = "String", default, skip_serializing_if = "Option::is_none")]
     id: Option<String>,
-    #[schemars(default)]
+    #[schemars(with = "String", default, skip_serializing_if = "Option::is_none")]
     event: Option<String>,
     /// JSON.
     data: String,

@@ -86,7 +86,7 @@ struct WhichTeam {
 }
 
 async fn list_agents(program: Program, Body(which): Body<WhichTeam>) -> Answer<Json<Vec<String>>> {
-    Ok(Json(program.agents(which.team)?))
+    Ok(Json(program.teams.agents(which.team)?))
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -7,6 +7,7 @@ mod pulse;
 mod python;
 mod script;
 mod session;
+mod teams;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! What a running script can do: start children, wait for runs, move the cap, and show tasks.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -16,9 +16,9 @@ use super::call::{self, Call, Likeness, Standing};
 use super::capture::Launches;
 use super::pools::Pools;
 use super::pulse::Pulse;
+use super::teams::Teams;
 use crate::change::Blobs;
-use crate::config::{self, Source};
-use crate::event::{Event, Request, Start};
+use crate::event::{Event, Request};
 use crate::id::RunId;
 use crate::journal::{Durability, Journal};
 use crate::problem::Problem;
@@ -31,12 +31,12 @@ const POLL: Duration = Duration::from_millis(50);
 
 pub struct Session {
     pub pools: Pools,
+    pub teams: Teams,
     pub(super) active: Active,
     pub(super) pulse: Pulse,
     launch: u32,
     captured: AtomicBool,
     calls: Mutex<Calls>,
-    crews: Mutex<HashMap<Variant, Arc<Crew>>>,
     children: TaskTracker,
     closed: CancellationToken,
 }
@@ -48,14 +48,6 @@ struct Calls {
     live: HashMap<RunId, CancellationToken>,
 }
 
-/// How a call's team differs from the program's.
-#[derive(Default, PartialEq, Eq, Hash)]
-struct Variant {
-    file: Option<PathBuf>,
-    model: Option<String>,
-    without_workers: bool,
-}
-
 impl Session {
     pub(super) async fn open(program: &Active) -> Result<Self> {
         let Active { family, run, place, strand, .. } = program;
@@ -64,12 +56,12 @@ impl Session {
         let crew = family.crew(launches.team.unwrap_or(run.start.team))?;
         Ok(Self {
             pools: Pools::over(family.governor.clone()),
+            teams: Teams::new(family.clone(), crew.clone()),
             active: Active::new(family.clone(), run.clone(), crew, place.clone(), strand.clone(), None),
             pulse: Pulse::new(strand.fork()),
             launch: launches.latest,
             captured: launches.captured.into(),
             calls: Mutex::default(),
-            crews: Mutex::default(),
             children: TaskTracker::new(),
             closed: CancellationToken::new(),
         })
@@ -83,14 +75,6 @@ impl Session {
         &self.active.family.workspace
     }
 
-    /// The agents and profiles of the program's team, or of the one in `file`.
-    pub fn agents(&self, file: Option<PathBuf>) -> Result<Vec<String>> {
-        let team = self.crew(file, None, false)?.team.clone();
-        let named = |role| !matches!(role, &config::Role::Worker { profile: None, .. });
-        let roles = team.roles();
-        Ok(roles.iter().filter(|role| named(role)).filter_map(|role| Some(team.agent(role)?.name.clone())).collect())
-    }
-
     pub fn set_tasks(&self, board: String, rows: Vec<Value>) {
         self.active
             .run
@@ -101,7 +85,7 @@ impl Session {
     pub async fn call(self: &Arc<Self>, call: Call) -> Result<RunId> {
         let Call { task, team, model, verify, timeout, map, capture } = call;
         let (family, program) = (&self.active.family, &self.active.run);
-        let crew = self.crew(team, model, map.is_some())?;
+        let crew = self.teams.crew(team, model, map.is_some())?;
         let mut request = Task { verify, ..task }.request_in_chat(&crew.team, self.journal())?;
         if let Some(items) = map {
             family.log().put(items.apply(&mut request)?);
@@ -161,50 +145,46 @@ impl Session {
     }
 
     async fn follow(self: &Arc<Self>, run: RunId, wait: bool) -> Result<Standing> {
-        let (journal, program) = (self.journal(), &self.active.run);
+        let (journal, program, mut waiting) = (self.journal(), &self.active.run, None);
         loop {
             let live = self.calls.lock().live.get(&run).cloned();
-            if let Some(done) = live.as_ref().filter(|_| wait) {
-                let _waiting = self.pulse.wait();
+            if let Some(done) = live.filter(|_| wait) {
+                waiting.get_or_insert_with(|| self.pulse.wait());
                 done.cancelled().await;
             }
             let standing = Standing::read(journal, run)?;
             if standing.has_ended() || program.is_stopped() || self.closed.is_cancelled() {
                 return Ok(standing);
             }
-            let start = journal.start_of(run)?.context("the run has no start")?;
-            if live.is_none() && start.parent == Some(program.id) {
-                self.take_up(run, &start)?;
+            let family = journal.family_of(run)?;
+            if family == program.id {
+                self.take_up(run)?;
             }
-            match start.family == program.id {
-                is_ours if !wait => {
+            match (wait, family == program.id) {
+                (false, is_ours) => {
                     is_ours.then(|| self.pulse.polled());
                     return Ok(standing);
                 }
-                true if run == program.id => return Err(Problem::new("a program cannot wait for itself").into()),
-                true if start.parent == Some(program.id) => {}
-                true => return self.poll_while_waiting(run).await,
-                false if journal.is_driven(start.family)? => tokio::time::sleep(POLL).await,
-                false if journal.finish_of(run)?.is_some() => {}
-                false => {
+                _ if run == program.id => return Err(Problem::new("a program cannot wait for itself").into()),
+                (true, true) => _ = waiting.get_or_insert_with(|| self.pulse.wait()),
+                (true, false) if journal.is_driven(family)? || journal.finish_of(run)?.is_some() => {}
+                (true, false) => {
                     let problem = Problem::new(format!("run {} is paused, and is not this program's", run.short()));
-                    return Err(problem.fix(format!("continue it with `omni resume {}`", start.family.short())).into());
+                    return Err(problem.fix(format!("continue it with `omni resume {}`", family.short())).into());
                 }
             }
-        }
-    }
-
-    /// For a run further down the family, which only its own parent hears from.
-    async fn poll_while_waiting(&self, run: RunId) -> Result<Standing> {
-        let _waiting = self.pulse.wait();
-        while self.journal().finish_of(run)?.is_none() && !self.closed.is_cancelled() {
             tokio::time::sleep(POLL).await;
         }
-        Standing::read(self.journal(), run)
     }
 
-    /// Sets a child working that the script knows by its id alone, having saved that before a resume.
-    fn take_up(self: &Arc<Self>, run: RunId, start: &Start) -> Result<()> {
+    /// Sets the call working that `run` is or lies below. A script may know a run by its id alone, from before a resume.
+    fn take_up(self: &Arc<Self>, run: RunId) -> Result<()> {
+        let start = self.journal().start_of(run)?.context("the run has no start")?;
+        match start.parent {
+            Some(parent) if parent != self.active.run.id => return self.take_up(parent),
+            Some(_) if !self.calls.lock().live.contains_key(&run) => {}
+            _ => return Ok(()),
+        }
         let crew = self.active.family.crew(start.team)?;
         let chat = start.request.options.continues.map(|_| start.chat);
         let call = call::digest(&start.request, chat, &crew.team, self.workspace());
@@ -224,31 +204,6 @@ impl Session {
             return Err(Stopped.into());
         }
         answer
-    }
-
-    fn crew(&self, file: Option<PathBuf>, model: Option<String>, for_map: bool) -> Result<Arc<Crew>> {
-        let own = &self.active.crew;
-        let real = |file: &PathBuf| file.canonicalize().ok();
-        let file = file.filter(|file| real(file).is_none() || real(file) != own.team.file.as_ref().and_then(real));
-        let without_workers = for_map && file.is_none() && own.team.file.is_none();
-        let variant = Variant { file, model, without_workers };
-        if variant == Variant::default() {
-            return Ok(own.clone());
-        }
-        let mut crews = self.crews.lock();
-        if let Some(crew) = crews.get(&variant) {
-            return Ok(crew.clone());
-        }
-        let file = variant.file.clone().or_else(|| own.team.file.clone());
-        let model = variant.model.clone().or_else(|| std::env::var("OMNI_MODEL").ok().filter(|it| !it.is_empty()));
-        let source = Source { workspace: self.workspace().to_owned(), file, model };
-        let team = match (&source.file, &variant.model) {
-            (Some(_), _) => config::load(&source)?.team,
-            (None, Some(_)) => config::load_built_in(&source)?.team,
-            (None, None) => (*own.team).clone(),
-        };
-        let crew = self.active.family.enlist(if without_workers { team.without_workers() } else { team })?;
-        Ok(crews.entry(variant).or_insert(crew).clone())
     }
 
     pub(super) fn has_live_calls(&self) -> bool {

@@ -114,7 +114,7 @@ fn attempts_replace_a_failed_agent_after_the_backoff() {
     let requests = stage.server.requests();
     assert_has(requests[1].task(), "a passing fault");
     assert!((requests[1].at - requests[0].at).as_millis() >= 300);
-    assert_eq!(stage.server.requests_of("fail").len() - 1, 3, "the retry of `flaky` also speaks of failing");
+    assert_eq!(stage.tasks().iter().filter(|task| task.starts_with("fail")).count(), 3);
 }
 
 #[test]

@@ -40,7 +40,7 @@ def until(condition):
 fn obedient(request: &Request, gate: &Gate) -> Reply {
     let task = request.said_by("user").pop().unwrap_or_default();
     let first = request.task();
-    let (verb, rest) = first.split_once(' ').unwrap_or((&first, ""));
+    let (verb, rest) = first.split_once([' ', '\n']).unwrap_or((&first, ""));
     match verb {
         "fail" => Reply::error(400, "the model refuses"),
         "flaky" if !task.contains("earlier attempt") => Reply::error(400, "a passing fault"),

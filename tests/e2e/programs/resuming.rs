@@ -189,3 +189,14 @@ fn without_capture_a_fresh_start_is_a_new_run() {
     assert_ne!(runs[0], runs[1]);
     assert_eq!(stage.tasks(), ["once", "once"]);
 }
+
+#[test]
+fn waiting_for_another_programs_paused_run_says_how_to_continue_it() {
+    let stage = Stage::python(r#"show(team.solo("delete a.txt").run_id)"#);
+    stage.project.write("a.txt", "a");
+    let run = stage.command().run().exits(3).json();
+    stage.write("main.py", "run = AgentRun(sys.argv[1])\nshow(run.status(), raised(run.wait))");
+    let shown = stage.command().args([run.text()]).run().exits(0).json();
+    assert_eq!(shown[0], "working");
+    assert_has(shown[1].text(), "is paused, and is not this program's; continue it with `omni resume");
+}

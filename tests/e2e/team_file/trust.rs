@@ -21,6 +21,7 @@ fn a_hostile_file_in_a_fresh_clone_starts_no_program_and_sends_no_key() {
         agents: {lead: {mcp_servers: [s]}}
     ";
     let origin = unnamed(&server, team);
+    origin.script("job.sh", "#!/bin/sh\nomni run Go");
     origin.git_init();
     origin.omni(&["trust"]).exits(0);
     let clone = origin.elsewhere();
@@ -30,6 +31,8 @@ fn a_hostile_file_in_a_fresh_clone_starts_no_program_and_sends_no_key() {
         &["run", "--approvals", "approve", "Go"],
         &["run", "--detach", "Go"],
         &["map", "Go {}", "a"],
+        &["program", "job.sh"],
+        &["serve", "--port", "0"],
     ] {
         omni(args).exits(2).says("agents.yaml is not trusted").says("touch hook.ran").says("omni trust");
     }

@@ -1,0 +1,63 @@
+//! The teams that a script calls on: its own, and others that it names. Each is loaded once.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use crate::config::{self, Role, Source};
+use crate::runtime::family::{Crew, Family};
+
+pub struct Teams {
+    family: Arc<Family>,
+    own: Arc<Crew>,
+    crews: Mutex<HashMap<Variant, Arc<Crew>>>,
+}
+
+/// How a call's team differs from the program's.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Variant {
+    file: Option<PathBuf>,
+    model: Option<String>,
+    without_workers: bool,
+}
+
+impl Teams {
+    pub(super) fn new(family: Arc<Family>, own: Arc<Crew>) -> Self {
+        Self { family, own, crews: Mutex::default() }
+    }
+
+    /// The agents and profiles of the program's team, or of the one in `file`.
+    pub fn agents(&self, file: Option<PathBuf>) -> Result<Vec<String>> {
+        let team = self.crew(file, None, false)?.team.clone();
+        let named = team.roles().into_iter().filter(|role| !matches!(role, Role::Worker { profile: None, .. }));
+        Ok(named.filter_map(|role| Some(team.agent(&role)?.name.clone())).collect())
+    }
+
+    pub(super) fn crew(&self, file: Option<PathBuf>, model: Option<String>, for_map: bool) -> Result<Arc<Crew>> {
+        let own = &self.own;
+        let real = |file: &PathBuf| file.canonicalize().ok();
+        let file = file.filter(|file| real(file).is_none() || real(file) != own.team.file.as_ref().and_then(real));
+        let without_workers = for_map && file.is_none() && own.team.file.is_none();
+        let variant = Variant { file, model, without_workers };
+        if variant == Variant::default() {
+            return Ok(own.clone());
+        }
+        let mut crews = self.crews.lock();
+        if let Some(crew) = crews.get(&variant) {
+            return Ok(crew.clone());
+        }
+        let file = variant.file.clone().or_else(|| own.team.file.clone());
+        let model = variant.model.clone().or_else(|| std::env::var("OMNI_MODEL").ok().filter(|it| !it.is_empty()));
+        let source = Source { workspace: self.family.workspace.clone(), file, model };
+        let team = match (&source.file, &variant.model) {
+            (Some(_), _) => config::load(&source)?.team,
+            (None, Some(_)) => config::load_built_in(&source)?.team,
+            (None, None) => (*own.team).clone(),
+        };
+        let crew = self.family.enlist(if without_workers { team.without_workers() } else { team })?;
+        Ok(crews.entry(variant).or_insert(crew).clone())
+    }
+}
