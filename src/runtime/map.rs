@@ -59,7 +59,8 @@ fn text_of(value: &Value) -> String {
 
 pub(super) async fn run(active: &Active, job: &MapJob) -> Result<End> {
     let (family, lines) = (&active.family, active.family.log().get(job.items)?);
-    family.show(Update::Notice(&format!("{} items, {} at a time (-j)", job.count, family.governor.cap())));
+    let size = if job.count == 1 { "1 item".to_owned() } else { format!("{} items", job.count) };
+    family.show(Update::Notice(&format!("{size}, {} at a time (-j)", family.governor.cap())));
     let progress =
         Arc::new(Progress { family: family.clone(), run: active.run.id, total: job.count, ended: Mutex::default() });
     progress.add(0, 0);
