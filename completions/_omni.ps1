@@ -27,6 +27,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('--version', '--version', [CompletionResultType]::ParameterName, 'Print version')
             [CompletionResult]::new('run', 'run', [CompletionResultType]::ParameterValue, 'Give a task to the team''s lead, and print its answer')
             [CompletionResult]::new('map', 'map', [CompletionResultType]::ParameterValue, 'Run one agent for each item, in parallel')
+            [CompletionResult]::new('program', 'program', [CompletionResultType]::ParameterValue, 'Run a script that calls agents, as one run that can be resumed')
             [CompletionResult]::new('trace', 'trace', [CompletionResultType]::ParameterValue, 'trace')
             [CompletionResult]::new('runs', 'runs', [CompletionResultType]::ParameterValue, 'List the runs in this workspace, newest first')
             [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'Show where a run stands')
@@ -45,6 +46,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('init', 'init', [CompletionResultType]::ParameterValue, 'init')
             [CompletionResult]::new('check', 'check', [CompletionResultType]::ParameterValue, 'check')
             [CompletionResult]::new('trust', 'trust', [CompletionResultType]::ParameterValue, 'trust')
+            [CompletionResult]::new('serve', 'serve', [CompletionResultType]::ParameterValue, 'Serve the HTTP API on loopback')
             [CompletionResult]::new('prune', 'prune', [CompletionResultType]::ParameterValue, 'Remove old finished runs, of every workspace')
             [CompletionResult]::new('completions', 'completions', [CompletionResultType]::ParameterValue, 'Print completions for a shell')
             [CompletionResult]::new('man', 'man', [CompletionResultType]::ParameterValue, 'Print the man page')
@@ -99,6 +101,28 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('--tag', '--tag', [CompletionResultType]::ParameterName, 'Record a tag in the trace')
             [CompletionResult]::new('--provenance', '--provenance', [CompletionResultType]::ParameterName, 'Record where the task came from')
             [CompletionResult]::new('--jsonl', '--jsonl', [CompletionResultType]::ParameterName, 'Each item is JSON, and {field} in the template names one of its fields')
+            [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go on in the background, and print the run''s id')
+            [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
+            [CompletionResult]::new('--events', '--events', [CompletionResultType]::ParameterName, 'Print events as JSON Lines while they happen, then the result')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Show no progress')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Show no progress')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'omni;program' {
+            [CompletionResult]::new('--team', '--team', [CompletionResultType]::ParameterName, 'The team file [default: the nearest agents.yaml, else the built-in team]')
+            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model')
+            [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace [default: the current folder]')
+            [CompletionResult]::new('-j', '-j', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
+            [CompletionResult]::new('--jobs', '--jobs', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
+            [CompletionResult]::new('--approvals', '--approvals', [CompletionResultType]::ParameterName, 'What to do when the policy asks [default: ask at a terminal, else pause]')
+            [CompletionResult]::new('--budget', '--budget', [CompletionResultType]::ParameterName, 'Limit model_cost_usd, model_tokens, model_calls, tool_calls or subagent_runs for the whole family')
+            [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed')
+            [CompletionResult]::new('--tag', '--tag', [CompletionResultType]::ParameterName, 'Record a tag in the trace')
+            [CompletionResult]::new('--provenance', '--provenance', [CompletionResultType]::ParameterName, 'Record where the task came from')
+            [CompletionResult]::new('--agent', '--agent', [CompletionResultType]::ParameterName, 'The agent for an `omni run` or `omni map` that names none [default: the lead]')
+            [CompletionResult]::new('--no-stdin', '--no-stdin', [CompletionResultType]::ParameterName, 'Leave stdin unread, and give the script none')
             [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go on in the background, and print the run''s id')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
             [CompletionResult]::new('--events', '--events', [CompletionResultType]::ParameterName, 'Print events as JSON Lines while they happen, then the result')
@@ -284,6 +308,22 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
             [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            break
+        }
+        'omni;serve' {
+            [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port; 0 picks a free one')
+            [CompletionResult]::new('--team', '--team', [CompletionResultType]::ParameterName, 'The team file [default: the nearest agents.yaml, else the built-in team]')
+            [CompletionResult]::new('--agent', '--agent', [CompletionResultType]::ParameterName, 'The agent or profile to run [default: the lead]')
+            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model')
+            [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace [default: the current folder]')
+            [CompletionResult]::new('-j', '-j', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
+            [CompletionResult]::new('--jobs', '--jobs', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
+            [CompletionResult]::new('--approvals', '--approvals', [CompletionResultType]::ParameterName, 'What to do when the policy asks [default: ask at a terminal, else pause]')
+            [CompletionResult]::new('--budget', '--budget', [CompletionResultType]::ParameterName, 'Limit model_cost_usd, model_tokens, model_calls, tool_calls or subagent_runs for the whole family')
+            [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed')
+            [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the address, and a token that was made, as JSON')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
             break
         }
         'omni;prune' {

@@ -28,6 +28,7 @@ complete -c omni -n "__fish_omni_needs_command" -s h -l help -d 'Print help'
 complete -c omni -n "__fish_omni_needs_command" -s V -l version -d 'Print version'
 complete -c omni -n "__fish_omni_needs_command" -f -a "run" -d 'Give a task to the team\'s lead, and print its answer'
 complete -c omni -n "__fish_omni_needs_command" -f -a "map" -d 'Run one agent for each item, in parallel'
+complete -c omni -n "__fish_omni_needs_command" -f -a "program" -d 'Run a script that calls agents, as one run that can be resumed'
 complete -c omni -n "__fish_omni_needs_command" -f -a "trace"
 complete -c omni -n "__fish_omni_needs_command" -f -a "runs" -d 'List the runs in this workspace, newest first'
 complete -c omni -n "__fish_omni_needs_command" -f -a "status" -d 'Show where a run stands'
@@ -46,6 +47,7 @@ complete -c omni -n "__fish_omni_needs_command" -f -a "publish" -d 'Push a workt
 complete -c omni -n "__fish_omni_needs_command" -f -a "init"
 complete -c omni -n "__fish_omni_needs_command" -f -a "check"
 complete -c omni -n "__fish_omni_needs_command" -f -a "trust"
+complete -c omni -n "__fish_omni_needs_command" -f -a "serve" -d 'Serve the HTTP API on loopback'
 complete -c omni -n "__fish_omni_needs_command" -f -a "prune" -d 'Remove old finished runs, of every workspace'
 complete -c omni -n "__fish_omni_needs_command" -f -a "completions" -d 'Print completions for a shell'
 complete -c omni -n "__fish_omni_needs_command" -f -a "man" -d 'Print the man page'
@@ -101,6 +103,25 @@ complete -c omni -n "__fish_omni_using_subcommand map" -l json -d 'Print the res
 complete -c omni -n "__fish_omni_using_subcommand map" -l events -d 'Print events as JSON Lines while they happen, then the result'
 complete -c omni -n "__fish_omni_using_subcommand map" -s q -l quiet -d 'Show no progress'
 complete -c omni -n "__fish_omni_using_subcommand map" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c omni -n "__fish_omni_using_subcommand program" -l team -d 'The team file [default: the nearest agents.yaml, else the built-in team]' -r -F
+complete -c omni -n "__fish_omni_using_subcommand program" -l model -d 'The team\'s default model' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
+complete -c omni -n "__fish_omni_using_subcommand program" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
+pause\t'Do all that can be done, then pause'
+approve\t'Approve everything but commands without a sandbox'
+deny\t'Deny everything'"
+complete -c omni -n "__fish_omni_using_subcommand program" -l budget -d 'Limit model_cost_usd, model_tokens, model_calls, tool_calls or subagent_runs for the whole family' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -l timeout -d 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -l tag -d 'Record a tag in the trace' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -l provenance -d 'Record where the task came from' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -l agent -d 'The agent for an `omni run` or `omni map` that names none [default: the lead]' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -l no-stdin -d 'Leave stdin unread, and give the script none'
+complete -c omni -n "__fish_omni_using_subcommand program" -l detach -d 'Go on in the background, and print the run\'s id'
+complete -c omni -n "__fish_omni_using_subcommand program" -l json -d 'Print the result as JSON'
+complete -c omni -n "__fish_omni_using_subcommand program" -l events -d 'Print events as JSON Lines while they happen, then the result'
+complete -c omni -n "__fish_omni_using_subcommand program" -s q -l quiet -d 'Show no progress'
+complete -c omni -n "__fish_omni_using_subcommand program" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c omni -n "__fish_omni_using_subcommand trace" -l html -d 'Write a timeline that opens in a browser, offline' -r -F
 complete -c omni -n "__fish_omni_using_subcommand trace" -s C -d 'The workspace in which to look for `last`' -r -F
 complete -c omni -n "__fish_omni_using_subcommand trace" -l steps -d 'Add every step and call, with its outcome and who allowed it'
@@ -208,6 +229,20 @@ complete -c omni -n "__fish_omni_using_subcommand trust" -s C -d 'The workspace 
 complete -c omni -n "__fish_omni_using_subcommand trust" -l revoke -d 'Take the trust back'
 complete -c omni -n "__fish_omni_using_subcommand trust" -l json -d 'Print the result as JSON'
 complete -c omni -n "__fish_omni_using_subcommand trust" -s h -l help -d 'Print help'
+complete -c omni -n "__fish_omni_using_subcommand serve" -l port -d 'The port; 0 picks a free one' -r
+complete -c omni -n "__fish_omni_using_subcommand serve" -l team -d 'The team file [default: the nearest agents.yaml, else the built-in team]' -r -F
+complete -c omni -n "__fish_omni_using_subcommand serve" -l agent -d 'The agent or profile to run [default: the lead]' -r
+complete -c omni -n "__fish_omni_using_subcommand serve" -l model -d 'The team\'s default model' -r
+complete -c omni -n "__fish_omni_using_subcommand serve" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
+complete -c omni -n "__fish_omni_using_subcommand serve" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand serve" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
+pause\t'Do all that can be done, then pause'
+approve\t'Approve everything but commands without a sandbox'
+deny\t'Deny everything'"
+complete -c omni -n "__fish_omni_using_subcommand serve" -l budget -d 'Limit model_cost_usd, model_tokens, model_calls, tool_calls or subagent_runs for the whole family' -r
+complete -c omni -n "__fish_omni_using_subcommand serve" -l timeout -d 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed' -r
+complete -c omni -n "__fish_omni_using_subcommand serve" -l json -d 'Print the address, and a token that was made, as JSON'
+complete -c omni -n "__fish_omni_using_subcommand serve" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c omni -n "__fish_omni_using_subcommand prune" -l older-than -d 'Remove runs that ended at least this long ago' -r
 complete -c omni -n "__fish_omni_using_subcommand prune" -l dry-run -d 'Say what would go, and remove nothing'
 complete -c omni -n "__fish_omni_using_subcommand prune" -l json -d 'Print the ids of the runs removed, and of those kept'
