@@ -10,7 +10,6 @@
 //! let output = project.omni(&["run", "Read a.txt"]).exits(0);
 //! assert!(output.stdout.contains("hello"));
 //! ```
-#![allow(dead_code, unused_imports)]
 
 mod command;
 mod project;
@@ -23,7 +22,7 @@ mod terminal;
 use std::time::{Duration, Instant};
 
 pub use command::{Command, Output, Running, Signal, is_alive, signal};
-pub use project::{Project, Trace};
+pub use project::Project;
 pub use reply::{Reply, worker, worker_as};
 pub use request::Request;
 pub use serde_json::{Value, json};
