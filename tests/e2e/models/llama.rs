@@ -38,7 +38,12 @@ fn a_delegation_completes_on_all_three_endpoints() {
     let team = std::fs::read_to_string(format!("{FOLDER}/agents.yaml")).unwrap();
     for provider in ["openai-compatible", "openai", "anthropic"] {
         let project = Project::bare();
-        project.write("team.yaml", team.replace("openai-compatible", provider));
+        let mut team = team.replace("openai-compatible", provider);
+        if provider == "anthropic" {
+            // That endpoint has no way to ask for one call at a time, and a model this small never stops by itself.
+            team = team.replace("parallel_tool_calls: false", r#"stop_sequences: [",\n", "</tool_call>"]"#);
+        }
+        project.write("team.yaml", team);
         let run = ["run", "--team", "team.yaml", "--approvals", "approve", "--json", "What is the capital of France?"];
         let report = project.command(&run).env("PORT", port.to_string()).deadline(DEADLINE * 3).run().exits(0).json();
         assert!(report["children"]["total"] != 0 && report["children"]["failed"] == 0, "{provider}: {report:#}");
