@@ -69,16 +69,18 @@ impl Driving {
 /// lines, are already out.
 pub fn conclude(journal: &Journal, run: RunId, output: Output, streamed: bool) -> Result<Report> {
     let detail = if output.is_json() || !streamed { Detail::Whole } else { Detail::Brief };
-    let report = runtime::report(journal, run, detail)?;
+    let mut report = runtime::report(journal, run, detail)?;
+    if detail == Detail::Brief && report.children.failed > 0 {
+        // The closing line names a map's missing items.
+        report = runtime::report(journal, run, Detail::Whole)?;
+    }
     if !output.is_json() {
         let is_agent = journal.start_of(run)?.is_some_and(|start| matches!(start.request.job, Job::Agent { .. }));
         match (&report.map, &report.output, &report.response) {
-            (Some(map), ..) => {
-                let rows = Output { quiet: true, ..output }.ui();
+            (Some(map), ..) if !streamed => {
                 for row in map.ledger.iter().filter(|row| row.attempts > 0) {
-                    runtime::Frontend::update(&*rows, Update::MapRow { run, row: &serde_json::to_value(row)? });
+                    ui::map_row(&serde_json::to_value(row)?);
                 }
-                rows.close();
             }
             (_, Some(value), _) => ui::json(value),
             (_, _, Some(response)) if is_agent || !streamed => ui::answer(response),

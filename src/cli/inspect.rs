@@ -89,6 +89,7 @@ impl Status {
             for (label, text) in fields(&report).into_iter().filter(|(_, text)| !text.is_empty()) {
                 ui::out(&format!("{label:<9} {}", inert_lines(&text).join("\n          ")));
             }
+            ui::next_steps(&report);
         }
         Ok(())
     }
