@@ -1,30 +1,35 @@
-//! Runs teams of LLM agents.
+//! Runs teams of LLM agents that can be paused, killed and resumed.
+//!
+//! Most people want the `omni` command. This is the same engine as a library: start at [`Team`].
 
-pub mod action;
+#![warn(missing_docs)]
+
+mod action;
 mod api;
-pub mod change;
+mod change;
+#[doc(hidden)]
 pub mod cli;
-pub mod config;
-pub mod event;
-pub mod git;
-pub mod history;
-pub mod home;
-pub mod id;
-pub mod journal;
-pub mod message;
-pub mod model;
-pub mod policy;
-pub mod problem;
-pub mod process;
-pub mod runtime;
-pub mod schema;
+mod config;
+mod event;
+mod git;
+mod history;
+mod home;
+mod id;
+mod journal;
+mod message;
+mod model;
+mod policy;
+mod problem;
+mod process;
+mod runtime;
+mod schema;
 mod server;
-pub mod state;
-pub mod tools;
-pub mod tree;
-pub mod ui;
-pub mod usage;
-pub mod view;
+mod state;
+mod tools;
+mod tree;
+mod ui;
+mod usage;
+mod view;
 
 pub use api::{Run, Team, Tool};
 pub use event::TerminationReason;

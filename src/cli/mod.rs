@@ -4,7 +4,7 @@ mod control;
 mod detach;
 mod drive;
 mod exit;
-pub mod files;
+mod files;
 mod find;
 mod flags;
 mod generate;
@@ -16,15 +16,15 @@ mod program;
 mod prune;
 mod run;
 mod serve;
-pub mod team;
-pub mod trace;
+mod team;
+mod trace;
 mod wait;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-pub use find::{ambiguous, find_run, open_journal, workspace};
+use self::find::{ambiguous, find_run, open_journal, workspace};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::exit::Exit;

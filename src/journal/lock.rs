@@ -11,13 +11,19 @@ use anyhow::{Context, Result};
 use super::Journal;
 use crate::id::RunId;
 
-pub struct Lock(File);
+const HELD: libc::c_short = libc::F_WRLCK as _;
+const FREE: libc::c_short = libc::F_UNLCK as _;
+
+pub struct Lock {
+    file: File,
+    byte: libc::off_t,
+}
 
 impl Journal {
     /// `None` if another holder has the family, in this process or any other.
     pub fn try_lock(&self, family: RunId) -> Result<Option<Lock>> {
-        let lock = Lock::open(self.dir())?;
-        match lock.control(libc::F_OFD_SETLK, byte_of(family)) {
+        let lock = Lock::open(self.dir(), byte_of(family))?;
+        match lock.control(libc::F_OFD_SETLK, HELD) {
             Ok(_) => Ok(Some(lock)),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
             Err(error) => Err(error).context("cannot lock the run"),
@@ -26,32 +32,37 @@ impl Journal {
 
     /// Looks without taking the lock, so that a look never turns a driver away.
     pub fn is_driven(&self, family: RunId) -> Result<bool> {
-        let found = Lock::open(self.dir())?.control(libc::F_OFD_GETLK, byte_of(family))?;
-        Ok(found.l_type != libc::F_UNLCK as libc::c_short)
+        Ok(Lock::open(self.dir(), byte_of(family))?.control(libc::F_OFD_GETLK, HELD)? != FREE)
     }
 }
 
 impl Lock {
     pub(super) fn for_setup(dir: &Path) -> Result<Self> {
-        let lock = Self::open(dir)?;
-        lock.control(libc::F_OFD_SETLKW, 0)?;
+        let lock = Self::open(dir, 0)?;
+        lock.control(libc::F_OFD_SETLKW, HELD)?;
         Ok(lock)
     }
 
-    fn open(dir: &Path) -> Result<Self> {
+    fn open(dir: &Path, byte: libc::off_t) -> Result<Self> {
         let path = dir.join("drivers.lock");
         let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
-        file.map(Self).with_context(|| format!("cannot open {}", path.display()))
+        Ok(Self { file: file.with_context(|| format!("cannot open {}", path.display()))?, byte })
     }
 
-    fn control(&self, command: libc::c_int, byte: libc::off_t) -> io::Result<libc::flock> {
-        let (l_type, l_whence) = (libc::F_WRLCK as libc::c_short, libc::SEEK_SET as libc::c_short);
-        let mut range = libc::flock { l_type, l_whence, l_start: byte, l_len: 1, l_pid: 0 };
+    fn control(&self, command: libc::c_int, l_type: libc::c_short) -> io::Result<libc::c_short> {
+        let mut range = libc::flock { l_type, l_whence: libc::SEEK_SET as _, l_start: self.byte, l_len: 1, l_pid: 0 };
         // SAFETY: the descriptor is open, and these commands take one pointer to a `flock` that outlives the call.
-        match unsafe { libc::fcntl(self.0.as_raw_fd(), command, &raw mut range) } {
+        match unsafe { libc::fcntl(self.file.as_raw_fd(), command, &raw mut range) } {
             -1 => Err(io::Error::last_os_error()),
-            _ => Ok(range),
+            _ => Ok(range.l_type),
         }
+    }
+}
+
+impl Drop for Lock {
+    /// Closing is not enough: a process that another thread is starting holds a copy of the descriptor for a moment.
+    fn drop(&mut self) {
+        _ = self.control(libc::F_OFD_SETLK, FREE);
     }
 }
 
