@@ -70,10 +70,15 @@ impl Reply {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    /// It did what was asked.
     Success,
+    /// It was a bad call, or the tool failed.
     Error,
+    /// The policy, a person or a hook refused it.
     Denied,
+    /// It ran out of time.
     Timeout,
+    /// Its run, or its child, was cancelled.
     Cancelled,
     /// omni stopped while the call ran, and it cannot safely run again.
     Unknown,

@@ -22,9 +22,9 @@ mod wait;
 
 use std::process::ExitCode;
 
+use self::find::{ambiguous, find_run, open_journal, workspace};
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use self::find::{ambiguous, find_run, open_journal, workspace};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::exit::Exit;

@@ -20,7 +20,7 @@ use rusqlite::{Connection, ToSql};
 pub use self::commands::{Command, CommandId};
 pub use self::lock::Lock;
 pub use self::read::Position;
-pub use self::write::{Durability, Log, WriteFailed};
+pub use self::write::{Durability, Log};
 use crate::id::{ApprovalId, RunId};
 
 /// A handle on a state folder. Clones share their connections.

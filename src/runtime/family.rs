@@ -1,6 +1,7 @@
 //! What the runs of one family share while a process holds its lock.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
@@ -20,6 +21,7 @@ use crate::config::Team;
 use crate::event::{Event, Pause, Start, now};
 use crate::id::{Digest, RunId};
 use crate::journal::{Journal, Lock, Log};
+use crate::message::ToolSpec;
 use crate::model::Models;
 use crate::state::RunState;
 use crate::tools::{Closure, Toolshed};
@@ -70,6 +72,7 @@ pub struct Family {
     recorder: Arc<Recorder>,
     runs: Mutex<HashMap<RunId, Weak<Run>>>,
     crews: Mutex<HashMap<Digest, Arc<Crew>>>,
+    tool_lists: Mutex<HashMap<Digest, Arc<[ToolSpec]>>>,
     halt: CancellationToken,
     pub(super) paused_by: OnceLock<Pause>,
     pub(super) fault: Mutex<Option<anyhow::Error>>,
@@ -112,6 +115,7 @@ impl Family {
             recorder: Arc::new(recorder),
             runs: Mutex::default(),
             crews: Mutex::default(),
+            tool_lists: Mutex::default(),
             halt,
             paused_by: OnceLock::new(),
             fault: Mutex::default(),
@@ -175,6 +179,18 @@ impl Family {
         let run = Arc::new(Run::new(state, parent, self.recorder.clone(), &self.halt));
         runs.insert(run.id, Arc::downgrade(&run));
         Ok(run)
+    }
+
+    /// The one copy of a list of tools, however many agents have it. `first` gives it the first time.
+    pub(super) fn shared_tools(
+        &self,
+        digest: Digest,
+        first: impl FnOnce() -> Result<Vec<ToolSpec>>,
+    ) -> Result<Arc<[ToolSpec]>> {
+        Ok(match self.tool_lists.lock().entry(digest) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => place.insert(first()?.into()).clone(),
+        })
     }
 
     /// Records a team, and readies it.

@@ -59,10 +59,7 @@ pub enum Update<'a> {
         failed: usize,
     },
     /// The next row of a map's ledger, in input order.
-    MapRow {
-        run: RunId,
-        row: &'a Value,
-    },
+    MapRow(&'a Value),
     /// A line that a program printed.
     Printed {
         stderr: bool,

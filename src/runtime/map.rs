@@ -90,7 +90,7 @@ pub(super) async fn run(active: &Active, job: &MapJob) -> Result<End> {
                     );
                     // Inside a program, the rows go to the `omni map` that asked for them.
                     if active.run.start.parent.is_none() {
-                        family.show(Update::MapRow { run: active.run.id, row: &serde_json::to_value(row)? });
+                        family.show(Update::MapRow(&serde_json::to_value(row)?));
                     }
                 }
                 Ok(_) => {}

@@ -1,17 +1,20 @@
 //! The part of a request that never changes: the instruction and the tools. It is recorded once and read back after.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::agent::AgentRun;
 use super::merge;
 use crate::change::Blobs;
 use crate::event::{Assignment, Event, Setup};
+use crate::id::Digest;
 use crate::message::ToolSpec;
 
 #[derive(Default)]
 pub struct Prefix {
     pub instruction: String,
-    pub tools: Vec<ToolSpec>,
+    pub tools: Arc<[ToolSpec]>,
 }
 
 impl AgentRun<'_> {
@@ -20,7 +23,8 @@ impl AgentRun<'_> {
         let recorded = run.state().setup.clone();
         if let Some(setup) = recorded {
             let instruction = String::from_utf8(log.get(setup.instruction)?)?;
-            return Ok(Prefix { instruction, tools: serde_json::from_slice(&log.get(setup.tools)?)? });
+            let read = || Ok(serde_json::from_slice(&log.get(setup.tools)?)?);
+            return Ok(Prefix { instruction, tools: self.active.family.shared_tools(setup.tools, read)? });
         }
 
         let briefing = self.assignment.map(|assignment| briefing(assignment, &run.start.request.message));
@@ -33,9 +37,16 @@ impl AgentRun<'_> {
         tools.extend(merge::merge_spec(self));
         tools.extend(self.contract.specs());
 
+        let encoded = serde_json::to_vec(&tools)?;
+        let digest = Digest::of(&encoded);
+        let tools = self.active.family.shared_tools(digest, || {
+            log.put(encoded);
+            Ok(tools)
+        })?;
+
         run.record(Event::Prepared(Setup {
             instruction: log.put(instruction.clone().into_bytes()),
-            tools: log.put(serde_json::to_vec(&tools)?),
+            tools: digest,
             provider: self.agent.model.provider,
             model: self.model.name().to_owned(),
             effort: self.model.effort(),

@@ -76,7 +76,7 @@ impl Board {
                     tally.set(total, done, failed);
                 }
             }
-            Update::MapRow { .. } | Update::Printed { .. } | Update::Notice(_) => {}
+            Update::MapRow(_) | Update::Printed { .. } | Update::Notice(_) => {}
         }
     }
 

@@ -136,7 +136,7 @@ impl Frontend for Ui {
     fn update(&self, update: Update<'_>) {
         let stdout_is_free = !self.mode.json && !self.mode.events;
         match update {
-            Update::MapRow { row, .. } if stdout_is_free => self.printer.print(Stream::Out, row_line(row)),
+            Update::MapRow(row) if stdout_is_free => self.printer.print(Stream::Out, row_line(row)),
             Update::Printed { stderr: false, line } if stdout_is_free => self.relay(Stream::Out, line),
             Update::Printed { line, .. } => self.relay(Stream::Err, line),
             _ if self.mode.quiet => {}

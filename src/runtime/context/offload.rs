@@ -41,7 +41,7 @@ impl AgentRun<'_> {
 
     /// The recorded tools, and `read_file` once this run or its chat has an offloaded result to read.
     pub fn tools_on_offer(&self) -> Cow<'_, [ToolSpec]> {
-        let mut tools = Cow::Borrowed(self.prefix.tools.as_slice());
+        let mut tools = Cow::Borrowed(&*self.prefix.tools);
         if !tools.iter().any(|tool| tool.name == READ_FILE) && self.has_offloaded() {
             tools.to_mut().push(tools::read_file_spec());
         }
