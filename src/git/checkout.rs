@@ -10,7 +10,7 @@ use super::repo::{Git, Repo, excluding};
 use crate::change::{Blobs, FileChange, Version};
 use crate::history;
 use crate::id::RunId;
-use crate::tools::is_secret;
+use crate::policy::is_secret;
 use crate::tree::{REGULAR, Tree};
 
 /// Marks a commit that holds the user's uncommitted work, so that it is never published.

@@ -1,5 +1,6 @@
 //! Worktrees for agents, and finding what a command changed. Nothing here writes the user's index, stash or branches.
 
+mod binary;
 mod checkout;
 mod include;
 mod private;
@@ -9,6 +10,7 @@ mod shelf;
 mod site;
 mod tracker;
 
+pub use binary::binary_patch;
 pub use checkout::Checkout;
 pub use private::{holds_worktrees, tidy};
 pub use publish::publish;

@@ -14,8 +14,8 @@ use crate::change::{Blobs, FileChange};
 use crate::event::Worktree;
 use crate::history;
 use crate::id::RunId;
+use crate::policy::is_secret;
 use crate::problem::Problem;
-use crate::tools::is_secret;
 use crate::tree::Tree;
 
 /// git notes this as it registers a worktree, so one that omni was killed while making is known for what it is.
@@ -236,7 +236,7 @@ impl Site<'_> {
             bail!(Problem::new(cause).fix("choose another name, or move it away"));
         } else if is_taken(&branch)? {
             let cause = format!("the branch {branch} already exists, and omni has no worktree on it");
-            bail!(Problem::new(cause).fix("choose another name, or delete the branch"));
+            bail!(Problem::new(cause).fix(format!("name a new branch, as in `--worktree {branch}-2`")));
         }
         let reason = format!("{UNDER_CONSTRUCTION}{}", self.run);
         let add =

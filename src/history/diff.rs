@@ -11,17 +11,25 @@ use crate::change::{Blobs, FileChange, Version};
 /// After this long, a file's diff is finished coarsely. It is still right, only longer.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+/// Given a binary file before and after, the lines of a patch that carry it. With `None`, the patch only names it.
+type Binary<'a> = dyn FnMut(Option<&[u8]>, Option<&[u8]>) -> Option<String> + 'a;
+
 /// A patch that `git apply` accepts, unless it names a file that is binary or not UTF-8.
 pub fn unified(changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<String> {
+    unified_with(changes, blobs, &mut |_, _| None)
+}
+
+/// The same, with such files left to `binary`.
+pub fn unified_with(changes: &[FileChange], blobs: &dyn Blobs, binary: &mut Binary<'_>) -> anyhow::Result<String> {
     let mut patch = String::new();
     for FileChange { path, before, after } in changes {
         let is_link = |version: &Version| crate::tree::is_link(version.mode);
         if before.zip(*after).is_some_and(|(before, after)| is_link(&before) != is_link(&after)) {
             // git has no way to say that a file became a link but as a deletion and an addition.
-            write_file(&mut patch, path, *before, None, blobs)?;
-            write_file(&mut patch, path, None, *after, blobs)?;
+            write_file(&mut patch, path, *before, None, blobs, binary)?;
+            write_file(&mut patch, path, None, *after, blobs, binary)?;
         } else if !super::alike(*before, *after) {
-            write_file(&mut patch, path, *before, *after, blobs)?;
+            write_file(&mut patch, path, *before, *after, blobs, binary)?;
         }
     }
     Ok(patch)
@@ -33,6 +41,7 @@ fn write_file(
     before: Option<Version>,
     after: Option<Version>,
     blobs: &dyn Blobs,
+    binary: &mut Binary<'_>,
 ) -> anyhow::Result<()> {
     writeln!(patch, "diff --git {} {}", quoted("a", path), quoted("b", path))?;
     match [before, after].map(|version| version.map(|version| git_mode(version.mode))) {
@@ -49,7 +58,9 @@ fn write_file(
     let name = |side, version: Option<Version>| version.map_or("/dev/null".to_owned(), |_| quoted(side, path));
     let (old_name, new_name) = (name("a", before), name("b", after));
     let Some((old, new)) = text(&old).zip(text(&new)).filter(|(old, new)| old != new) else {
-        return Ok(writeln!(patch, "Binary files {old_name} and {new_name} differ")?);
+        let carried = binary(before.map(|_| old.as_slice()), after.map(|_| new.as_slice()));
+        patch.push_str(&carried.unwrap_or_else(|| format!("Binary files {old_name} and {new_name} differ\n")));
+        return Ok(());
     };
     // The tab tells `patch` where a name with spaces ends.
     let end = if path.contains(' ') { "\t" } else { "" };

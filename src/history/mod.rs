@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use anyhow::Context;
 
-pub use diff::unified;
+pub use diff::{unified, unified_with};
 pub use merge::{Merge, merge, undo};
 pub use record::{MERGE_TOOL, Record, TreeId, in_tree};
 pub use restore::{Restoration, restoration};

@@ -16,7 +16,7 @@ use crate::journal::Durability;
 use crate::message::{Outcome, ToolResult, ToolSpec};
 use crate::tools::Plan;
 use crate::tree::Tree;
-use crate::view::status::Unmerged;
+use crate::view::status::{Unmerged, failed_verify};
 
 /// Offered to an agent that can start a child with a worktree.
 pub fn merge_spec(parent: &AgentRun<'_>) -> Option<ToolSpec> {
@@ -42,6 +42,12 @@ async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
     let (child, receipt) = child_named(parent, arguments)?;
     let (family, workspace) = (parent.active.family.clone(), &parent.active.place.workspace);
     let (tree, name) = (Tree::open(workspace.root())?, &child.start.name);
+    ensure!(
+        !child.state().finish.as_deref().is_some_and(failed_verify),
+        "the work of {name} failed its verify command. Have a new worker redo it, or read {} and make the changes \
+         yourself.",
+        receipt.diff_path.as_deref().unwrap_or("its report"),
+    );
     // Merging twice would bring back what the parent has since taken out.
     let wanted = if child.state().merged { Vec::new() } else { receipt.changes };
     let history::Merge { changes, conflicts } = blocking(move || history::merge(&tree, &wanted, family.log())).await?;
@@ -68,7 +74,8 @@ fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Re
         children.extend(is_child.then_some(id));
     }
     let &[child] = children.as_slice() else {
-        let waiting = unmerged(parent)?.map_or("None is unmerged.".to_owned(), |list| format!("Unmerged: {list}."));
+        let waiting =
+            unmerged(parent)?.map_or("None is left to merge.".to_owned(), |list| format!("Unmerged: {list}."));
         anyhow::bail!("`{named:.100}` is not the run_id of a child of this run. {waiting}");
     };
     let child = family.run(child)?;
@@ -91,12 +98,14 @@ pub async fn note_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value, re
     Ok(())
 }
 
-/// Names the children whose work has not been merged, if there are any.
+/// Names the children whose work can be merged and has not been, if there are any.
 pub fn unmerged(parent: &AgentRun<'_>) -> Result<Option<String>> {
     let (family, run, mut found) = (&parent.active.family, &parent.active.run, Vec::new());
     if run.state().usage.tool_calls > 0 && merge_spec(parent).is_some() {
         family.journal.outline(family.id, |state| {
-            found.extend(Unmerged::of(&state).filter(|_| state.start.parent == Some(run.id)));
+            if state.start.parent == Some(run.id) && !state.finish.as_deref().is_some_and(failed_verify) {
+                found.extend(Unmerged::of(&state));
+            }
         })?;
     }
     let named: Vec<String> =

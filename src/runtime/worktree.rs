@@ -9,14 +9,14 @@ use super::child::Active;
 use super::family::Family;
 use super::place::{Place, blocking, blocking_here, repo_at};
 use super::run::Run;
-use crate::change::FileChange;
+use crate::change::{FileChange, Version};
 use crate::config::Agent;
 use crate::event::{self, End, Event, Job, Receipt};
 use crate::git::{self, Checkout, Opened, Repo, Site};
 use crate::history;
 use crate::journal::Durability;
+use crate::policy::is_secret;
 use crate::problem::Problem;
-use crate::tools::is_secret;
 use crate::tree::{Tree, is_link};
 
 /// Where the agent works. `active.place` is still its parent's.
@@ -93,7 +93,7 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
         history::overall(&recorded)
     });
     if let Some((outer, succeeded)) = lead {
-        hand_over_output(run, &mut checkout, &mut changes, outer, succeeded)?;
+        hand_over_output(family, run, &mut checkout, &mut changes, outer, succeeded)?;
     }
     match checkout.commit(&commit_message(&run.start)) {
         Ok(held) if held.is_empty() => {}
@@ -117,6 +117,7 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
 
 /// Copies a worker's output file to its lead, after which it is not part of the work to merge.
 fn hand_over_output(
+    family: &Family,
     run: &Run,
     checkout: &mut Checkout,
     changes: &mut Vec<FileChange>,
@@ -132,10 +133,16 @@ fn hand_over_output(
     };
     let Some(at) = changes.iter().position(is_output) else { return Ok(()) };
     let (tree, output) = (Tree::open(outer.workspace.root())?, &changes[at]);
+    let now = tree.version(&path)?;
+    if now.is_some() && !history::alike(now, output.after) && !is_own_making(family, outer, &path, now)? {
+        let name = &run.start.name;
+        family.show(Update::Notice(&format!("{path} already exists, so the one by {name} stays in its worktree")));
+        return Ok(());
+    }
     let history::Merge { changes: mut made, conflicts } =
         history::merge(&tree, std::slice::from_ref(output), run.blobs())?;
     if !conflicts.is_empty() {
-        // An old report is replaced, as it would be without a worktree. Two edits of one file are for a merge.
+        // An earlier worker's report is replaced, as it would be without a worktree. Two edits of one file are for a merge.
         if output.before.is_some() {
             return Ok(());
         }
@@ -147,6 +154,14 @@ fn hand_over_output(
     }
     checkout.handed_over(changes.remove(at));
     Ok(())
+}
+
+/// Whether this family created the file at `path`, and nobody else has changed it since.
+fn is_own_making(family: &Family, place: &Place, path: &str, now: Option<Version>) -> Result<bool> {
+    futures::executor::block_on(family.log().flush(Durability::Committed))?;
+    let recorded = family.journal.changes(family.id, place.tree)?;
+    let made = history::net(recorded.iter().filter(|change| change.path == path));
+    Ok(matches!(made.as_slice(), [only] if only.before.is_none() && history::alike(only.after, now)))
 }
 
 fn diff_for_agents(changes: &[FileChange], run: &Run) -> Result<String> {

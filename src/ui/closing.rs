@@ -55,7 +55,8 @@ fn listed(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
 fn unmerged(report: &Report) -> Vec<String> {
     listed(report.unmerged.iter().map(|work| {
         let what = one_line(&format!("{}, {} on {}", work.agent_id, count(work.files.len(), "file"), work.branch));
-        format!("{} {what}: {}", yellow("unmerged:"), bold(&format!("omni merge {}", work.run_id.short())))
+        let (why, verb) = work.objection.as_ref().map_or((String::new(), "merge"), |why| (format!(" ({why})"), "diff"));
+        format!("{} {what}{why}: {}", yellow("unmerged:"), bold(&format!("omni {verb} {}", work.run_id.short())))
     }))
 }
 

@@ -88,6 +88,8 @@ pub struct Unmerged {
     pub branch: String,
     /// The files that it changes.
     pub files: Vec<String>,
+    /// Why `omni merge` refuses it without `--force`, if it does.
+    pub objection: Option<String>,
 }
 
 /// A call that waits for a person.
@@ -151,10 +153,30 @@ impl ReceiptReport {
 
 impl Unmerged {
     pub(crate) fn of(state: &RunState) -> Option<Self> {
-        let receipt = state.finish.as_ref()?.receipt.as_ref().filter(|it| !it.changes.is_empty() && !state.merged)?;
+        let finish = state.finish.as_deref()?;
+        let receipt = finish.receipt.as_ref().filter(|it| !it.changes.is_empty() && !state.merged)?;
         let files = receipt.changes.iter().map(|change| change.path.clone()).collect();
-        Some(Self { run_id: state.id, agent_id: state.start.name.clone(), branch: receipt.branch.clone(), files })
+        Some(Self {
+            run_id: state.id,
+            agent_id: state.start.name.clone(),
+            branch: receipt.branch.clone(),
+            files,
+            objection: objection(finish).map(str::to_owned),
+        })
     }
+}
+
+/// What speaks against merging the work of a run that ended like this.
+pub(crate) fn objection(finish: &Finish) -> Option<&'static str> {
+    match finish.end {
+        _ if failed_verify(finish) => Some("its verify failed"),
+        End::Failed(_) => Some("it failed"),
+        End::Succeeded { .. } | End::Cancelled => None,
+    }
+}
+
+pub(crate) fn failed_verify(finish: &Finish) -> bool {
+    finish.verification.as_ref().is_some_and(|verified| !verified.passed)
 }
 
 impl PendingApproval {

@@ -1,5 +1,6 @@
 //! `omni diff`, `merge`, `undo` and `publish`.
 
+mod earlier;
 mod stored;
 
 use std::fs::File;
@@ -12,9 +13,9 @@ use clap::Args;
 use console::Style;
 use serde_json::{Value, json};
 
-use self::stored::{Stored, carry_out};
+use self::stored::{Stored, append, carry_out};
 use crate::change::FileChange;
-use crate::event::Event;
+use crate::event::{Event, Receipt};
 use crate::history::{self, Record};
 use crate::problem::Problem;
 use crate::view::status::Unmerged;
@@ -52,6 +53,9 @@ Example:
 pub struct Merge {
     #[command(flatten)]
     which: Which,
+    /// Merge even if the run or its verify failed
+    #[arg(long)]
+    force: bool,
 }
 
 /// Take back what a run changed
@@ -90,14 +94,15 @@ impl Diff {
         let record = Record::of(&entries);
         let measured = record.receipt(run).map(|receipt| receipt.changes.clone());
         let changes = measured.unwrap_or_else(|| history::net(record.work(run, record.tree_of(run))));
-        let diff = history::unified(&changes, &stored)?;
+        let is_for_reading = self.which.json || std::io::stdout().is_terminal();
+        let diff = if is_for_reading { history::unified(&changes, &stored)? } else { applicable(&changes, &stored)? };
         if self.which.json {
             ui::json(&json!({"run_id": run, "files": files(&changes), "diff": diff}));
             return Ok(());
         }
         match () {
             () if diff.is_empty() => ui::note(&format!("run {} changed no files", run.short())),
-            () if std::io::stdout().is_terminal() => ui::out(&coloured(&diff)),
+            () if is_for_reading => ui::out(&coloured(&diff)),
             () => ui::out(&diff),
         }
         for Unmerged { run_id, agent_id, .. } in stored.unmerged()?.iter().filter(|other| other.run_id != run) {
@@ -129,16 +134,47 @@ impl Merge {
         })?;
         // Only the finished run is locked, so that a program can merge one child while its others work.
         let log = stored.log(run, run)?;
+        let state = stored.state(run)?;
+        let earlier = if state.merged { Vec::new() } else { stored.unmerged_before(&state)? };
+        if Unmerged::of(&state).is_none() && earlier.is_empty() {
+            let why = if state.merged { "has been merged or undone already" } else { "changed no files" };
+            if self.which.json {
+                ui::json(&json!({"run_id": run, "merged": false, "files": [], "conflicts": []}));
+            }
+            ui::note(&format!("nothing to merge: run {} {why}", run.short()));
+            return Ok(());
+        }
+        if let Some((failed, why)) = earlier::objected([&state].into_iter().chain(&earlier)).filter(|_| !self.force) {
+            let (id, failed) = (run.short(), failed.id.short());
+            let cause = match failed == id {
+                true => format!("run {id} is not merged, because {why}"),
+                false => format!("run {id} is not merged, because it builds on run {failed}, and {why}"),
+            };
+            bail!(
+                Problem::new(cause)
+                    .fix(format!("see `omni diff {failed}`; to take it anyway, `omni merge {id} --force`"))
+            );
+        }
+        let earlier_logs = earlier.iter().map(|it| stored.log(it.id, it.id)).collect::<Result<Vec<_>>>()?;
+        let wanted = history::overall(&[stored.changes_of(&earlier, &log)?, receipt.changes.clone()].concat());
         // A parent's worktree that was merged and removed leaves the workspace as the place to merge to.
         let above = record.tree_above(run).filter(|above| record.receipt(*above).is_none_or(|it| it.path.exists()));
         let tree = stored.tree(&record, above, &self.which)?;
         // Merges that a program starts together take turns.
         let turn = File::open(tree.root())?;
         turn.lock()?;
-        let history::Merge { mut changes, conflicts } = history::merge(&tree, &receipt.changes, &log)?;
+        let history::Merge { mut changes, conflicts } = history::merge(&tree, &wanted, &log)?;
         if conflicts.is_empty() {
             let changed = Event::FilesChanged { tree: above, call: None, changes: changes.clone() };
             carry_out(&tree, &changes, &log, run, SystemTime::UNIX_EPOCH, [changed, Event::Merged])?;
+            for (other, log) in earlier.iter().zip(&earlier_logs) {
+                append(log, other.id, [Event::Merged])?;
+                ui::note(&format!(
+                    "this includes run {}, which came before it in {}",
+                    other.id.short(),
+                    receipt.branch
+                ));
+            }
             git::tidy(&stored.journal.family_dir(stored.family), receipt).inspect(|kept| ui::note(kept));
         } else {
             changes.clear();
@@ -164,18 +200,44 @@ impl Undo {
         // For a run with a worktree, what matters is what reached the workspace. Until any has, it is the worktree.
         let (above, own) = (record.tree_above(run), record.tree_of(run));
         let place = if record.work(run, above).is_empty() { own } else { above };
-        let tree = stored.tree(&record, place, &self.which)?;
-        let history::Merge { changes, conflicts } = history::undo(&tree, &record.standing_work(run, place), &log)?;
-        let undone = (!changes.is_empty()).then(|| Event::Undone { tree: place, changes: changes.clone() });
-        // A folder that is older than the run is the user's. File times lag the journal's clock a little.
-        let began = entries.iter().find(|entry| entry.run == run).map_or(0, |entry| entry.at.saturating_sub(10));
-        carry_out(&tree, &changes, &log, run, SystemTime::UNIX_EPOCH + Duration::from_millis(began), undone)?;
+        let unmerged = Unmerged::of(&stored.state(run)?).and(record.receipt(run));
+        let is_gone = place == Some(run) && record.receipt(run).is_some_and(|receipt| !receipt.path.exists());
+        let (mut undo, mut summary) =
+            (history::Merge::default(), format!("run {} has no changes to undo", run.short()));
+        if !is_gone {
+            let tree = stored.tree(&record, place, &self.which)?;
+            undo = history::undo(&tree, &record.standing_work(run, place), &log)?;
+            if !undo.changes.is_empty() {
+                let undone = Event::Undone { tree: place, changes: undo.changes.clone() };
+                // A folder that is older than the run is the user's. File times lag the journal's clock a little.
+                let began =
+                    entries.iter().find(|entry| entry.run == run).map_or(0, |entry| entry.at.saturating_sub(10));
+                carry_out(
+                    &tree,
+                    &undo.changes,
+                    &log,
+                    run,
+                    SystemTime::UNIX_EPOCH + Duration::from_millis(began),
+                    [undone],
+                )?;
+                summary = format!("undid run {} in {}", run.short(), tree.root().display());
+            }
+        }
+        let history::Merge { changes, conflicts } = undo;
+        let is_refused = changes.is_empty() && !conflicts.is_empty();
+        if let Some(receipt) = unmerged.filter(|_| !is_refused) {
+            // Nothing is left to merge, which is all that this event stands for afterwards.
+            append(&log, run, [Event::Merged])?;
+            let left = if place == Some(run) { reverted(receipt) } else { receipt.clone() };
+            git::tidy(&stored.journal.family_dir(stored.family), &left).inspect(|kept| ui::note(kept));
+            if changes.is_empty() {
+                summary = format!("discarded the unmerged work of run {}", run.short());
+            }
+        }
         if self.which.json {
             ui::json(&json!({"run_id": run, "files": files(&changes), "refused": conflicts}));
-        } else if !changes.is_empty() {
-            report(&changes, &format!("undid run {} in {}", run.short(), tree.root().display()));
-        } else if conflicts.is_empty() {
-            ui::note(&format!("run {} has no changes to undo", run.short()));
+        } else if !is_refused {
+            report(&changes, &summary);
         }
         ensure!(conflicts.is_empty(), "changed since the run, and so left alone: {}", history::listed(&conflicts));
         Ok(())
@@ -196,6 +258,24 @@ impl Publish {
         ui::out(&ui::inert(&published.url));
         Ok(())
     }
+}
+
+/// A patch that carries binary files too.
+fn applicable(changes: &[FileChange], stored: &Stored) -> Result<String> {
+    let mut failure = None;
+    let patch = history::unified_with(changes, stored, &mut |old, new| {
+        git::binary_patch(old, new).map_err(|error| failure = Some(error)).ok()
+    })?;
+    if let Some(error) = failure {
+        ui::note(&format!("`git apply` will refuse this patch, which only names its binary files: {error:#}"));
+    }
+    Ok(patch)
+}
+
+/// What a worktree holds once its run has been undone in it.
+fn reverted(receipt: &Receipt) -> Receipt {
+    let back = |it: &FileChange| FileChange { path: it.path.clone(), before: it.after, after: it.before };
+    Receipt { changes: receipt.changes.iter().map(back).collect(), ..receipt.clone() }
 }
 
 fn files(changes: &[FileChange]) -> Vec<Value> {

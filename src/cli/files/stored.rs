@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::Which;
@@ -13,6 +13,7 @@ use crate::history::{self, Record, TreeId};
 use crate::id::{Digest, RunId};
 use crate::journal::{Durability, Journal, Log};
 use crate::problem::Problem;
+use crate::state::RunState;
 use crate::tree::Tree;
 use crate::view::status::{Tally, Unmerged};
 
@@ -40,11 +41,19 @@ impl Stored {
         Ok(tally.finish(false).map(|report| report.unmerged).unwrap_or_default())
     }
 
-    /// Opens the family for writing, with `locked` held.
+    pub fn state(&self, run: RunId) -> Result<RunState> {
+        self.journal.state(run)?.with_context(|| format!("there is no run {run}"))
+    }
+
+    /// Opens the family of `run` for writing, with `locked` held.
     pub fn log(&self, locked: RunId, run: RunId) -> Result<Log> {
         let busy = Problem::new(format!("another omni process is working on run {}", run.short()))
             .fix(format!("wait for it, or stop it with `omni cancel {}`", locked.short()));
-        self.journal.log(self.family, self.journal.try_lock(locked)?.ok_or(busy)?, CancellationToken::new())
+        self.journal.log(
+            self.journal.family_of(run)?,
+            self.journal.try_lock(locked)?.ok_or(busy)?,
+            CancellationToken::new(),
+        )
     }
 
     pub fn tree(&self, record: &Record<'_>, tree: TreeId, which: &Which) -> Result<Tree> {
@@ -87,6 +96,11 @@ pub fn carry_out(
     // What is about to be replaced is stored first.
     futures::executor::block_on(log.flush(Durability::Synced))?;
     history::apply_sparing(tree, changes, log, spared)?;
+    append(log, run, events)
+}
+
+/// Records `events`, which are on disk when this returns.
+pub fn append(log: &Log, run: RunId, events: impl IntoIterator<Item = Event>) -> Result<()> {
     events.into_iter().for_each(|event| log.append(Entry { run, at: event::now(), event }));
     Ok(futures::executor::block_on(log.flush(Durability::Synced))?)
 }

@@ -281,3 +281,51 @@ fn the_built_in_team_offers_an_isolated_builder_only_in_a_repository() {
     project.git_init();
     assert_has(check(), "isolated-builder");
 }
+
+#[test]
+fn an_output_path_replaces_the_teams_own_file_but_never_the_users() {
+    let server = Server::start(|request| match request.worker() {
+        Some(name) if name == "tracked" => in_turn(request, [edit("tracked.md", "mine", "theirs")]),
+        Some(name) => in_turn(request, [Reply::write(&format!("{name}.md"), "theirs")]),
+        None => {
+            let workers = ["ignored", "tracked", "draft"].map(|name| worker_as(name, "isolated"));
+            in_turn(request, [Reply::write("draft.md", "the lead's"), Reply::spawn(workers)])
+        }
+    });
+    let project = repository(&server, &[(".gitignore", "ignored.md\ndraft.md\n"), ("tracked.md", "mine")]);
+    project.write("ignored.md", "mine");
+    let output = project.run("Look.").exits(0).says("ignored.md already exists").json();
+    assert_eq!(["ignored.md", "tracked.md", "draft.md"].map(|path| project.read(path)), ["mine", "mine", "theirs"]);
+    assert_eq!(output["unmerged"].items().len(), 2);
+}
+
+#[test]
+fn a_lead_cannot_merge_work_that_failed_its_verify_and_undo_discards_it() {
+    let server = Server::start(|request| match (request.worker(), request.step()) {
+        (Some(_), _) => in_turn(request, [Reply::write("src/a.txt", "BROKEN"), report("w")]),
+        (None, 0) => Reply::spawn([builder("w", "checked")]),
+        (None, 1) => merge(&rows(request)[0]),
+        _ => done(),
+    });
+    let project = repository(&server, &[]);
+    let output = project.run("Build.").exits(0).json();
+    assert_has(server.last().result(), "failed its verify");
+    assert_eq!(output["unmerged"][0]["objection"], "its verify failed");
+    project.omni(&["merge", "last"]).exits(2).says("its verify failed");
+    assert!(!project.exists("src/a.txt"));
+
+    project.omni(&["undo", output["unmerged"][0]["run_id"].text()]).exits(0);
+    assert_eq!((&project.status("last")["unmerged"], worktree_count(&project)), (&json!([]), 1));
+}
+
+#[test]
+fn the_work_of_a_run_that_failed_is_not_merged_unasked() {
+    let server = Server::start(|request| match request.worker() {
+        Some(_) => in_turn(request, [Reply::write("half.txt", "half")]),
+        None => in_turn(request, [Reply::spawn([builder("w", "isolated")])]),
+    });
+    let project = repository(&server, &[]);
+    project.run("Build.").exits(0).says("(it failed): omni diff");
+    project.omni(&["merge", "last"]).exits(2).says("because it failed");
+    assert!(!project.exists("half.txt"));
+}

@@ -37,7 +37,58 @@ fn a_named_worktree_is_beside_the_checkout_committed_and_used_again() {
     assert_eq!((snapshot(&project.workspace), users_git(&project)), (tree, git));
 
     project.omni(&["merge", "last"]).exits(0);
-    assert!(project.exists("b.txt") && worktree.exists());
+    assert!(project.exists("a.txt") && project.exists("b.txt") && worktree.exists());
+}
+
+#[test]
+fn a_merge_brings_what_earlier_runs_left_in_the_worktree_once() {
+    let server = writer();
+    let project = repository(&server, &[]);
+    run_in(&project, "x", "merged.txt").exits(0);
+    project.omni(&["merge", "last"]).exits(0);
+    fs::remove_file(project.path("merged.txt")).unwrap();
+    let first = run_in(&project, "x", "a.txt").exits(0).run_id();
+    run_in(&project, "other", "other.txt").exits(0);
+    run_in(&project, "x", "undone.txt").exits(0);
+    project.omni(&["undo", "last"]).exits(0);
+    run_in(&project, "x", "b.txt").exits(0);
+    assert_eq!(project.omni(&["merge", "last"]).exits(0).says(&first[..8]).stdout, "added    a.txt\nadded    b.txt\n");
+    assert_eq!(project.status(&first)["unmerged"], json!([]));
+}
+
+#[test]
+fn failed_work_is_merged_only_by_force_or_once_a_later_verify_has_passed() {
+    let server = writer();
+    let project = repository(&server, &[]);
+    let verified = |name, command, file| project.omni(&["run", "--worktree", name, "--verify", command, file]);
+    assert_lacks(verified("x", "false", "a.txt").exits(1).says("omni diff").stderr, "omni merge");
+    project.omni(&["merge", "last"]).exits(2).says("its verify failed").says("--force");
+    run_in(&project, "x", "b.txt").exits(0);
+    project.omni(&["merge", "last"]).exits(2).says("builds on run");
+    assert!(!project.exists("a.txt"));
+    verified("x", "true", "c.txt").exits(0);
+    assert_eq!(project.omni(&["merge", "last"]).exits(0).stdout.lines().count(), 3);
+
+    verified("y", "false", "d.txt").exits(1);
+    project.omni(&["merge", "last", "--force"]).exits(0);
+    assert!(project.exists("d.txt"));
+}
+
+#[test]
+fn undo_discards_a_worktree_run_even_if_the_worktree_is_gone() {
+    let server = writer();
+    let project = repository(&server, &[]);
+    for name in ["kept", "gone"] {
+        run_in(&project, name, "a.txt").exits(0);
+        if name == "gone" {
+            project.git(&["worktree", "remove", "--force", "../work-gone"]);
+        }
+        project.omni(&["undo", "last"]).exits(0);
+        assert_eq!(project.status("last")["unmerged"], json!([]));
+        project.omni(&["merge", "last"]).exits(0).says("nothing to merge");
+        assert!(!project.exists("a.txt") && !project.exists("../work-kept/a.txt"));
+    }
+    assert_eq!(project.omni(&["prune", "--older-than", "0", "--json"]).exits(0).json()["kept"], json!([]));
 }
 
 #[test]
@@ -73,6 +124,8 @@ fn a_worktree_that_cannot_be_made_says_why_before_any_model_call() {
         run_in(&project, name, "a.txt").exits(2).says("branch name");
     }
     run_in(&project, "taken", "a.txt").exits(2).says("the branch taken already exists");
+    let current = project.git(&["branch", "--show-current"]);
+    assert_lacks(run_in(&project, &current, "a.txt").exits(2).says("name a new branch").stderr, "delete");
     run_in(&project, "taken/below", "a.txt").exits(2).says("refs/heads/taken");
     run_in(&project, "folder", "a.txt").exits(2).says("work-folder already exists");
     run_in(&project, "theirs", "a.txt").exits(2).says("not a worktree that omni made");

@@ -172,3 +172,19 @@ fn a_run_that_starts_no_command_starts_no_git() {
     project.command(&["run", "Run a command."]).env("GIT_TRACE", &log).run().exits(0);
     assert!(log.exists());
 }
+
+#[test]
+fn a_patch_with_binary_files_applies() {
+    let command = r"printf '\0new' > new.bin; printf '\0\1' >> old.bin; chmod +x old.bin; rm gone.bin; \
+                    printf 'caf\351\n' > 'latin 1.txt'; echo more >> z.txt";
+    let server = Server::steps([execute(command), done()]);
+    let project = repository(&server, &[("old.bin", "\0old"), ("gone.bin", "\0gone"), ("z.txt", "text\n")]);
+    project.run("Go.").exits(0);
+    let contents = || snapshot(&project.workspace).into_iter().map(|(path, (mode, bytes))| (path, mode & 0o100, bytes));
+    let after = Vec::from_iter(contents());
+    project.write("../run.patch", project.omni(&["diff", "last"]).exits(0).stdout);
+    project.omni(&["undo", "last"]).exits(0);
+    assert!(!project.exists("new.bin"));
+    project.git(&["apply", "../run.patch"]);
+    assert_eq!(Vec::from_iter(contents()), after);
+}

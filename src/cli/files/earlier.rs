@@ -1,0 +1,71 @@
+//! What earlier runs left unmerged in a named worktree, which a later run's work builds on.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+
+use super::stored::Stored;
+use crate::change::{Blobs, FileChange};
+use crate::event::Receipt;
+use crate::state::RunState;
+use crate::view::status::{Unmerged, objection};
+
+impl Stored {
+    /// The runs that worked in `run`'s worktree before it and are still unmerged, newest first.
+    pub fn unmerged_before(&self, run: &RunState) -> Result<Vec<RunState>> {
+        let (Some(worktree), Some(own)) = (&run.worktree, receipt(run)) else { return Ok(Vec::new()) };
+        let mut found = Vec::new();
+        // A run whose base is the commit that the worktree was made from is the first to have left anything.
+        if worktree.name.is_none() || own.base == worktree.head {
+            return Ok(found);
+        }
+        for family in self.journal.families(Some(&self.journal.workspace_of(self.family)?), u32::MAX)? {
+            let mut here = Vec::new();
+            self.journal.outline(family, |other| {
+                if other.started_at < run.started_at && receipt(&other).is_some_and(|it| it.path == own.path) {
+                    here.push(other);
+                }
+            })?;
+            let has_first = here.iter().filter_map(receipt).any(|it| it.base == worktree.head);
+            found.extend(here.into_iter().filter(|other| Unmerged::of(other).is_some()));
+            if has_first {
+                break;
+            }
+        }
+        found.sort_by_key(|other| Reverse(other.started_at));
+        Ok(found)
+    }
+
+    /// The changes of `runs`, oldest first, with their contents copied into `blobs`: each family keeps its own.
+    pub fn changes_of(&self, runs: &[RunState], blobs: &dyn Blobs) -> Result<Vec<FileChange>> {
+        let mut changes = Vec::new();
+        for run in runs.iter().rev() {
+            for change in receipt(run).iter().flat_map(|it| &it.changes) {
+                for version in change.before.iter().chain(&change.after) {
+                    blobs.put(self.journal.blob(run.start.family, version.contents)?);
+                }
+                changes.push(change.clone());
+            }
+        }
+        Ok(changes)
+    }
+}
+
+/// The first of `runs`, given newest first, whose work should not be merged, and why.
+/// A `verify` that passed vouches for all that was in the worktree by then.
+pub(super) fn objected<'a>(runs: impl IntoIterator<Item = &'a RunState>) -> Option<(&'a RunState, &'static str)> {
+    for run in runs {
+        let finish = run.finish.as_deref()?;
+        if let Some(why) = objection(finish) {
+            return Some((run, why));
+        }
+        if finish.verification.as_ref().is_some_and(|verified| verified.passed) {
+            break;
+        }
+    }
+    None
+}
+
+fn receipt(run: &RunState) -> Option<&Receipt> {
+    run.finish.as_ref()?.receipt.as_ref()
+}
