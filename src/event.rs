@@ -1,4 +1,4 @@
-//! The durable facts of a run. Their serde form is the stored format: see `journal::FORMAT`.
+//! The durable facts of a run. Their serde form is the stored format: see `FORMAT` in `journal/schema.rs`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

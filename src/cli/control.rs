@@ -14,6 +14,7 @@ use crate::id::{ApprovalId, RunId};
 use crate::journal::Journal;
 use crate::problem::Problem;
 use crate::runtime::{self, Detail};
+use crate::state::Status;
 use crate::{home, ui};
 
 /// Approve a call that waits, or all that a run waits on
@@ -117,7 +118,8 @@ impl Deciding {
             ([], _) => {
                 let run = find_run(journal, id, self.which.dir.as_deref())?;
                 let report = runtime::report(journal, run, Detail::Brief)?;
-                if report.approvals.is_empty() {
+                // A script that decided and then failed to resume can simply be run again.
+                if report.approvals.is_empty() && !(self.resume && report.status == Status::Interrupted) {
                     let cause = format!("run {} waits for no approval; it is {}", run.short(), report.status.name());
                     return Err(Problem::new(cause).fix("`omni approvals` lists what does wait").into());
                 }

@@ -55,6 +55,12 @@ impl Driving {
         ui.close();
         let (id, idle) = driven?;
         let report = conclude(journal, id, *output, !idle)?;
+        if idle && report.status != Status::Succeeded {
+            ui::note(&format!(
+                "it had already ended, so nothing ran; `omni run --chat {} \"…\"` goes on from it",
+                id.short()
+            ));
+        }
         if output.is_json() {
             ui::json(&report);
         }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::home;
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::Problem;
+use crate::{config, home};
 
 pub fn open_journal() -> Result<Journal> {
     Journal::open(&home::state_dir()?)
@@ -15,21 +15,27 @@ pub fn open_journal() -> Result<Journal> {
 
 /// The current folder, or `-C`.
 pub fn workspace(dir: Option<&Path>) -> Result<PathBuf, Problem> {
-    let dir = dir.unwrap_or(Path::new("."));
-    let unusable = |why: String| {
-        Problem::new(format!("cannot work in {}: {why}", dir.display())).fix("name a folder that exists with -C")
-    };
-    let found = dir.canonicalize().map_err(|error| unusable(error.to_string()))?;
-    if found.is_dir() { Ok(found) } else { Err(unusable("it is not a folder".into())) }
+    config::workspace(dir.unwrap_or(Path::new(".")))
 }
 
 /// `id` is a unique prefix of a run's id, or `last`: the newest top-level run in the workspace.
 pub fn find_run(journal: &Journal, id: &str, dir: Option<&Path>) -> Result<RunId> {
     if id == "last" {
         let workspace = workspace(dir)?;
-        let none = Problem::new(format!("nothing has run in {}", workspace.display()))
-            .fix("start with `omni run \"task\"`, or find a run from another folder with `omni runs --all`");
-        return Ok(journal.families(Some(&workspace), 1)?.pop().ok_or(none)?);
+        if let Some(run) = journal.families(Some(&workspace), 1)?.pop() {
+            return Ok(run);
+        }
+        let fix = match journal.families(None, 1)?.pop() {
+            Some(run) => {
+                let (id, place) = (run.short(), journal.workspace_of(run)?);
+                format!(
+                    "name a run by its id: the newest is {id}, in {}; `omni runs --all` lists them",
+                    place.display()
+                )
+            }
+            None => "start with `omni run \"task\"`".to_owned(),
+        };
+        return Err(Problem::new(format!("nothing has run in {}", workspace.display())).fix(fix).into());
     }
     match journal.runs_like(id)?.as_slice() {
         [run] => Ok(*run),

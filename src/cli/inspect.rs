@@ -102,6 +102,8 @@ fn fields(report: &Report) -> Vec<(&'static str, String)> {
     let waiting =
         report.approvals.iter().map(|it| format!("{}  {} calls {}", it.approval_id, it.agent_id, it.tool_name));
     let unmerged = report.unmerged.iter().map(|it| format!("{}  {} on {}", it.run_id.short(), it.agent_id, it.branch));
+    let verify = report.receipt.as_ref().and_then(|receipt| receipt.verify.as_ref());
+    let verify = verify.map(|it| format!("{}: {}", if it.passed { "passed" } else { "failed" }, it.command));
     let budget = report.budget.map(|it| format!("{}: {} of {} spent", it.meter, it.spent, it.limit));
     vec![
         ("run", report.run_id.to_string()),
@@ -117,6 +119,7 @@ fn fields(report: &Report) -> Vec<(&'static str, String)> {
         ),
         ("waiting", waiting.collect::<Vec<_>>().join("\n")),
         ("budget", budget.unwrap_or_default()),
+        ("verify", verify.unwrap_or_default()),
         ("unmerged", unmerged.collect::<Vec<_>>().join("\n")),
         ("error", report.error.clone().unwrap_or_default()),
         ("answer", report.response.clone().unwrap_or_default()),

@@ -17,6 +17,7 @@ use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::Problem;
 use crate::runtime::{self, Launch, Resumption};
+use crate::ui;
 
 /// Give a task to the team's lead, and print its answer
 #[derive(Args)]
@@ -126,6 +127,13 @@ impl Resume {
 impl Resuming {
     pub async fn resume(self, journal: &Journal, run: RunId, dir: Option<&Path>) -> Result<Exit> {
         let workspace = dir.map(|dir| workspace(Some(dir))).transpose()?;
+        let recorded = journal.workspace_of(journal.family_of(run)?)?;
+        if workspace.is_none()
+            && recorded.is_dir()
+            && !super::workspace(None).is_ok_and(|here| here.starts_with(&recorded))
+        {
+            ui::note(&format!("the run works in {}; -C moves it to another folder", recorded.display()));
+        }
         let how = Resumption { workspace, accept_changes: self.accept_changes };
         self.driving.conduct(journal, async |settings| Launch::resume(journal, run, how, settings).await).await
     }

@@ -1,6 +1,7 @@
 //! Opens the database, and makes its tables the first time.
 
 use std::fs::{self, File, Permissions};
+use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
@@ -72,6 +73,9 @@ fn create(dir: &Path, connection: &Connection) -> Result<()> {
     // SQLite does not wait for its turn to switch to WAL, so processes that start together take turns here.
     let _turn = Lock::for_setup(dir)?;
     if format(connection)? == 0 {
+        // A CI job keeps the folder in its checkout, where `git add -A` must not pick up conversations.
+        let ignored = b"/.gitignore\n/drivers.lock\n/families/\n/journal.db*\n";
+        _ = File::create_new(dir.join(".gitignore")).and_then(|mut file| file.write_all(ignored));
         connection.execute_batch(&format!(
             "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
              BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"

@@ -29,6 +29,8 @@ pub enum ErrorKind {
     Transient,
     /// A shorter conversation may work.
     ContextOverflow,
+    /// The key or the account, which a person can put right.
+    Account,
     Fatal,
 }
 
@@ -121,15 +123,15 @@ impl Fault {
 }
 
 fn explain_refusal(refusal: &Refusal, address: &Address) -> ModelError {
-    use ErrorKind::{ContextOverflow, Fatal, Transient};
+    use ErrorKind::{Account, ContextOverflow, Fatal, Transient};
     let (meaning, model) = (refusal.meaning(), &address.model);
     let (kind, what, fix) = match (meaning, &address.key_variable) {
         (Meaning::Overflow, _) => (ContextOverflow, format!("finds the conversation too long for {model}"), ""),
-        (Meaning::EmptyAccount, _) => (Fatal, "says that the account is out of credit".into(), "; add credit to it"),
+        (Meaning::EmptyAccount, _) => (Account, "says that the account is out of credit".into(), "; add credit to it"),
         (Meaning::BadKey, Some(variable)) => {
-            (Fatal, format!("refused the key in {variable}"), "; check the key, and that it may use this model")
+            (Account, format!("refused the key in {variable}"), "; check the key, and that it may use this model")
         }
-        (Meaning::BadKey, None) => (Fatal, "refused access".into(), "; name a key's variable in `api_key_env`"),
+        (Meaning::BadKey, None) => (Account, "refused access".into(), "; name a key's variable in `api_key_env`"),
         (Meaning::NotFound, _) => {
             (Fatal, format!("does not serve the model {model}"), "; check `model` and `base_url`")
         }

@@ -1,6 +1,7 @@
 //! The one way to start a child, and the life of any run from its start to its end.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -82,6 +83,7 @@ impl Active {
         strand: Arc<Strand>,
         ticket: Option<Ticket>,
     ) -> Self {
+        run.executing.store(true, Ordering::SeqCst);
         Self { family, run, crew, place, strand, ticket: Mutex::new(ticket), slot: Mutex::default() }
     }
 
@@ -145,6 +147,7 @@ impl Active {
             self.stand_aside();
             // A failure has already halted the family, and driving ends with it.
             _ = run.flush(Durability::Committed).await;
+            run.executing.store(false, Ordering::SeqCst);
         })
     }
 
@@ -218,9 +221,12 @@ pub(super) fn start_of(
     parent: Option<&Run>,
     call: Option<CallId>,
     crew: &Crew,
-    request: Request,
+    mut request: Request,
 ) -> Result<Start> {
     let earlier = request.options.continues.map(|run| family.journal.start_of(run)).transpose()?.flatten();
+    // A conversation that began in a worktree speaks of the files there, so it goes on there.
+    let worktree = &mut request.options.worktree;
+    *worktree = worktree.take().or_else(|| earlier.as_ref()?.request.options.worktree.clone());
     let name = match (&request.job, role_of(&request.job)) {
         (Job::Agent { assignment: Some(assignment), .. }, _) => format!("subagent_{}", assignment.name),
         (Job::Map(_), _) => "map".to_owned(),

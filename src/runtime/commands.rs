@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -105,7 +106,14 @@ impl Family {
                     }
                     self.desk.wake();
                 }
-                Command::Cancel { run } => touch(*run)?.cancel(),
+                Command::Cancel { run } => {
+                    let run = touch(*run)?;
+                    run.cancel();
+                    if !run.executing.load(Ordering::SeqCst) {
+                        self.log().flush(Durability::Committed).await?;
+                        self.end_orphans().await?;
+                    }
+                }
                 Command::Steer { run, text } => {
                     let message = Event::MessageAdded { text: text.as_str().into(), from: Sender::Person };
                     touch(*run)?.record_if(|state| state.finish.is_none().then_some(message));
@@ -128,7 +136,9 @@ impl Family {
             }
         })?;
         let orphans = orphans.into_iter().rev().map(|id| self.run(id)).collect::<Result<Vec<_>>>()?;
-        orphans.iter().for_each(|run| run.finish(End::Cancelled, worktree::abandon(self, run)));
+        for run in orphans.iter().filter(|run| !run.executing.load(Ordering::SeqCst)) {
+            run.finish(End::Cancelled, worktree::abandon(self, run));
+        }
         Ok(self.log().flush(Durability::Committed).await?)
     }
 }

@@ -104,6 +104,10 @@ impl AgentRun<'_> {
             let forfeits = error.may_be_billed;
             reservation.settle(if forfeits { reserved.into() } else { Charge::default() });
             run.record(Event::ModelFailed { error: error.message.clone(), usage: Usage::default(), forfeits });
+            if error.kind == ErrorKind::Account && run.state().steps > 0 {
+                // Work that has been paid for is kept for when the key or the credit is back.
+                return Err(active.park(&active.strand, Pause::Outage(error.message)).await);
+            }
             if error.kind != ErrorKind::Transient {
                 return Ok(Err(error));
             }

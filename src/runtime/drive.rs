@@ -84,6 +84,8 @@ impl Launch {
                 None => unfinished.push(state.id),
             }
         })?;
+        // A finished root's outline leaves out the limits that were set along the way.
+        family.purse.limit(&root.state().budget);
         let ended = root.state().finish.as_ref().map(|finish| finish.end.clone());
         let goes_on = match (&root.start.request.job, &ended) {
             (_, None) | (Job::Program { .. }, Some(End::Failed(_))) => true,

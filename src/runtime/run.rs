@@ -1,5 +1,6 @@
 //! A run in memory: its state, kept in step with the journal, and the means to stop it.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
@@ -30,6 +31,8 @@ pub struct Run {
     stop: CancellationToken,
     /// Set when this run was stopped for good, rather than to be resumed.
     cut_short: OnceLock<End>,
+    /// A task is working on it, and will record its end.
+    pub executing: AtomicBool,
 }
 
 /// Unwinds the work of a run that was told to stop. [`Run::fate`] says what becomes of it.
@@ -40,8 +43,10 @@ pub struct Stopped;
 impl Run {
     pub fn new(state: RunState, parent: Option<Arc<Self>>, recorder: Arc<Recorder>, halt: &CancellationToken) -> Self {
         let stop = parent.as_ref().map_or(halt, |parent| &parent.stop).child_token();
-        let (id, start, cancelled) = (state.id, state.start.clone(), state.cancel_requested);
-        let run = Self { id, start, parent, state: Mutex::new(state), recorder, stop, cut_short: OnceLock::new() };
+        let (id, start) = (state.id, state.start.clone());
+        let cancelled = state.cancel_requested && state.finish.is_none();
+        let (state, cut_short, executing) = (Mutex::new(state), OnceLock::new(), AtomicBool::new(false));
+        let run = Self { id, start, parent, state, recorder, stop, cut_short, executing };
         if cancelled {
             run.end_early(End::Cancelled);
         }
@@ -87,7 +92,8 @@ impl Run {
         self.record_if(|state| {
             let (usage, forfeited, steps, attempts) = (state.usage, state.forfeited(), state.steps, state.attempts);
             let verification = state.verification.clone();
-            Some(Event::Finished(Arc::new(Finish { end, usage, forfeited, steps, attempts, verification, receipt })))
+            let finish = Finish { end, usage, forfeited, steps, attempts, verification, receipt };
+            state.finish.is_none().then(|| Event::Finished(Arc::new(finish)))
         });
     }
 

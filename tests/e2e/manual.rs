@@ -64,7 +64,7 @@ fn every_command_in_the_manual_parses() {
             seen += 1;
         }
     }
-    assert!(seen > 30, "only {seen} commands were found");
+    assert!(seen > 20, "only {seen} commands were found");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod crashes;
 mod family;
 mod interruptions;
 mod moving;
+mod second_chances;
 mod store;
 
 use rusqlite::Connection;
