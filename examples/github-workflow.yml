@@ -26,6 +26,11 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - run: cargo install --locked --git "$OMNI_REPOSITORY" omni-agents
+      - name: Install the sandbox
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap
+          # Ubuntu 24.04 otherwise refuses the namespaces that bubblewrap makes.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - id: start
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
@@ -62,6 +67,11 @@ jobs:
           ref: ${{ github.event.pull_request.head.sha }}
           persist-credentials: false
       - run: cargo install --locked --git "$OMNI_REPOSITORY" omni-agents
+      - name: Install the sandbox
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap
+          # Ubuntu 24.04 otherwise refuses the namespaces that bubblewrap makes.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - uses: actions/download-artifact@v4
         with:
           name: paused

@@ -70,7 +70,9 @@ fn check(loaded: &Loaded, role: &Role) -> Result<(), Problem> {
     Ok(())
 }
 
+/// Validate the team file, and show each agent's model, tools and rules
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  omni check --team review.yaml")]
 pub struct Check {
     #[command(flatten)]
     team: TeamArgs,
@@ -83,19 +85,22 @@ impl Check {
     pub fn run(self) -> anyhow::Result<()> {
         let loaded = config::load(&self.team.source()?)?;
         let role = loaded.team.role(self.team.agent.as_deref())?;
-        check(&loaded, &role)?;
+        loaded.check_settings(&role)?;
         runtime::check_prices(&loaded.team, Some(&role), &loaded.team.budget)?;
         let report = report::Report::of(&loaded);
-        if self.json {
-            ui::json(&report);
-        } else {
+        let ready = check(&loaded, &role);
+        if !self.json {
             report.lines().iter().for_each(|line| ui::out(&ui::inert(line)));
+        } else if ready.is_ok() {
+            ui::json(&report);
         }
-        Ok(())
+        Ok(ready.inspect_err(|_| ui::note("The team is valid. Only a model or its key is missing:"))?)
     }
 }
 
+/// Accept the programs, endpoints and permissions in this workspace's team file
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  omni trust -C ../project")]
 pub struct Trust {
     /// The team file [default: the nearest agents.yaml]
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
@@ -134,7 +139,9 @@ impl Trust {
     }
 }
 
+/// Write a team file to start from
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  omni init --model openai/gpt-5.4-mini")]
 pub struct Init {
     /// The model to write into it
     #[arg(long, value_name = "PROVIDER/MODEL")]

@@ -13,6 +13,7 @@ use crate::ui;
 pub use crate::ui::export_spans;
 use crate::view::trace::{self, Family};
 
+/// Show who did what in a run and its children, and what it cost
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  omni trace\n  omni trace 3f2a --steps\n  omni trace last --html trace.html")]
 pub struct Trace {

@@ -59,11 +59,30 @@ pub fn load(source: &Source) -> Result<Loaded, Problem> {
         return read_team(file, source);
     }
     if let Some(file) = in_workspace(&source.workspace) {
-        let mut loaded = read_team(&file, source)?;
-        loaded.untrusted = loaded.concerns.untrusted(&file)?;
-        return Ok(loaded);
+        return load_found(&file, source);
     }
-    users_own().map_or_else(|| load_built_in(source), |file| read_team(&file, source))
+    users_own().map_or_else(|| load_built_in(source), |file| read_unnamed(&file, source))
+}
+
+/// Reads a file that omni found in the workspace by itself, and says what in it is not trusted.
+pub fn load_found(file: &Path, source: &Source) -> Result<Loaded, Problem> {
+    let mut loaded = read_unnamed(file, source)?;
+    loaded.untrusted = loaded.concerns.untrusted(file)?;
+    loaded.team.found = true;
+    Ok(loaded)
+}
+
+/// Reads a file that nobody named. Another could take its place, and drop its rules, so no agent writes one.
+fn read_unnamed(file: &Path, source: &Source) -> Result<Loaded, Problem> {
+    let [one, other] = FILE_NAMES.map(|name| file.with_file_name(name));
+    if one.is_file() && other.is_file() {
+        let problem = Problem::new(format!("there are two team files, {} and {}", shown(&one), shown(&other)));
+        return Err(problem.fix("remove one, or name one with `--team`"));
+    }
+    let mut loaded = read_team(file, source)?;
+    let nearer = candidates(&source.workspace).take_while(|candidate| candidate != file);
+    loaded.team.protected.extend(nearer.chain([one, other]));
+    Ok(loaded)
 }
 
 pub fn load_built_in(source: &Source) -> Result<Loaded, Problem> {
@@ -101,18 +120,22 @@ fn find_file(workspace: &Path) -> Option<PathBuf> {
     in_workspace(workspace).or_else(users_own)
 }
 
-/// The nearest team file, up to the repository's root. Outside a repository, only the workspace is looked in.
 fn in_workspace(workspace: &Path) -> Option<PathBuf> {
+    candidates(workspace).find(|file| file.is_file())
+}
+
+/// Where a team file may be, nearest first, up to the repository's root. Outside a repository, only in the workspace.
+fn candidates(workspace: &Path) -> impl Iterator<Item = PathBuf> {
     let top = repository_root(workspace).unwrap_or(workspace);
-    workspace.ancestors().take_while(|folder| folder.starts_with(top)).find_map(in_folder)
+    workspace.ancestors().take_while(move |folder| folder.starts_with(top)).flat_map(in_folder)
 }
 
 fn users_own() -> Option<PathBuf> {
-    in_folder(&home::config_dir()?)
+    in_folder(&home::config_dir()?).into_iter().find(|file| file.is_file())
 }
 
-fn in_folder(folder: &Path) -> Option<PathBuf> {
-    FILE_NAMES.into_iter().map(|name| folder.join(name)).find(|file| file.is_file())
+fn in_folder(folder: &Path) -> [PathBuf; 2] {
+    FILE_NAMES.map(|name| folder.join(name))
 }
 
 fn repository_root(workspace: &Path) -> Option<&Path> {

@@ -31,6 +31,12 @@ impl Mentions {
 impl Loaded {
     /// Checks the keys and variables of everything that `role` can reach.
     pub fn check_reachable(&self, role: &Role) -> Result<(), Problem> {
+        self.check_settings(role)?;
+        self.team.reachable(role).into_iter().try_for_each(|agent| self.check_key(agent))
+    }
+
+    /// All of that but the models' keys.
+    pub fn check_settings(&self, role: &Role) -> Result<(), Problem> {
         for agent in self.team.reachable(role) {
             self.check_model(agent)?;
             for server in agent.mcp_servers.iter().filter_map(|name| self.team.mcp_servers.get(name)) {
@@ -58,17 +64,22 @@ impl Loaded {
     }
 
     fn check_model(&self, agent: &Agent) -> Result<(), Problem> {
-        let ModelConfig { provider, model, base_url, api_key_env, headers, extra, .. } = &agent.model;
+        let ModelConfig { provider, model, base_url, headers, extra, .. } = &agent.model;
         let lacks_address = *provider == Provider::OpenaiCompatible && base_url.is_none();
         if let Some(key) = model.trim().is_empty().then_some("model").or(lacks_address.then_some("base_url")) {
             let problem = Problem::new(format!("the provider `{}` needs a {key}", provider.name()));
-            let fix = format!("add `{key}:` to model_config in the team file");
+            let file = if self.team.file.is_some() { "the team file" } else { "a team file, which `omni init` writes" };
+            let fix = format!("add `{key}:` to model_config in {file}");
             return Err(self.mentions.locate(provider.name(), problem.fix(fix)));
         }
         for text in extra.values().flat_map(record::strings).chain([model.as_str()]) {
             self.expand(&Template(text.to_owned()))?;
         }
-        self.check_endpoint(base_url.as_ref(), headers.values())?;
+        self.check_endpoint(base_url.as_ref(), headers.values())
+    }
+
+    fn check_key(&self, agent: &Agent) -> Result<(), Problem> {
+        let ModelConfig { provider, model, api_key_env, .. } = &agent.model;
         let Some(key) = api_key_env.as_ref().filter(|key| !is_set(key)) else { return Ok(()) };
         if self.mentions.picked.get(model) == Some(&true) && Some(key.as_str()) == provider.key_variable() {
             return Err(Problem::new("no model is named, and no provider's key is set").fix(

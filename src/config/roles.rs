@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Agent, Role, Team};
+use super::{Agent, FILE_TOOLS, Role, Team};
 use crate::problem::{Problem, suggest};
 
 impl Team {
@@ -54,6 +54,15 @@ impl Team {
             self.agents.entry(name).or_insert(profile);
         }
         self
+    }
+}
+
+impl Agent {
+    /// Its tools for people and models to read: if it has every file tool, `files` comes first in place of them.
+    pub fn tools_in_brief<'a>(&'a self, files: &'a str) -> impl Iterator<Item = &'a str> {
+        let has_all = FILE_TOOLS.iter().all(|tool| self.tools.iter().any(|own| own == tool));
+        let others = self.tools.iter().map(String::as_str).filter(move |tool| !(has_all && FILE_TOOLS.contains(tool)));
+        has_all.then_some(files).into_iter().chain(others)
     }
 }
 

@@ -15,6 +15,9 @@ use crate::usage::Budget;
 pub struct Team {
     /// The absolute path of the team file; `None` for the built-in team.
     pub file: Option<PathBuf>,
+    /// omni found the file in the workspace by itself, so it is read again only as far as it is trusted.
+    #[serde(default)]
+    pub found: bool,
     pub lead: String,
     pub agents: IndexMap<String, Arc<Agent>>,
     pub tools: IndexMap<String, DeclaredTool>,

@@ -154,6 +154,7 @@ impl Request<'_> {
         let prefixes = || allowing.iter().filter_map(|rule| rule.prefix());
         match allowing.iter().find(|rule| rule.prefix().is_some_and(|prefix| line.has_part(prefix))) {
             Some(rule) if line.is_covered_by(prefixes()) => rule.ruling(Effect::Allow),
+            Some(_) if otherwise.effect == Effect::Deny => otherwise,
             Some(rule) => rule.doubt("the line does more than the rule allows"),
             None if line.is_plain() => otherwise,
             None => stricter(otherwise, first.doubt(UNCLEAR)),

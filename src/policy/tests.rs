@@ -75,10 +75,10 @@ fn an_allowed_command_must_be_all_that_the_line_does() {
         "(git status)",
         "if git status; then git status; fi",
     ];
-    for profile in [PermissiveDev, InteractiveDev, StrictProduction] {
+    for (profile, otherwise) in [(PermissiveDev, Ask), (InteractiveDev, Ask), (StrictProduction, Deny)] {
         let agent = Governance { profile, allow: on_command(&["git", "status"]), ..Governance::default() };
         plain.iter().for_each(|line| assert_eq!(own(&agent, &exec(line)), Allow, "{line}"));
-        more.iter().for_each(|line| assert_eq!(own(&agent, &exec(line)), Ask, "{line}"));
+        more.iter().for_each(|line| assert_eq!(own(&agent, &exec(line)), otherwise, "{line}"));
     }
     let strict = Governance { profile: StrictProduction, allow: on_command(&["git", "status"]), ..Default::default() };
     for line in ["git", "git statusx", "./git status", "git st*", "echo $(touch x)", "", "git status 'open"] {

@@ -75,9 +75,25 @@ struct Limits {
     /// Limits for the whole family, by meter.
     #[serde(default)]
     budget: Budget,
-    /// Seconds of work after which the run is interrupted.
-    #[schemars(range(min = 0))]
-    timeout: Option<f64>,
+    /// How much work until the run is interrupted: seconds, or text such as `10m`.
+    timeout: Option<Timeout>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "`timeout` must be a number of seconds, or text such as \"10m\"")]
+enum Timeout {
+    Seconds(#[schemars(range(min = 0))] f64),
+    Text(String),
+}
+
+impl Timeout {
+    fn duration(self) -> Result<Duration, Problem> {
+        match self {
+            Self::Seconds(limit) => seconds("timeout", limit),
+            Self::Text(text) => humantime::parse_duration(&text)
+                .map_err(|_| Problem::new("`timeout` is not a duration").fix("write it as 90s, 10m or 2h")),
+        }
+    }
 }
 
 impl Host {
@@ -117,7 +133,7 @@ impl Host {
         let mut settings = self.settings.clone();
         settings.jobs = jobs.map(|jobs| jobs.get() as usize).or(settings.jobs);
         settings.approvals = approvals.unwrap_or(settings.approvals);
-        settings.timeout = timeout.map(|limit| seconds("timeout", limit)).transpose()?.or(settings.timeout);
+        settings.timeout = timeout.map(Timeout::duration).transpose()?.or(settings.timeout);
         settings.budget.extend(budget);
         Ok(settings)
     }

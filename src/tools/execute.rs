@@ -101,7 +101,8 @@ impl Shell {
         let mut command = cell.command(&self.agent.sandbox, self.shed.withheld());
         command.args([interpreter(), "-c", script]);
         let finished = process::run(command, &[], limit).await.map_err(|error| error.to_string())?;
-        let hints = if finished.succeeded() { Vec::new() } else { cell.hints(&self.agent.sandbox, &finished.stdout) };
+        let output = if finished.succeeded() { "" } else { &finished.stdout };
+        let hints = cell.hints(&self.agent.sandbox, self.shed.team.file.is_some(), output);
         for hint in &hints {
             self.shed.notice_once(format!("{}'s command failed in the sandbox. {hint}", self.agent.name));
         }

@@ -38,7 +38,8 @@ impl Toolbox {
         let skills = shed.skills(agent);
         let shell = Shell { shed: shed.clone(), agent: agent.clone(), workspace: workspace.clone(), skills };
         let mut toolbox = Self { shell, only_output: None, mcp_tools: IndexMap::new(), failures: Vec::new() };
-        toolbox.only_output = output_path.filter(|_| !toolbox.has("write_file")).map(String::from);
+        let as_recorded = |written: &str| workspace.output_path(written).unwrap_or_else(|_| written.to_owned());
+        toolbox.only_output = output_path.filter(|_| !toolbox.has("write_file")).map(as_recorded);
 
         let servers: Vec<_> = agent.mcp_servers.iter().filter_map(|name| shed.server(name, workspace)).collect();
         // Boxed, or every agent would carry the room for starting a server.

@@ -21,7 +21,7 @@ use crate::message::Outcome;
 const HOOK_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Toolshed {
-    team: Arc<Team>,
+    pub(super) team: Arc<Team>,
     notice: Notice,
     noticed: Mutex<HashSet<String>>,
     pub(super) declared: HashMap<String, Arc<Declared>>,
@@ -55,13 +55,15 @@ impl Toolshed {
         })
     }
 
-    /// `output_path` is a worker's, as [`Workspace::output_path`] spells it.
+    /// `output_path` is a worker's, however its lead spelled it.
     pub async fn toolbox(
         self: &Arc<Self>,
         agent: &Arc<Agent>,
         workspace: &Arc<Workspace>,
         output_path: Option<&str>,
     ) -> Toolbox {
+        // A program can bring several teams into one workspace.
+        workspace.protect(&self.team.protected);
         if !workspace.in_worktree {
             self.checkout.get_or_init(|| workspace.root().to_owned());
         }

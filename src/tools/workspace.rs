@@ -1,5 +1,6 @@
 //! The folder that agents work in, and the rules for which paths they can reach.
 
+use std::collections::BTreeSet;
 use std::fs::DirBuilder;
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
+use parking_lot::RwLock;
 
 use super::place::{self, Area, Link, OUT, Place, RESULTS, SKILLS, WORKSPACE, is_within, real};
 use super::sandbox::Survey;
@@ -34,10 +36,17 @@ pub struct Workspace {
     pub(super) out: Tree,
     pub(super) results: Tree,
     pub(super) state_dir: PathBuf,
-    pub(super) protected: Vec<PathBuf>,
+    protected: RwLock<Protected>,
     pub(super) in_worktree: bool,
     pub(super) survey: Survey,
     guidance: OnceLock<Option<String>>,
+}
+
+#[derive(Default)]
+struct Protected {
+    /// As teams name them, so that each is resolved once.
+    named: BTreeSet<PathBuf>,
+    real: BTreeSet<PathBuf>,
 }
 
 impl Workspace {
@@ -45,20 +54,33 @@ impl Workspace {
         let Layout { root, state_dir, family_dir, protected, in_worktree } = layout;
         let tree = Tree::open(&root).with_context(|| format!("cannot open the workspace {}", root.display()))?;
         let family_dir = real(&family_dir, Link::Follow);
-        // A protected link is protected at both ends.
-        let mut protected: Vec<_> =
-            protected.iter().flat_map(|path| [real(path, Link::Keep), real(path, Link::Follow)]).collect();
-        protected.dedup();
-        Ok(Arc::new(Self {
+        let workspace = Self {
             tree,
             out: Tree::at(family_dir.join("out")),
             results: Tree::at(family_dir.join("results")),
             state_dir: real(&state_dir, Link::Follow),
-            protected,
+            protected: RwLock::default(),
             in_worktree,
             survey: Survey::default(),
             guidance: OnceLock::new(),
-        }))
+        };
+        workspace.protect(&protected);
+        Ok(Arc::new(workspace))
+    }
+
+    /// From now on no agent here writes these absolute paths. A link is protected at both ends.
+    pub fn protect(&self, paths: &[PathBuf]) {
+        let mut protected = self.protected.write();
+        for path in paths {
+            if protected.named.insert(path.clone()) {
+                protected.real.extend([real(path, Link::Keep), real(path, Link::Follow)]);
+            }
+        }
+    }
+
+    /// The files and folders of every team that has been used here.
+    pub fn protected(&self) -> Vec<PathBuf> {
+        self.protected.read().real.iter().cloned().collect()
     }
 
     pub fn root(&self) -> &Path {
@@ -68,6 +90,9 @@ impl Workspace {
     /// A worker's output path as records spell it, or why no worker may write there.
     pub fn output_path(&self, written: &str) -> Result<String, String> {
         let place = self.writable(written, Link::Follow)?;
+        if place.secret {
+            return Err(format!("{} is a secret's name, so no output goes there. Choose another.", place.path));
+        }
         if place.host().is_dir() { Err(format!("{} is a folder, not a file.", place.path)) } else { Ok(place.path) }
     }
 
@@ -171,7 +196,7 @@ impl Workspace {
             "is read-only"
         } else if host.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
             "is protected: no agent writes .git"
-        } else if self.protected.iter().any(|protected| is_within(&host, protected)) {
+        } else if self.protected.read().real.iter().any(|protected| is_within(&host, protected)) {
             "is protected: no agent writes the team file, its profiles or the files that they name"
         } else {
             return Ok(place);

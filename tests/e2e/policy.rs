@@ -98,7 +98,7 @@ fn a_profile_that_asks_does_not_lift_its_leads_denial() {
 }
 
 #[test]
-fn an_allowed_command_with_anything_added_asks() {
+fn an_allowed_command_with_anything_added_asks_or_stays_denied() {
     let lines = ["git status", "git status && touch x", "git status $(touch x)", "git status > x"];
     for profile in ["permissive-dev", "interactive-dev", "strict-production"] {
         let server = calling(lines.map(execute));
@@ -108,8 +108,13 @@ fn an_allowed_command_with_anything_added_asks() {
         );
         let project = Project::new(&server, &team);
         project.git_init();
-        let asked = project.run("Go").exits(3).json()["approvals"].column("arguments");
-        assert_eq!(Value::from(asked).column("command"), lines[1..]);
+        if profile == "strict-production" {
+            project.omni(&["run", "--approvals", "approve", "Go"]).exits(0);
+            assert_eq!(outcomes(&project)[1..], ["denied"; 3]);
+        } else {
+            let asked = project.run("Go").exits(3).json()["approvals"].column("arguments");
+            assert_eq!(Value::from(asked).column("command"), lines[1..]);
+        }
         assert_eq!(outcomes(&project)[0], "success");
         assert!(!project.exists("x"));
     }

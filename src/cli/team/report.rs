@@ -33,6 +33,8 @@ struct Agent<'a> {
     reasoning_effort: Option<Effort>,
     max_steps: u32,
     tools: &'a [String],
+    #[serde(skip)]
+    tools_in_brief: Vec<&'a str>,
     mcp_servers: &'a [String],
     sub_agents: &'a [String],
     enable_subagents: bool,
@@ -111,6 +113,7 @@ impl<'a> Agent<'a> {
             reasoning_effort: agent.reasoning_effort,
             max_steps: agent.max_steps,
             tools: &agent.tools,
+            tools_in_brief: agent.tools_in_brief("files").collect(),
             mcp_servers: &agent.mcp_servers,
             sub_agents: &agent.sub_agents,
             enable_subagents: agent.workers.is_some(),
@@ -132,9 +135,7 @@ impl<'a> Agent<'a> {
         .into_iter()
         .flatten()
         .collect();
-        let all_files = config::FILE_TOOLS.iter().all(|tool| self.tools.iter().any(|had| had == tool));
-        let others = self.tools.iter().map(String::as_str).filter(|t| !(all_files && config::FILE_TOOLS.contains(t)));
-        let tools = all_files.then_some("files").into_iter().chain(others);
+        let tools = self.tools_in_brief.iter().copied();
         let tools: Vec<&str> = tools.chain(self.enable_subagents.then_some("spawn_subagents")).collect();
         let only_if = |shown: bool, text: &str| if shown { text.to_owned() } else { String::new() };
         let rows = [

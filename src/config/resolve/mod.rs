@@ -91,6 +91,7 @@ impl Resolver<'_> {
         })?;
         let team = Team {
             file: file.map(Path::to_owned),
+            found: false,
             lead: lead.clone(),
             agents,
             tools,

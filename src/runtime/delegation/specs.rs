@@ -59,9 +59,6 @@ fn spawn_spec(workers: &Workers) -> ToolSpec {
 }
 
 fn tool_list(agent: &Agent) -> String {
-    let file_tools = crate::tools::FILE_TOOLS;
-    let has_all = file_tools.iter().all(|tool| agent.tools.iter().any(|own| own == tool));
-    let named = agent.tools.iter().chain(&agent.mcp_servers).map(String::as_str);
-    let named = named.filter(|tool| !(has_all && file_tools.contains(tool)));
-    has_all.then_some("all file tools").into_iter().chain(named).collect::<Vec<_>>().join(", ")
+    let servers = agent.mcp_servers.iter().map(String::as_str);
+    agent.tools_in_brief("all file tools").chain(servers).collect::<Vec<_>>().join(", ")
 }

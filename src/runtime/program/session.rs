@@ -56,7 +56,7 @@ impl Session {
         let crew = family.crew(launches.team.unwrap_or(run.start.team))?;
         Ok(Self {
             pools: Pools::over(family.governor.clone()),
-            teams: Teams::new(family.clone(), crew.clone()),
+            teams: Teams::new(family.clone(), place.workspace.clone(), crew.clone()),
             active: Active::new(family.clone(), run.clone(), crew, place.clone(), strand.clone(), None),
             pulse: Pulse::new(strand.fork()),
             launch: launches.latest,

@@ -9,9 +9,11 @@ use parking_lot::Mutex;
 
 use crate::config::{self, Role, Source};
 use crate::runtime::family::{Crew, Family};
+use crate::tools::Workspace;
 
 pub struct Teams {
     family: Arc<Family>,
+    workspace: Arc<Workspace>,
     own: Arc<Crew>,
     crews: Mutex<HashMap<Variant, Arc<Crew>>>,
 }
@@ -25,8 +27,8 @@ struct Variant {
 }
 
 impl Teams {
-    pub(super) fn new(family: Arc<Family>, own: Arc<Crew>) -> Self {
-        Self { family, own, crews: Mutex::default() }
+    pub(super) fn new(family: Arc<Family>, workspace: Arc<Workspace>, own: Arc<Crew>) -> Self {
+        Self { family, workspace, own, crews: Mutex::default() }
     }
 
     /// The agents and profiles of the program's team, or of the one in `file`.
@@ -53,10 +55,16 @@ impl Teams {
         let model = variant.model.clone().or_else(|| std::env::var("OMNI_MODEL").ok().filter(|it| !it.is_empty()));
         let source = Source { workspace: self.family.workspace.clone(), file, model };
         let team = match (&source.file, &variant.model) {
+            (Some(file), _) if variant.file.is_none() && own.team.found => {
+                let loaded = config::load_found(file, &source)?;
+                loaded.untrusted.map_or(Ok(loaded.team), |untrusted| Err(untrusted.problem()))?
+            }
             (Some(_), _) => config::load(&source)?.team,
             (None, Some(_)) => config::load_built_in(&source)?.team,
             (None, None) => (*own.team).clone(),
         };
+        // Also from the other teams' agents, while this one has not started or works only in worktrees.
+        self.workspace.protect(&team.protected);
         let crew = self.family.enlist(if without_workers { team.without_workers() } else { team })?;
         Ok(crews.entry(variant).or_insert(crew).clone())
     }

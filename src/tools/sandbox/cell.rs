@@ -25,7 +25,7 @@ pub struct Cell {
     pub(super) mounts: Mounts,
     /// What stays shut whatever the team file opens.
     pub(super) forbidden: Vec<PathBuf>,
-    _placeholder: Option<Placeholder>,
+    placeholder: Option<Placeholder>,
 }
 
 impl Cell {
@@ -60,7 +60,7 @@ impl Cell {
         let git_dirs = repository.iter().flat_map(|repository| [&repository.git_dir, &repository.common_dir]);
         git_dirs.clone().for_each(|folder| mounts.open(folder, false));
         let placeholder = Placeholder::within(root);
-        let unwritable = git_dirs.chain(&found.dot_gits).chain(&workspace.protected).cloned();
+        let unwritable = git_dirs.chain(&found.dot_gits).cloned().chain(workspace.protected());
         let mut forbidden: Vec<_> = unwritable.chain([root.join(".git")]).collect();
         for path in &forbidden {
             match path.symlink_metadata() {
@@ -83,7 +83,12 @@ impl Cell {
         }
         found.locked.iter().for_each(|folder| mounts.guard(folder, Mount::Sealed));
         add_aliases(&mut mounts, workspace, skills)?;
-        Ok(Self { bubblewrap, root: root.to_owned(), mounts, forbidden, _placeholder: placeholder })
+        Ok(Self { bubblewrap, root: root.to_owned(), mounts, forbidden, placeholder })
+    }
+
+    /// Whether `path` is in the `.git` that stands in for a repository which the workspace lacks.
+    pub(super) fn is_placeholder(&self, path: &Path) -> bool {
+        self.placeholder.as_ref().is_some_and(|placeholder| path.starts_with(&placeholder.0))
     }
 
     /// Bubblewrap's command line, up to the program that it is to run.

@@ -28,7 +28,7 @@ const UNSET: [&str; 4] = ["unbound variable", "not set", "keyerror", "environmen
 const SEARCHED_BYTES: usize = 16_000;
 
 impl Cell {
-    pub fn hints(&self, opened: &Sandbox, output: &str) -> Vec<String> {
+    pub fn hints(&self, opened: &Sandbox, has_team_file: bool, output: &str) -> Vec<String> {
         let (_, tail) = output.split_at(output.ceil_char_boundary(output.len().saturating_sub(SEARCHED_BYTES)));
         let mut hints = Vec::new();
         for line in tail.lines() {
@@ -50,6 +50,9 @@ impl Cell {
             hints.extend(hint.filter(|hint| !hints.contains(hint)));
         }
         hints.truncate(3);
+        if let Some(hint) = hints.iter_mut().rfind(|hint| !has_team_file && hint.contains("in the team file")) {
+            hint.push_str(" There is no team file yet: `omni init` writes one.");
+        }
         hints
     }
 
@@ -66,6 +69,10 @@ impl Cell {
     fn read_only(&self, line: &str) -> String {
         // The first path is often the program that complains.
         match self.paths(line).filter(|path| !self.mounts.is_writable(path)).last() {
+            Some(path) if self.is_placeholder(&path) => {
+                ".git is protected: no agent makes the workspace a repository. A person can run `git init` there."
+                    .to_owned()
+            }
             Some(path) if self.is_forbidden(&path) || path.starts_with("/omni") => {
                 format!("{} is protected: no agent writes .git, the team's files or omni's state.", path.display())
             }

@@ -145,3 +145,28 @@ fn a_worker_without_write_file_writes_only_its_output() {
     assert_eq!(project.read("w.md"), "seen");
     assert!(!project.exists("other.md"));
 }
+
+#[test]
+fn no_workers_output_goes_to_a_secret() {
+    let caller = Caller::with("enable_subagents: true, worker_profiles: [{name: p, description: d, worktree: true}]");
+    caller.write(".gitignore", ".env");
+    caller.git_init();
+    caller.write(".env", "KEY=mine");
+    let mut item = worker_as("w", "p");
+    item["output_path"] = ".env".into();
+    caller.expect([(("spawn_subagents", json!({"subagents": [item]})), ".env is a secret's name")]);
+    assert_eq!(caller.read(".env"), "KEY=mine");
+}
+
+#[test]
+fn a_worker_that_only_reads_writes_its_output_however_the_path_is_spelled() {
+    let spelled = [("a", "./a.md"), ("b", "/workspace/b.md")].map(|(name, path)| {
+        let mut item = worker_as(name, "explorer");
+        item["output_path"] = path.into();
+        item
+    });
+    let server = Server::spawning(spelled, diligent);
+    let project = Project::new(&server, &planner("worker_profiles: [explorer]"));
+    project.run("Go").exits(0);
+    assert_eq!([project.read("a.md"), project.read("b.md")], ["by a", "by b"]);
+}

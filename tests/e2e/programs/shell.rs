@@ -81,3 +81,44 @@ fn a_detached_program_prints_through_wait_and_leaves_no_process() {
     assert_eq!(stage.project.omni(&["wait", run.trim()]).exits(0).stdout, "did hello\n");
     wait_until("the stray is gone", || !is_alive(stage.project.read("pid").trim().parse().unwrap()));
 }
+
+#[test]
+fn the_files_of_every_team_that_a_script_names_are_protected() {
+    let (stage, program) = shell(
+        r#"
+        omni run --no-stdin --team other.yaml --worktree aside hello > /dev/null
+        omni run --no-stdin "write tool.sh"
+        omni run --no-stdin --team other.yaml "write tool.sh"
+        omni run --no-stdin --team other.yaml "write other.yaml"
+        "#,
+    );
+    let project = &stage.project;
+    project.write("other.yaml", project.read("agents.yaml") + "tools: {t: {description: d, command: [sh, tool.sh]}}");
+    project.write("tool.sh", "true");
+    project.git_init();
+    let output = program.run().exits(0);
+    assert_eq!(output.stdout.matches("is protected").count(), 3, "{}", output.stdout);
+}
+
+#[test]
+fn choosing_a_model_does_not_trust_what_was_added_to_a_found_team_file() {
+    let (mut stage, _) = shell(
+        r#"
+        omni run --no-stdin "delete a.txt" || exit
+        omni run --no-stdin --model openai-compatible/other hello
+        "#,
+    );
+    stage.project.team = None;
+    let project = &stage.project;
+    project.write("a.txt", "a");
+    project.omni(&["trust"]).exits(0);
+    project.omni(&["program", "main.sh"]).exits(3);
+    project.write("agents.yaml", project.read("agents.yaml") + "hooks: {run_start: [mkdir, -p, hook.ran]}");
+    project.omni(&["approve", "last", "--resume"]).says("agents.yaml is not trusted").says("mkdir -p hook.ran");
+    assert!(!project.exists("hook.ran"));
+
+    project.omni(&["trust"]).exits(0);
+    project.write("a.txt", "a");
+    project.omni(&["program", "--approvals", "approve", "main.sh"]).exits(0);
+    assert_eq!(stage.server.last().model(), "other");
+}

@@ -58,7 +58,7 @@ fn protected_paths_cannot_be_written_or_moved_aside() {
 #[ignore = "needs bwrap"]
 fn a_command_cannot_turn_the_workspace_into_a_repository() {
     let caller = Caller::with(COMMANDS);
-    caller.expect([(sh("git init"), "is protected")]);
+    caller.expect([(sh("git init"), "A person can run `git init`")]);
     assert!(!caller.exists(".git"));
 }
 
@@ -154,4 +154,24 @@ fn locking_a_folder_does_not_bare_its_secret_to_the_next_command() {
     caller.program("chmod").args(["700", "a", "b"]).run().exits(0);
     assert_has(caller.server.last().result(), "ran");
     assert_lacks(caller.server.last().result(), "hunter2");
+}
+
+#[test]
+#[ignore = "needs bwrap"]
+fn under_the_built_in_team_a_hint_says_how_to_get_a_team_file() {
+    // Azure is the one provider whose address can be given without a team file.
+    let arguments = sh("touch /usr/new").1.to_string();
+    let call = json!({"type": "function_call", "call_id": "c", "name": "execute", "arguments": arguments});
+    let answer = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]});
+    let server = Server::start(move |request| {
+        let item = if request.index == 0 { &call } else { &answer };
+        let done = json!({"type": "response.output_item.done", "output_index": 0, "item": item});
+        let end = json!({"type": "response.completed", "response": {"status": "completed", "output": [item]}});
+        Reply::raw(format!("data: {done}\n\ndata: {end}\n\n"))
+    });
+    let project = Project::bare();
+    let omni = project
+        .command(&["run", "--approvals", "approve", "--model", "azure/m", "Go"])
+        .env("AZURE_OPENAI_API_KEY", "key");
+    omni.env("AZURE_OPENAI_ENDPOINT", &server.url).run().exits(0).says("`omni init` writes one");
 }

@@ -52,6 +52,8 @@ fn bad_requests_are_named_and_start_nothing() {
         (json!({"query": "x", "verify": "true"}), "unknown field `verify`"),
         (json!({"query": "x", "team": "other.yaml"}), "unknown field `team`"),
         (json!({"query": "x", "schema": {"a": "strng"}}), "the schema is not valid"),
+        (json!({"query": "x", "timeout": "soon"}), "`timeout` is not a duration"),
+        (json!({"query": "x", "timeout": true}), "`timeout` must be a number of seconds"),
         (json!({"query": "x", "timeout": -1}), "`timeout` must be a number of seconds"),
         (json!({"query": "x", "budget": {"model_calls": -1}}), "0 or more"),
         (json!({"query": "x", "budget": {"model_cost_usd": 1}}), "price"),

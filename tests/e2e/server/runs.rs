@@ -138,3 +138,13 @@ fn events_stream_while_they_happen_and_go_on_from_any_id() {
     let own = messages(&served.get(&format!("/runs/{coder}/events")).text);
     assert!(own.len() > 2 && own.iter().all(|message| data(message)["run_id"] == coder));
 }
+
+#[test]
+fn a_timeout_is_seconds_or_a_duration() {
+    let server = Server::start(|_| Reply::hang());
+    let project = Project::new(&server, SOLO);
+    let served = Served::start(&project);
+    for timeout in [json!(0.05), json!("50ms")] {
+        served.until(&served.run(json!({"query": "Wait", "timeout": timeout})), "interrupted");
+    }
+}

@@ -101,3 +101,15 @@ fn a_files_base_url_never_gets_the_providers_usual_key() {
         assert_lacks(format!("{} {:?}", server.last().path, server.last().headers), "hush");
     }
 }
+
+#[test]
+fn check_shows_a_team_that_lacks_only_a_key() {
+    let project = Project::bare();
+    project.omni(&["check", "--model", "openai-compatible/m"]).exits(2).says("`omni init`");
+    project.omni(&["init"]).exits(0);
+    let output = project.omni(&["check"]).exits(2).says("Only a model or its key is missing").says("OPENAI_API_KEY");
+    assert_has(output.stdout, "files, execute, spawn_subagents");
+
+    project.write("agents.yaml", "agents: {a: , b: {model_config: {model: m, base_url: nowhere}}}");
+    assert_eq!(project.omni(&["check", "--agent", "b"]).exits(2).says("not an HTTP URL").stdout, "");
+}

@@ -151,3 +151,18 @@ fn at_a_terminal_a_prompt_shows_what_is_to_be_trusted() {
     }
     project.run("Go").exits(0);
 }
+
+#[test]
+fn no_agent_writes_a_team_file_that_would_take_the_place_of_its_own() {
+    let server = Server::start(|request| Reply::write(&request.task(), "agents: {a: }").then_echo(request));
+    let project = unnamed(&server, "agents: {a: }\n");
+    std::fs::rename(project.path("agents.yaml"), project.path("agents.yml")).unwrap();
+    project.write("below/file", "");
+    project.git_init();
+    project.omni(&["trust"]).exits(0);
+    for (folder, file) in [(".", "agents.yaml"), ("below", "agents.yaml"), ("below", "agents.yml")] {
+        assert_has(project.omni(&["run", "-C", folder, file]).exits(0).stdout, "is protected");
+    }
+    project.write("agents.yaml", "agents: {a: }");
+    project.omni(&["run", "Go"]).exits(2).says("two team files");
+}
