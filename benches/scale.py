@@ -152,7 +152,8 @@ def large_tree(binary: str) -> Iterator[str]:
         ]
         for tool, pattern, ripgrep in searches:
             ours = statistics.median(bench.calls(7, tool, {"pattern": pattern}))
-            yield f"{tool}, 50,000 files: {ours:.0f} ms; ripgrep {statistics.median(shell(ripgrep) for _ in range(7)):.0f} ms"
+            theirs = statistics.median(shell(ripgrep) for _ in range(7))
+            yield f"{tool}, 50,000 files: {ours:.0f} ms; ripgrep {theirs:.0f} ms"
 
 
 def python(binary: str) -> Iterator[str]:
