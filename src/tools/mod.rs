@@ -27,7 +27,6 @@ pub use toolshed::Toolshed;
 pub use workspace::{Layout, Workspace};
 
 pub use crate::config::FILE_TOOLS;
-pub use crate::policy::is_secret;
 
 /// Tells the person something.
 type Notice = Arc<dyn Fn(&str) + Send + Sync>;
