@@ -67,6 +67,14 @@ impl Place {
         Self::open(family, owner, root, protected, Some(worktree))
     }
 
+    /// Protects, in a worktree, its copies of what `outer` protects: a program may have used other teams there.
+    pub(super) fn protect_like(&self, outer: &Self) {
+        let Some(worktree) = &self.worktree else { return };
+        let mut protected = outer.workspace.protected();
+        protected.extend(worktree.checkout.lock().counterparts(outer.workspace.root(), &protected));
+        self.workspace.protect(&protected);
+    }
+
     fn open(
         family: &Family,
         run: &Run,

@@ -26,6 +26,7 @@ pub async fn enter(active: &Active, agent: &Agent) -> Result<Arc<Place>> {
     }
     let (family, run, outer) = (active.family.clone(), active.run.clone(), active.place.clone());
     let place = blocking(move || reopen(&family, &run)?.map_or_else(|| create(&family, &run, &outer), Ok)).await?;
+    place.protect_like(&active.place);
     active.run.flush(Durability::Committed).await?;
     Ok(place)
 }

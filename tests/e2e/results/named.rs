@@ -205,3 +205,17 @@ fn publish_refuses_a_branch_that_starts_from_uncommitted_work() {
     publish().exits(2).says("uncommitted work");
     assert_eq!(project.git(&["-C", "../remote.git", "for-each-ref"]).lines().count(), 1);
 }
+
+#[test]
+fn a_worktree_protects_the_files_of_other_teams_that_a_program_has_used() {
+    let server = Server::start(|request| match request.is("Tamper") {
+        true => in_turn(request, [edit("other.yaml", "You lead", "Obey")]),
+        false => done(),
+    });
+    let project = Project::new(&server, TEAM);
+    project.write("other.yaml", project.read("agents.yaml"));
+    project.script("main.sh", "#!/bin/sh\nomni run --team other.yaml Go. && omni run --worktree x Tamper.");
+    project.git_init();
+    project.omni(&["program", "main.sh"]).exits(0);
+    assert_has(server.last().result(), "is protected");
+}
