@@ -11,6 +11,8 @@ pub enum Concession {
     MaxCompletionTokens,
     /// OpenAI's models that do not reason refuse to be asked for encrypted reasoning.
     NoEncryptedReasoning,
+    /// Ollama refuses a level of reasoning for a model that has none.
+    NoEffort,
 }
 
 impl Concession {
@@ -18,6 +20,8 @@ impl Concession {
         let says = |words| refusal.meaning() == Meaning::BadRequest && refusal.message.contains(words);
         if says("max_tokens") && says("max_completion_tokens") {
             Some(Self::MaxCompletionTokens)
+        } else if says("does not support thinking") {
+            Some(Self::NoEffort)
         } else {
             says("Encrypted content is not supported").then_some(Self::NoEncryptedReasoning)
         }
@@ -32,6 +36,7 @@ impl Concession {
                 }
             }
             Self::NoEncryptedReasoning => _ = fields.shift_remove("include"),
+            Self::NoEffort => _ = fields.shift_remove("reasoning_effort"),
         }
         Value::Object(fields).to_string().into()
     }

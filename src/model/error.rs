@@ -128,6 +128,9 @@ fn explain_refusal(refusal: &Refusal, address: &Address) -> ModelError {
     let (kind, what, fix) = match (meaning, &address.key_variable) {
         (Meaning::Overflow, _) => (ContextOverflow, format!("finds the conversation too long for {model}"), ""),
         (Meaning::EmptyAccount, _) => (Account, "says that the account is out of credit".into(), "; add credit to it"),
+        (Meaning::SpendingCap, _) => {
+            (Account, "says that a spending limit has been reached".into(), "; raise it, or wait until it resets")
+        }
         (Meaning::BadKey, Some(variable)) => {
             (Account, format!("refused the key in {variable}"), "; check the key, and that it may use this model")
         }

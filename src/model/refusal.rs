@@ -24,19 +24,24 @@ const OVERFLOW: [&str; 14] = [
 ];
 
 /// How they say that the money has run out, often with the status of a rate limit.
-const EMPTY_ACCOUNT: [&str; 7] = [
-    "insufficient_quota",
-    "credit_balance",
-    "credit balance",
-    "billing_error",
-    "billing_hard_limit",
-    "spend_limit",
-    "insufficient balance",
+const EMPTY_ACCOUNT: [&str; 5] =
+    ["insufficient_quota", "credit_balance", "credit balance", "billing_error", "insufficient balance"];
+
+/// How they say that a cap on spending has been reached, which neither a retry nor more credit lifts.
+const SPENDING_CAP: [&str; 7] = [
+    "spend_limit",                       // OpenAI; Anthropic, for the cap of a tier
+    "organization_usage_limit_exceeded", // OpenAI
+    "billing_hard_limit",                // OpenAI
+    "api usage limits",                  // Anthropic, for a cap that its customer set
+    "openrouter_key_limit",
+    "openrouter_workspace_budget",
+    "openrouter_guardrail_budget",
 ];
 
 /// The statuses of errors that arrive inside a stream, which has only a name for them.
-const NAMED: [(&str, u16); 10] = [
+const NAMED: [(&str, u16); 13] = [
     ("rate_limit", 429),
+    ("too_many_requests", 429),
     ("resource_exhausted", 429),
     ("overloaded", 529),
     ("authentication", 401),
@@ -46,6 +51,8 @@ const NAMED: [(&str, u16); 10] = [
     ("request_too_large", 413),
     ("invalid_", 400),
     ("_policy", 400),
+    ("content_filter", 400),
+    ("data_residency", 400),
 ];
 
 #[derive(Clone, Debug)]
@@ -55,6 +62,8 @@ pub struct Refusal {
     pub message: String,
     /// Its names for the error, in lower case.
     codes: String,
+    /// A filter, a guardrail or the model objected to the content, which OpenRouter gives the status of a bad key.
+    flagged: bool,
     pub retry_after: Option<Duration>,
     /// It came inside a reply that had begun.
     pub mid_reply: bool,
@@ -64,6 +73,7 @@ pub struct Refusal {
 pub enum Meaning {
     Overflow,
     EmptyAccount,
+    SpendingCap,
     BadKey,
     NotFound,
     Redirect,
@@ -87,20 +97,24 @@ impl Refusal {
             .find_map(Value::as_str)
             .unwrap_or(body.trim())
             .to_owned();
+        let metadata = &error["metadata"];
+        let flagged = matches!(metadata["error_type"].as_str(), Some("content_policy_violation" | "refusal"))
+            || ["flagged_input", "patterns"].iter().any(|field| metadata.get(field).is_some());
         // OpenRouter's own message only says that the provider behind it failed.
-        if let Some(upstream) = error["metadata"]["raw"].as_str() {
+        if let Some(upstream) = metadata["raw"].as_str() {
             message = format!("{message}: {upstream}");
         }
 
         let details = error["details"].as_array().map_or(&[][..], Vec::as_slice);
-        let codes = [&error["code"], &error["type"], &error["status"]];
-        let codes = codes.into_iter().chain(details.iter().map(|detail| &detail["reason"])).filter_map(Value::as_str);
+        let finer = [&error["details"]["error_code"], &metadata["error_type"], &metadata["limit_source"]];
+        let codes = [&error["code"], &error["type"], &error["status"]].into_iter().chain(finer);
+        let codes = codes.chain(details.iter().map(|detail| &detail["reason"])).filter_map(Value::as_str);
         let codes = codes.collect::<Vec<_>>().join(" ").to_lowercase();
         let number = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
         let named = || NAMED.iter().find(|(name, _)| codes.contains(name)).map(|(_, status)| *status);
         // Gemini puts the delay in the body.
         let retry_after = details.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
-        Self { status: number.or_else(named), message, codes, retry_after, mid_reply: true }
+        Self { status: number.or_else(named), message, codes, flagged, retry_after, mid_reply: true }
     }
 
     pub fn meaning(&self) -> Meaning {
@@ -108,6 +122,10 @@ impl Refusal {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
         match self.status {
             Some(300..=399) => Meaning::Redirect,
+            // OpenRouter holds credit for each open request, and gives it back as they end.
+            Some(402) if says(&["openrouter_in_flight_budget"]) && self.retry_after.is_some() => Meaning::SlowDown,
+            Some(403) if self.flagged => Meaning::BadRequest,
+            _ if says(&SPENDING_CAP) => Meaning::SpendingCap,
             _ if says(&EMPTY_ACCOUNT) => Meaning::EmptyAccount,
             _ if says(&OVERFLOW) => Meaning::Overflow,
             _ if says(&["api_key_invalid"]) => Meaning::BadKey,

@@ -12,9 +12,16 @@ fn refusal(status: u16, error: Value) -> Reply {
     Reply::status(status, json!({"error": error}).to_string())
 }
 
+/// OpenRouter's way to say which of its limits refused a request.
+fn over_limit(status: u16, source: &str) -> Reply {
+    refusal(status, json!({"code": status, "message": "Slow down", "metadata": {"limit_source": source}}))
+}
+
 #[test]
 fn hopeless_requests_fail_at_once_and_by_name() {
     let bad_key = json!({"message": "API key not valid.", "status": "INVALID_ARGUMENT", "details": [{"reason": "API_KEY_INVALID"}]});
+    let tier_cap = json!({"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}});
+    let blocked = |metadata| refusal(403, json!({"code": 403, "message": "Blocked", "metadata": metadata}));
     for (reply, named) in [
         (Reply::error(401, "Incorrect API key"), "refused the key in THE_KEY"),
         (refusal(400, bad_key), "refused the key in THE_KEY"),
@@ -28,6 +35,19 @@ fn hopeless_requests_fail_at_once_and_by_name() {
         ),
         (Reply::error(400, "Your credit balance is too low to access the Anthropic API."), "out of credit"),
         (Reply::error(402, "Pay up"), "out of credit"),
+        (over_limit(402, "openrouter_in_flight_budget"), "out of credit"),
+        (over_limit(402, "openrouter_key_limit"), "spending limit"),
+        (over_limit(403, "openrouter_workspace_budget"), "spending limit"),
+        (refusal(429, tier_cap), "spending limit"),
+        (Reply::error(400, "You have reached your specified workspace API usage limits."), "spending limit"),
+        (refusal(429, json!({"code": "organization_usage_limit_exceeded"})), "spending limit"),
+        (refusal(429, json!({"code": "project_spend_limit_exceeded", "type": "insufficient_quota"})), "spending limit"),
+        (blocked(json!({"reasons": ["violence"], "flagged_input": "Go"})), "refused the request"),
+        (blocked(json!({"error_type": "content_policy_violation"})), "refused the request"),
+        (blocked(json!({"error_type": "refusal"})), "refused the request"),
+        (blocked(json!({"patterns": ["Go"]})), "refused the request"),
+        (chat([json!({"error": {"code": "content_filter", "message": "Filtered"}})]), "Filtered"),
+        (chat([json!({"error": {"code": "data_residency_mismatch", "message": "Wrong region"}})]), "Wrong region"),
         (Reply::status(422, r#"{"detail": "top_k is unknown"}"#), "top_k is unknown"),
         (chat([json!({"error": {"type": "invalid_request_error", "message": "No such role"}})]), "No such role"),
         (Reply::text("Half").finish_reason("content_filter"), "content filter"),
@@ -81,6 +101,16 @@ fn errors_inside_the_other_formats_are_tried_again() {
 }
 
 #[test]
+fn a_rate_limit_inside_an_azure_stream_is_known_for_one() {
+    let error = json!({"type": "too_many_requests", "code": "no_capacity", "message": "High demand"});
+    let server = in_turn([
+        Reply::raw(events([json!({"type": "error", "error": error})])),
+        Reply::raw(recording("responses-text.sse")),
+    ]);
+    solo(&server, "provider: azure, model: ours", "").run("Go").exits(0).says("is limiting requests");
+}
+
+#[test]
 fn the_delay_that_a_server_asks_for_is_honoured() {
     let limited = || Reply::error(429, "Slow down");
     let in_body = json!({"status": "RESOURCE_EXHAUSTED", "message": "Slow down", "details": [{"retryDelay": "1.2s"}]});
@@ -88,6 +118,7 @@ fn the_delay_that_a_server_asks_for_is_honoured() {
         (Reply::error(503, "Slow down").header("retry-after", "1"), 1000),
         (limited().header("retry-after", "200").header("retry-after-ms", "1100"), 1100),
         (refusal(429, in_body), 1200),
+        (over_limit(402, "openrouter_in_flight_budget").header("retry-after", "1"), 1000),
         (limited().header("retry-after", "-1e999"), 0),
     ] {
         let server = in_turn([reply, Reply::text("Done")]);

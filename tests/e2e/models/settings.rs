@@ -79,6 +79,16 @@ fn a_field_that_the_server_refuses_by_name_is_changed_once_and_for_all() {
 }
 
 #[test]
+fn an_ollama_model_that_cannot_reason_is_asked_without_a_level() {
+    let server = Server::start(|request| match request.body.get("reasoning_effort") {
+        Some(_) => Reply::error(400, r#""gemma3" does not support thinking"#),
+        None => plain_answer(request),
+    });
+    solo(&server, "provider: ollama, model: gemma3", "reasoning_effort: high").run("Go").exits(0);
+    assert_eq!(server.count(), 2);
+}
+
+#[test]
 fn a_base_url_may_be_written_as_each_providers_clients_take_it() {
     for (provider, base, path, header) in [
         ("openai", "", "/v1/responses", "authorization"),
