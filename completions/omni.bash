@@ -459,7 +459,7 @@ _omni() {
             return 0
             ;;
         omni__subcmd__merge)
-            opts="-C -h --json --help"
+            opts="-C -h --json --force --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -29,7 +29,7 @@ complete -c omni -n "__fish_omni_needs_command" -s V -l version -d 'Print versio
 complete -c omni -n "__fish_omni_needs_command" -f -a "run" -d 'Give a task to the team\'s lead, and print its answer'
 complete -c omni -n "__fish_omni_needs_command" -f -a "map" -d 'Run one agent for each item, in parallel'
 complete -c omni -n "__fish_omni_needs_command" -f -a "program" -d 'Run a script that calls agents, as one run that can be resumed'
-complete -c omni -n "__fish_omni_needs_command" -f -a "trace"
+complete -c omni -n "__fish_omni_needs_command" -f -a "trace" -d 'Show who did what in a run and its children, and what it cost'
 complete -c omni -n "__fish_omni_needs_command" -f -a "runs" -d 'List the runs in this workspace, newest first'
 complete -c omni -n "__fish_omni_needs_command" -f -a "status" -d 'Show where a run stands'
 complete -c omni -n "__fish_omni_needs_command" -f -a "wait" -d 'Follow runs until they end or pause, and print their results'
@@ -44,9 +44,9 @@ complete -c omni -n "__fish_omni_needs_command" -f -a "diff" -d 'Show what a run
 complete -c omni -n "__fish_omni_needs_command" -f -a "merge" -d 'Apply the changes in a run\'s worktree to the workspace'
 complete -c omni -n "__fish_omni_needs_command" -f -a "undo" -d 'Take back what a run changed'
 complete -c omni -n "__fish_omni_needs_command" -f -a "publish" -d 'Push a worktree\'s branch, and print the clone URL'
-complete -c omni -n "__fish_omni_needs_command" -f -a "init"
-complete -c omni -n "__fish_omni_needs_command" -f -a "check"
-complete -c omni -n "__fish_omni_needs_command" -f -a "trust"
+complete -c omni -n "__fish_omni_needs_command" -f -a "init" -d 'Write a team file to start from'
+complete -c omni -n "__fish_omni_needs_command" -f -a "check" -d 'Validate the team file, and show each agent\'s model, tools and rules'
+complete -c omni -n "__fish_omni_needs_command" -f -a "trust" -d 'Accept the programs, endpoints and permissions in this workspace\'s team file'
 complete -c omni -n "__fish_omni_needs_command" -f -a "serve" -d 'Serve the HTTP API on loopback'
 complete -c omni -n "__fish_omni_needs_command" -f -a "prune" -d 'Remove old finished runs, of every workspace'
 complete -c omni -n "__fish_omni_needs_command" -f -a "completions" -d 'Print completions for a shell'
@@ -207,6 +207,7 @@ complete -c omni -n "__fish_omni_using_subcommand diff" -l json -d 'Print the re
 complete -c omni -n "__fish_omni_using_subcommand diff" -s h -l help -d 'Print help'
 complete -c omni -n "__fish_omni_using_subcommand merge" -s C -d 'The workspace, if it is not where the run was' -r -F
 complete -c omni -n "__fish_omni_using_subcommand merge" -l json -d 'Print the result as JSON'
+complete -c omni -n "__fish_omni_using_subcommand merge" -l force -d 'Merge even if the run or its verify failed'
 complete -c omni -n "__fish_omni_using_subcommand merge" -s h -l help -d 'Print help'
 complete -c omni -n "__fish_omni_using_subcommand undo" -s C -d 'The workspace, if it is not where the run was' -r -F
 complete -c omni -n "__fish_omni_using_subcommand undo" -l json -d 'Print the result as JSON'

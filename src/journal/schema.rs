@@ -1,7 +1,7 @@
 //! Opens the database, and makes its tables the first time.
 
 use std::fs::{self, File, Permissions};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
@@ -41,7 +41,7 @@ pub fn open(dir: &Path) -> Result<Connection> {
     let file = dir.join(FILE);
     if !file.exists() {
         // Closing any descriptor of a database drops SQLite's locks on it, so one that is in use is never opened here.
-        _ = File::options().write(true).create_new(true).mode(0o600).open(&file);
+        _ = create_private(&file);
     }
     let had_log = dir.join(format!("{FILE}-wal")).exists();
     let connection = connect(dir)?;
@@ -65,6 +65,10 @@ pub fn connect(dir: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
+fn create_private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
 fn format(connection: &Connection) -> Result<u32> {
     Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
@@ -75,7 +79,7 @@ fn create(dir: &Path, connection: &Connection) -> Result<()> {
     if format(connection)? == 0 {
         // A CI job keeps the folder in its checkout, where `git add -A` must not pick up conversations.
         let ignored = b"/.gitignore\n/drivers.lock\n/families/\n/journal.db*\n";
-        _ = File::create_new(dir.join(".gitignore")).and_then(|mut file| file.write_all(ignored));
+        _ = create_private(&dir.join(".gitignore")).and_then(|mut file| file.write_all(ignored));
         connection.execute_batch(&format!(
             "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
              BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"
