@@ -96,6 +96,7 @@ fn the_state_folders_of_every_format_open_and_resume() {
         omni(&project, &server, &["run", "Say hello"]).exits(0);
         omni(&project, &server, &["run", "Edit"]).exits(3);
         super::journal(&project).execute_batch("VACUUM").unwrap();
+        std::fs::remove_file(project.state.join(".gitignore")).unwrap();
         copy(&project, &project.state, &folder);
     }
 
