@@ -85,10 +85,18 @@ impl Frames {
             }
         }
         if !opens_nameless_item(&frame) {
-            self.ready.push_back(frame);
+            self.ready.push_back(with_upstream_cost(&frame).unwrap_or(frame));
         }
         Ok(())
     }
+}
+
+/// With a customer's own key for the provider behind it, OpenRouter's `cost` is only its fee, and rig reads no more.
+fn with_upstream_cost(frame: &str) -> Option<String> {
+    let mut event: serde_json::Value = frame.contains("is_byok").then(|| serde_json::from_str(frame).ok())??;
+    let usage = event.get_mut("usage").filter(|usage| usage["is_byok"] == true)?;
+    usage["cost"] = (usage["cost"].as_f64()? + usage["cost_details"]["upstream_inference_cost"].as_f64()?).into();
+    Some(event.to_string())
 }
 
 /// llama.cpp's Responses endpoint opens calls with neither an index nor an item id, and closes them all at the end.

@@ -24,11 +24,19 @@ const OVERFLOW: [&str; 14] = [
 ];
 
 /// How they say that the money has run out, often with the status of a rate limit.
-const EMPTY_ACCOUNT: [&str; 5] =
-    ["insufficient_quota", "credit_balance", "credit balance", "billing_error", "insufficient balance"];
+const EMPTY_ACCOUNT: [&str; 6] = [
+    "credits are depleted",
+    "insufficient_quota",
+    "credit_balance",
+    "credit balance",
+    "billing_error",
+    "insufficient balance",
+];
 
 /// How they say that a cap on spending has been reached, which neither a retry nor more credit lifts.
-const SPENDING_CAP: [&str; 7] = [
+const SPENDING_CAP: [&str; 9] = [
+    "perday",                            // Gemini, in the id of a daily quota
+    "spending cap",                      // Gemini
     "spend_limit",                       // OpenAI; Anthropic, for the cap of a tier
     "organization_usage_limit_exceeded", // OpenAI
     "billing_hard_limit",                // OpenAI
@@ -108,7 +116,9 @@ impl Refusal {
         let details = error["details"].as_array().map_or(&[][..], Vec::as_slice);
         let finer = [&error["details"]["error_code"], &metadata["error_type"], &metadata["limit_source"]];
         let codes = [&error["code"], &error["type"], &error["status"]].into_iter().chain(finer);
-        let codes = codes.chain(details.iter().map(|detail| &detail["reason"])).filter_map(Value::as_str);
+        let quotas = details.iter().filter_map(|detail| detail["violations"].as_array()).flatten();
+        let codes = codes.chain(details.iter().map(|detail| &detail["reason"]));
+        let codes = codes.chain(quotas.map(|quota| &quota["quotaId"])).filter_map(Value::as_str);
         let codes = codes.collect::<Vec<_>>().join(" ").to_lowercase();
         let number = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
         let named = || NAMED.iter().find(|(name, _)| codes.contains(name)).map(|(_, status)| *status);

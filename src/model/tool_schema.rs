@@ -29,7 +29,7 @@ fn referent<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
 
 /// OpenAI and Anthropic refuse these keywords at the top. Their fields move up, and their rules become words.
 fn flatten(schema: &mut Map<String, Value>, root: &Value) {
-    let refused = COMBINATORS.into_iter().chain(["enum", "not"]);
+    let refused = COMBINATORS.into_iter().chain(["enum", "const", "not"]);
     let rules: Map<_, _> = refused.filter_map(|keyword| schema.shift_remove_entry(keyword)).collect();
     if rules.is_empty() {
         return;

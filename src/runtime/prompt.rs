@@ -11,6 +11,8 @@ use crate::event::{Assignment, Event, Setup};
 use crate::id::Digest;
 use crate::message::ToolSpec;
 
+const IN_WORKTREE: &str = "You work in a separate git worktree. Do not commit: omni commits what you leave there.";
+
 #[derive(Default)]
 pub struct Prefix {
     pub instruction: String,
@@ -28,7 +30,8 @@ impl AgentRun<'_> {
         }
 
         let briefing = self.assignment.map(|assignment| briefing(assignment, &run.start.request.message));
-        let parts = [&briefing.unwrap_or_default(), &self.agent.instruction, &self.toolbox.instructions()];
+        let isolation = self.active.place.tree.map_or("", |_| IN_WORKTREE);
+        let parts = [&briefing.unwrap_or_default(), &self.agent.instruction, isolation, &self.toolbox.instructions()];
         let parts: Vec<&str> = parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect();
         let instruction = parts.join("\n\n");
 

@@ -80,6 +80,7 @@ fn a_chat_that_began_in_a_worktree_goes_on_there() {
     project.omni(&["run", "--worktree", "fix", "one"]).exits(0);
     project.omni(&["run", "--continue", "two"]).exits(0);
     assert!(project.exists("../work-fix/two") && !project.exists("two"));
+    assert_has(server.last().system(), "omni commits what you leave");
 }
 
 #[test]

@@ -39,6 +39,12 @@ fn hopeless_requests_fail_at_once_and_by_name() {
         (over_limit(402, "openrouter_key_limit"), "spending limit"),
         (over_limit(403, "openrouter_workspace_budget"), "spending limit"),
         (refusal(429, tier_cap), "spending limit"),
+        (
+            refusal(429, json!({"details": [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]})),
+            "spending limit",
+        ),
+        (Reply::error(429, "Your project has exceeded its monthly spending cap."), "spending limit"),
+        (Reply::error(429, "Your prepayment credits are depleted."), "out of credit"),
         (Reply::error(400, "You have reached your specified workspace API usage limits."), "spending limit"),
         (refusal(429, json!({"code": "organization_usage_limit_exceeded"})), "spending limit"),
         (refusal(429, json!({"code": "project_spend_limit_exceeded", "type": "insufficient_quota"})), "spending limit"),
@@ -219,4 +225,19 @@ fn a_third_of_all_requests_fail_and_no_tool_runs_twice() {
     assert_eq!(project.run("Go").exits(0).spawned()["successful"], 15);
     (0..15).for_each(|worker| assert_eq!(project.read(format!("w{worker}.md")), "01"));
     assert!(server.count() > 2 + 45 + 10, "too few failed: {}", server.count());
+}
+
+#[test]
+fn openrouters_cost_includes_what_a_customers_own_key_is_charged() {
+    for (own_key, cost) in [(true, 0.75), (false, 0.25)] {
+        let details = json!({"upstream_inference_cost": 0.5});
+        let usage = json!({"prompt_tokens": 9, "completion_tokens": 1, "cost": 0.25, "is_byok": own_key, "cost_details": details});
+        let server =
+            in_turn([chat([chunk(json!({"content": "Hi"}), Some("stop")), json!({"choices": [], "usage": usage})])]);
+        let project = Project::new(
+            &server,
+            &format!("{SOLO}\nmodel_config: {{provider: openrouter, model: a/b, base_url: '$URL'}}"),
+        );
+        assert_eq!(project.run("Go").exits(0).json()["usage"]["cost_usd"], cost);
+    }
 }
