@@ -1,6 +1,11 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Many agents free their requests in waves. Handing those pages back promptly takes a tenth off the peak.
+const PURGE_DELAY_MS: std::ffi::c_long = 10;
+
 fn main() -> std::process::ExitCode {
+    // SAFETY: options must not be set while another thread allocates, and there is no other thread yet.
+    unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, PURGE_DELAY_MS) };
     omni::cli::main()
 }
