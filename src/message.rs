@@ -100,6 +100,11 @@ impl ToolResult {
         Self::new(Outcome::Success, text)
     }
 
+    /// For a call whose run ended first.
+    pub fn unfinished() -> Self {
+        Self::new(Outcome::Cancelled, "The run ended before this call did.")
+    }
+
     pub fn error(text: impl Into<Arc<str>>) -> Self {
         Self::new(Outcome::Error, text)
     }

@@ -12,7 +12,7 @@ use crate::change::Blobs;
 use crate::event::{End, Entry, Event, Finish, Receipt, Start, TerminationReason, now};
 use crate::id::{CallId, RunId};
 use crate::journal::{Durability, Log};
-use crate::message::{Outcome, ToolResult};
+use crate::message::ToolResult;
 use crate::state::RunState;
 
 /// Where a family's events go.
@@ -85,7 +85,7 @@ impl Run {
         let step = self.state().open_step().cloned();
         for (step, index) in step.iter().flat_map(|step| (0..step.calls.len()).map(move |index| (step, index))) {
             if step.calls[index].result.is_none() {
-                let result = ToolResult::new(Outcome::Cancelled, "The run ended before this call did.");
+                let result = ToolResult::unfinished();
                 self.record(Event::CallFinished { call: CallId { step: step.number, index }, result });
             }
         }

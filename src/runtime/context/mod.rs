@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use super::agent::AgentRun;
 use crate::id::RunId;
 use crate::journal::Journal;
-use crate::message::{Outcome, ToolResult, Turn};
+use crate::message::{ToolResult, Turn};
 use crate::state::{Item, RunState, Step};
 
 /// The conversation as it stood when `last` ended.
@@ -61,8 +61,7 @@ impl Conversation {
 }
 
 fn turn_of(step: &Step) -> Turn {
-    let unfinished = || ToolResult::new(Outcome::Cancelled, "The run ended before this call did.");
-    let results = step.calls.iter().map(|call| call.result.clone().unwrap_or_else(unfinished));
+    let results = step.calls.iter().map(|call| call.result.clone().unwrap_or_else(ToolResult::unfinished));
     Turn::Step { reply: step.reply.clone(), results: results.collect() }
 }
 
