@@ -240,10 +240,10 @@ fn included_files_are_copied_in_and_secrets_are_not() {
 
 #[test]
 fn a_workspace_may_be_a_folder_of_its_repository_with_other_line_ends() {
-    let server = one_worker(vec![execute("cat ../shared.txt"), edit("a.txt", "one", "ONE")]);
+    let server = one_worker(vec![execute("cat ../above.txt"), edit("a.txt", "one", "ONE")]);
     let project =
         repository(&server, &[(".gitattributes", "* text=auto\n"), ("app/a.txt", &LINES.replace('\n', "\r\n"))]);
-    project.write("shared.txt", "from above");
+    project.write("above.txt", "from above");
     project.omni(&["run", "-C", "app", "Merge it."]).exits(0);
     assert_has(server.requests_of("Be worker w")[1].result(), "from above");
     assert_eq!(project.read("app/a.txt"), LINES.replace('\n', "\r\n").replace("one", "ONE"));

@@ -9,21 +9,24 @@ use crate::files::caller::*;
 #[test]
 #[ignore = "needs bwrap"]
 fn nothing_outside_the_workspace_is_written_until_it_is_opened() {
-    let mut caller = Caller::with(&format!("{COMMANDS}, sandbox: {{readable: [../shared]}}"));
-    caller.write("../shared/file", "before");
-    caller.link("link", "../shared/file");
-    let calls =
-        [sh("echo x > ../shared/file"), sh("echo x > link"), sh("echo x > ../new; echo x > ~/new; cat ../shared/file")];
+    let mut caller = Caller::with(&format!("{COMMANDS}, sandbox: {{readable: [../outside]}}"));
+    caller.write("../outside/file", "before");
+    caller.link("link", "../outside/file");
+    let calls = [
+        sh("echo x > ../outside/file"),
+        sh("echo x > link"),
+        sh("echo x > ../new; echo x > ~/new; cat ../outside/file"),
+    ];
     caller.prepare(calls).run().exits(0).says("sandbox: {writable: [");
     let [direct, linked, discarded] = caller.results();
-    assert_has(direct, &format!("`sandbox: {{writable: [{}/shared]}}`", caller.root.display()));
+    assert_has(direct, &format!("`sandbox: {{writable: [{}/outside]}}`", caller.root.display()));
     assert_has(linked, "Read-only file system");
     assert_has(discarded, "before");
     assert!(!caller.exists("../new") && !caller.exists("../home/new"));
 
-    caller.change_team(&solo(&format!("{COMMANDS}, sandbox: {{writable: [../shared]}}")));
-    caller.make([sh("echo after > ../shared/file")]);
-    assert_eq!(caller.read("../shared/file"), "after\n");
+    caller.change_team(&solo(&format!("{COMMANDS}, sandbox: {{writable: [../outside]}}")));
+    caller.make([sh("echo after > ../outside/file")]);
+    assert_eq!(caller.read("../outside/file"), "after\n");
 }
 
 #[test]
