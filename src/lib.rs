@@ -6,6 +6,7 @@
 
 mod action;
 mod api;
+mod builtin;
 mod change;
 #[doc(hidden)]
 pub mod cli;

@@ -8,12 +8,13 @@ use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 
 use super::drive::{Signals, drive};
-use super::flags::Limits;
+use super::exit::Exit;
+use super::flags::{Limits, Output};
 use super::{open_journal, trace};
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::explain;
-use crate::runtime::{Launch, Resumption, Silent};
+use crate::runtime::{self, Detail, Launch, Resumption, Silent};
 use crate::ui;
 
 const READY: &str = "ready";
@@ -37,6 +38,16 @@ pub async fn hand_over(launch: Launch, journal: &Journal, limits: &Limits) -> Re
         bail!("run {} is recorded, but did not start in the background: {said}", id.short());
     }
     Ok(id)
+}
+
+/// Prints the result of a command whose run goes on without it.
+pub fn announce(journal: &Journal, run: RunId, output: Output) -> Result<Exit> {
+    if output.json {
+        ui::json(&runtime::report(journal, run, Detail::Whole)?);
+    } else {
+        ui::out(&run.to_string());
+    }
+    Ok(Exit::Success)
 }
 
 #[derive(Args)]

@@ -37,12 +37,7 @@ impl Driving {
         let Self { limits, output, .. } = &self;
         if self.detach {
             let id = detach::hand_over(launch(limits.settings(Arc::new(Silent))).await?, journal, limits).await?;
-            if output.json {
-                ui::json(&runtime::report(journal, id, Detail::Whole)?);
-            } else {
-                ui::out(&id.to_string());
-            }
-            return Ok(Exit::Success);
+            return detach::announce(journal, id, *output);
         }
 
         let (ui, signals) = (output.ui(), Signals::listen()?);

@@ -7,6 +7,7 @@ use reqwest::{Client, Method};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::detach::announce;
 use super::drive::{Driving, conclude};
 use super::exit::Exit;
 use super::flags::{Limits, Output};
@@ -16,8 +17,8 @@ use crate::event::Options;
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::Problem;
+use crate::runtime::Task;
 use crate::runtime::program::{Call, Items, RUN_VARIABLE, SOCKET_VARIABLE, Standing};
-use crate::runtime::{self, Detail, Task};
 use crate::server::{Cap, Failure, Pool};
 use crate::ui;
 
@@ -57,11 +58,7 @@ impl Parent {
 
         let (run, journal) = (called?.run_id, open_journal()?);
         if detach {
-            match output.json {
-                true => ui::json(&runtime::report(&journal, run, Detail::Whole)?),
-                false => ui::out(&run.to_string()),
-            }
-            return Ok(Exit::Success);
+            return announce(&journal, run, output);
         }
         let report = conclude(&journal, run, Output { quiet: true, ..output }, false)?;
         if output.json {

@@ -29,9 +29,6 @@ pub use written::team_schema;
 pub const BUILT_IN_TEAM: &str = include_str!("built_in.yaml");
 /// The names that a team file is found by.
 pub const FILE_NAMES: [&str; 2] = ["agents.yaml", "agents.yml"];
-/// What `files` stands for in a list of tools.
-pub const FILE_TOOLS: [&str; 8] =
-    ["ls", "read_file", "glob", "grep", "write_file", "edit_file", "move_file", "delete_file"];
 
 /// Where a team comes from.
 #[derive(Clone, Debug)]

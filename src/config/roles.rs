@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Agent, FILE_TOOLS, Role, Team};
+use super::{Agent, Role, Team};
+use crate::builtin::FILE_TOOLS;
 use crate::problem::{Problem, suggest};
 
 impl Team {

@@ -15,7 +15,7 @@ use anyhow::Context;
 
 pub use diff::{unified, unified_with};
 pub use merge::{Merge, merge, undo};
-pub use record::{MERGE_TOOL, Record, TreeId, in_tree};
+pub use record::{Record, TreeId, in_tree};
 pub use restore::{Restoration, restoration};
 
 use crate::change::{Blobs, FileChange, Version};

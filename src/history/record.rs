@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 
+use crate::builtin::MERGE;
 use crate::change::FileChange;
 use crate::event::{Entry, Event, Receipt};
 use crate::id::{CallId, RunId};
-
-/// The tool with which a parent merges a child's worktree.
-pub const MERGE_TOOL: &str = "merge_subagent";
 
 /// The run that owns a worktree, or `None` for the family's workspace.
 pub type TreeId = Option<RunId>;
@@ -25,7 +23,7 @@ struct Run<'a> {
     has_worktree: bool,
     receipt: Option<&'a Receipt>,
     steps: u32,
-    /// Its calls of [`MERGE_TOOL`], each with the id that it gave.
+    /// Its calls of [`MERGE`], each with the id that it gave.
     merges: Vec<(CallId, &'a str)>,
 }
 
@@ -48,7 +46,7 @@ impl<'a> Record<'a> {
                 Event::Restarted { .. } => run.receipt = None,
                 Event::ModelReplied { reply, .. } => {
                     run.steps += 1;
-                    for (index, call) in reply.calls().enumerate().filter(|(_, call)| call.name == MERGE_TOOL) {
+                    for (index, call) in reply.calls().enumerate().filter(|(_, call)| call.name == MERGE) {
                         let named = call.arguments.get("run_id").and_then(|named| named.as_str());
                         run.merges.extend(named.map(|named| (CallId { step: run.steps, index }, named)));
                     }

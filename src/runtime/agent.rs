@@ -11,9 +11,9 @@ use super::child::Active;
 use super::prompt::Prefix;
 use super::strand::Strand;
 use super::{context, hooks};
+use crate::builtin::MERGE;
 use crate::config::{Agent, Role};
 use crate::event::{Assignment, End, Event, Nudge, Sender, TerminationReason};
-use crate::history::MERGE_TOOL;
 use crate::id::CallId;
 use crate::message::{ToolCall, Turn};
 use crate::model::Model;
@@ -103,7 +103,7 @@ impl AgentRun<'_> {
     /// Runs the step's unfinished calls together, but for merges: each of those builds on the one before.
     async fn run_calls(&self, step: &Step) -> Result<()> {
         let unfinished = step.reply.calls().enumerate().filter(|(index, _)| step.calls[*index].result.is_none());
-        let (merges, others): (Vec<_>, Vec<_>) = unfinished.partition(|(_, call)| call.name == MERGE_TOOL);
+        let (merges, others): (Vec<_>, Vec<_>) = unfinished.partition(|(_, call)| call.name == MERGE);
         let queues = others.chunks(1).chain((!merges.is_empty()).then_some(merges.as_slice()));
         let in_turn = |queue| self.run_in_turn(step.number, queue, self.active.strand.fork());
         join_all(queues.map(in_turn).collect::<Vec<_>>()).await.into_iter().collect()

@@ -8,17 +8,13 @@ use serde_json::{Value, json};
 
 use super::agent::AgentRun;
 use super::merge;
+use crate::builtin::{CANNOT_ANSWER, FILE_TOOLS, FINAL_ANSWER, MERGE};
 use crate::config::Agent;
 use crate::event::{Assignment, End, Event, Nudge, Options, TerminationReason, Verification};
-use crate::history::MERGE_TOOL;
 use crate::message::{Outcome, ToolCall, ToolResult, ToolSpec};
 use crate::problem::Problem;
 use crate::schema::Validator;
 use crate::state::{Item, Step};
-use crate::tools::FILE_TOOLS;
-
-const FINAL_ANSWER: &str = "final_answer";
-const CANNOT_ANSWER: &str = "cannot_answer";
 
 /// How often a violation or a failed check goes back to the agent.
 const REPAIRS: usize = 3;
@@ -162,7 +158,7 @@ impl AgentRun<'_> {
             return Ok(false);
         }
         let Some(children) = merge::unmerged(self)? else { return Ok(false) };
-        let choice = format!("Merge what you want with {MERGE_TOOL}, then give your whole answer again.");
+        let choice = format!("Merge what you want with {MERGE}, then give your whole answer again.");
         self.nudge(Nudge::Unmerged, format!("This work is not in your workspace: {children}. {choice}"));
         Ok(true)
     }

@@ -9,9 +9,10 @@ use super::Update;
 use super::agent::AgentRun;
 use super::place::blocking;
 use super::run::Run;
+use crate::builtin::MERGE;
 use crate::event::{Event, Receipt};
 use crate::git;
-use crate::history::{self, MERGE_TOOL};
+use crate::history::{self};
 use crate::journal::Durability;
 use crate::message::{Outcome, ToolResult, ToolSpec};
 use crate::tools::Plan;
@@ -24,7 +25,7 @@ pub fn merge_spec(parent: &AgentRun<'_>) -> Option<ToolSpec> {
     let declared = agent.sub_agents.iter().filter_map(|name| team.agents.get(name));
     let mut children = declared.chain(agent.workers.iter().flat_map(|workers| workers.profiles.values()));
     (parent.active.run.start.depth < team.max_depth && children.any(|child| child.worktree)).then(|| ToolSpec {
-        name: MERGE_TOOL.to_owned(),
+        name: MERGE.to_owned(),
         description: "Apply the changes in a finished child's worktree to your workspace.".to_owned(),
         parameters: json!({"type": "object", "properties": {"run_id": {"type": "string"}}, "required": ["run_id"]}),
     })
@@ -32,7 +33,7 @@ pub fn merge_spec(parent: &AgentRun<'_>) -> Option<ToolSpec> {
 
 /// `None` for any other tool.
 pub async fn plan_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value) -> Option<Result<Plan, String>> {
-    if tool != MERGE_TOOL || merge_spec(parent).is_none() {
+    if tool != MERGE || merge_spec(parent).is_none() {
         return None;
     }
     Some(plan(parent, arguments).await.map_err(|error| format!("Nothing was merged: {error:#}")))
@@ -63,7 +64,7 @@ async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
         [] => format!("Your workspace already has the work of {name}."),
         paths => format!("Merged the work of {name}: {}", history::listed(paths)),
     };
-    workspace.plan_changes(MERGE_TOOL, format!("merge the work of {name}"), changes, result).map_err(anyhow::Error::msg)
+    workspace.plan_changes(MERGE, format!("merge the work of {name}"), changes, result).map_err(anyhow::Error::msg)
 }
 
 fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Receipt)> {
@@ -85,7 +86,7 @@ fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Re
 
 /// Called with the result of every call. After a merge, notes it on the child and removes the child's worktree.
 pub async fn note_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value, result: &ToolResult) -> Result<()> {
-    if tool != MERGE_TOOL || result.outcome != Outcome::Success || merge_spec(parent).is_none() {
+    if tool != MERGE || result.outcome != Outcome::Success || merge_spec(parent).is_none() {
         return Ok(());
     }
     let (family, (child, receipt)) = (&parent.active.family, child_named(parent, arguments)?);

@@ -6,20 +6,19 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
 
-use super::delegation::SPAWN;
 use super::family::Family;
 use super::place::{Place, blocking_here};
 use super::run::Run;
 use super::{Update, worktree};
+use crate::builtin::{FILE_TOOLS, MERGE, starts_children};
 use crate::change::{FileChange, Version};
 use crate::event::Event;
-use crate::history::{self, MERGE_TOOL, Restoration};
+use crate::history::{self, Restoration};
 use crate::id::{CallId, RunId};
 use crate::journal::Durability;
 use crate::message::{Outcome, ToolResult};
 use crate::problem::Problem;
 use crate::state::RunState;
-use crate::tools::FILE_TOOLS;
 use crate::tree::Tree;
 
 /// `unfinished` lists parents first. Nothing in the workspace is put back unless all of it can be.
@@ -100,7 +99,7 @@ fn is_fresh(family: &Family) -> Result<bool> {
 
 fn may_have_been_running_a_program(state: &RunState) -> bool {
     let Some(step) = state.open_step().filter(|_| state.requested.is_none()) else { return false };
-    let is_omnis = |tool: &str| FILE_TOOLS.contains(&tool) || tool == SPAWN || tool.starts_with("delegate_");
+    let is_omnis = |tool: &str| FILE_TOOLS.contains(&tool) || starts_children(tool);
     let mut open = step.reply.calls().zip(&step.calls).filter(|(_, ran)| ran.result.is_none()).peekable();
     // With no call open, it may have been `verify`.
     open.peek().is_none() || open.any(|(call, ran)| ran.started_at.is_some() && !is_omnis(&call.name))
@@ -126,7 +125,7 @@ impl Intent {
             run: run.clone(),
             place: place.clone(),
             call: CallId { step: step.number, index },
-            is_merge: call.name == MERGE_TOOL,
+            is_merge: call.name == MERGE,
             recorded_as_made: ran.changed,
             changes: ran.intended.clone(),
         });

@@ -13,6 +13,7 @@ use super::sandbox::{Bubblewrap, Cell};
 use super::skills::Skill;
 use super::{Plan, Toolshed, Workspace};
 use crate::action::{Action, Capability, Preview};
+use crate::builtin::EXECUTE;
 use crate::config::Agent;
 use crate::message::{Outcome, ToolResult, ToolSpec};
 use crate::process::{self, Finished};
@@ -23,7 +24,7 @@ const MAX_SECONDS: f64 = 3600.0;
 pub fn spec(agent: &Agent) -> ToolSpec {
     let network = if agent.sandbox.network { "" } else { " Expect no network." };
     ToolSpec {
-        name: "execute".into(),
+        name: EXECUTE.into(),
         description: format!(
             "Run a bash command in the workspace. Only files there last: /tmp is fresh each time, and background \
              processes end with the command. .git is read-only.{network} `timeout` is in seconds: 120, up to 3600."
@@ -67,7 +68,7 @@ impl Shell {
         let sandbox = self.shed.sandbox(&self.workspace);
         let capability = if sandbox.is_ok() { Capability::Exec } else { Capability::HostExec };
         let (command, in_worktree) = (Some(line.to_owned()), self.workspace.in_worktree);
-        let action = Action { command, in_worktree, ..Action::new(capability, "execute") };
+        let action = Action { command, in_worktree, ..Action::new(capability, EXECUTE) };
         let preview = Preview::Command { line: line.to_owned(), unconfined: sandbox.clone().err() };
         // One stream keeps output and errors in the order in which they were printed.
         let (this, script) = (self.clone(), format!("exec 2>&1; {line}"));

@@ -26,7 +26,5 @@ pub use toolbox::Toolbox;
 pub use toolshed::Toolshed;
 pub use workspace::{Layout, Workspace};
 
-pub use crate::config::FILE_TOOLS;
-
 /// Tells the person something.
 type Notice = Arc<dyn Fn(&str) + Send + Sync>;

@@ -13,7 +13,8 @@ use super::files::{self, Files};
 use super::mcp::{Server, Tool};
 use super::place::{RESULTS, SKILLS};
 use super::{Plan, Toolshed, Workspace, skills};
-use crate::config::{Agent, FILE_TOOLS};
+use crate::builtin::{EXECUTE, FILE_TOOLS};
+use crate::config::Agent;
 use crate::message::{ToolSpec, wire_name};
 
 const VERIFY_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -60,7 +61,7 @@ impl Toolbox {
         let Shell { shed, agent, skills, .. } = &self.shell;
         let own = agent.tools.iter().filter_map(|name| match shed.declared.get(name) {
             Some(declared) => Some(declared.spec()),
-            None if name == "execute" => Some(execute::spec(agent)),
+            None if name == EXECUTE => Some(execute::spec(agent)),
             None => files::spec(name),
         });
         let for_skills = (!skills.is_empty() && !self.has("read_file")).then(files::read_file_spec);
@@ -85,7 +86,7 @@ impl Toolbox {
         if FILE_TOOLS.contains(&name) {
             return self.plan_file_tool(name, arguments);
         }
-        if name == "execute" && self.has(name) {
+        if name == EXECUTE && self.has(name) {
             let call: Execute = parse(arguments)?;
             return Ok(self.shell.plan(&call.command, call.limit()?));
         }

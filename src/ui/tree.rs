@@ -5,6 +5,7 @@ use super::output::styled;
 use super::screen::Stream;
 use super::style::{bold, dim, mark, red, tint};
 use super::text::{aligned, clip, column_widths, one_line};
+use crate::builtin::SPAWN;
 use crate::event::{Approval, Decision, Millis, Sender};
 use crate::message::Outcome;
 use crate::state::{Item, Status, Step};
@@ -162,7 +163,7 @@ fn decision_line(asked: &Approval, decision: Option<&Decision>) -> String {
         let arguments = decision.arguments.as_ref().map(|arguments| format!("with {arguments}"));
         joined([Some(verdict), decision.note.clone(), arguments].into_iter().flatten(), ": ")
     });
-    let worker = asked.arguments.get("name").filter(|_| asked.tool_name == "spawn_subagents").map(format::value);
+    let worker = asked.arguments.get("name").filter(|_| asked.tool_name == SPAWN).map(format::value);
     let why = dim(&one_line(&format!("({}, {})", asked.action.capability, asked.asked_by)));
     joined([worker.unwrap_or_default(), one_line(&verdict), why], " ")
 }

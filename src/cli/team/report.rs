@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::builtin::SPAWN;
 use crate::config::{self, Effort, Loaded, shown};
 use crate::policy::{Effect, GovernanceProfile, Rule};
 use crate::usage::Budget;
@@ -136,7 +137,7 @@ impl<'a> Agent<'a> {
         .flatten()
         .collect();
         let tools = self.tools_in_brief.iter().copied();
-        let tools: Vec<&str> = tools.chain(self.enable_subagents.then_some("spawn_subagents")).collect();
+        let tools: Vec<&str> = tools.chain(self.enable_subagents.then_some(SPAWN)).collect();
         let only_if = |shown: bool, text: &str| if shown { text.to_owned() } else { String::new() };
         let rows = [
             ("model", model),

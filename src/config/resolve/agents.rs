@@ -6,8 +6,9 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
 use super::{Resolver, is_variable_name};
+use crate::builtin::{EXECUTE, FILE_TOOLS};
 use crate::config::yaml::{self, Either, Place};
-use crate::config::{Agent, ContextManagement, FILE_TOOLS, Sandbox, Strategy, written};
+use crate::config::{Agent, ContextManagement, Sandbox, Strategy, written};
 use crate::problem::Problem;
 
 impl Resolver<'_> {
@@ -28,7 +29,7 @@ impl Resolver<'_> {
         let mut tools = self.tools(written.tools.as_deref().unwrap_or(&["files".to_owned()]), &place.at("tools"))?;
         tools.extend(leads.then(|| "read_file".to_owned()));
         let governance = self.governance(name, &written.governance_config, &place.at("governance_config"))?;
-        if tools.contains("execute") {
+        if tools.contains(EXECUTE) {
             self.concerns.add(format!("`{name}` can run commands, under {}", governance.profile.name()), &());
         }
 

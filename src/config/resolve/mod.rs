@@ -19,7 +19,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::needs::Mentions;
 use super::trust::Concerns;
 use super::yaml::{self, Place};
-use super::{FILE_TOOLS, Loaded, Source, Team, Template, written};
+use super::{Loaded, Source, Team, Template, written};
+use crate::builtin::{EXECUTE, FILE_TOOLS};
 use crate::policy::Rule;
 use crate::problem::Problem;
 
@@ -54,7 +55,7 @@ pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source)
     let mut resolver = Resolver {
         written: &written,
         agent_names: Names::new("agent", keys(&written.agents)),
-        tool_names: Names::new("tool", ["files", "execute"].into_iter().chain(FILE_TOOLS).chain(keys(&written.tools))),
+        tool_names: Names::new("tool", ["files", EXECUTE].into_iter().chain(FILE_TOOLS).chain(keys(&written.tools))),
         server_names: Names::new("MCP server", keys(&written.mcp_servers)),
         folder: file.and_then(Path::parent).unwrap_or(&source.workspace),
         built_in: file.is_none(),

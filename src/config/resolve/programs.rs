@@ -7,17 +7,17 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Resolver;
+use crate::builtin::is_reserved;
 use crate::config::record::{without_credentials, without_literals};
 use crate::config::yaml::Place;
-use crate::config::{DeclaredTool, FILE_TOOLS, Hooks, McpServer, Template, expand_schema, written};
+use crate::config::{DeclaredTool, Hooks, McpServer, Template, expand_schema, written};
 use crate::problem::Problem;
 
-const RESERVED: [&str; 6] = ["files", "execute", "spawn_subagents", "merge_subagent", "final_answer", "cannot_answer"];
 const SCRIPT_EXTENSIONS: [&str; 17] =
     ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "awk", "go", "jar", "mk"];
 
 pub fn check_tool_name(name: &str) -> Result<(), Problem> {
-    if RESERVED.contains(&name) || FILE_TOOLS.contains(&name) || name.starts_with("delegate_") {
+    if is_reserved(name) {
         return Err(Problem::new(format!("`{name}` is a name that omni's own tools use")).fix("rename the tool"));
     }
     if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {

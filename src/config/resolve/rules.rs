@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use super::profiles::SHIPPED;
 use super::{Names, Resolver, duplicate, keys};
 use crate::action::Capability::{self, *};
+use crate::builtin::{EXECUTE, FILE_TOOLS, MERGE};
 use crate::config::yaml::Place;
-use crate::config::{FILE_TOOLS, Team, written};
+use crate::config::{Team, written};
 use crate::policy::{Governance, Restrictions, Rule};
 use crate::problem::Problem;
 
@@ -64,7 +65,7 @@ pub fn check(rules: &[(Rule, Place)], team: &Team) -> Result<(), Problem> {
     let children = Names::new("profile or agent", profiles.chain(keys(&team.agents)));
     // A worker without a profile goes by whatever name its lead gives it.
     let children_are_known = leads().all(|workers| !workers.profiles.is_empty());
-    let own_tools = FILE_TOOLS.into_iter().chain(["execute", "merge_subagent"]);
+    let own_tools = FILE_TOOLS.into_iter().chain([EXECUTE, MERGE]);
     let tools = Names::new("tool", own_tools.chain(keys(&team.tools)));
     let servers = Names::new("MCP server", keys(&team.mcp_servers));
 

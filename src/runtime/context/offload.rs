@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use anyhow::Result;
 
 use super::transcript::abridge;
+use crate::builtin::SPAWN;
 use crate::id::Digest;
 use crate::message::{ToolCall, ToolResult, ToolSpec, Turn};
 use crate::runtime::agent::AgentRun;
-use crate::runtime::delegation::SPAWN;
 use crate::runtime::run::Stopped;
 use crate::tools;
 

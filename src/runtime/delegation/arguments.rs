@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::specs::delegate_name;
-use super::{Batch, MOST_WORKERS, Member, SPAWN};
+use super::{Batch, MOST_WORKERS, Member};
+use crate::builtin::SPAWN;
 use crate::config::{Agent, Role, Workers};
 use crate::event::{Assignment, Job, Options, Request};
 use crate::id::CallId;

@@ -16,12 +16,12 @@ use super::child::{Active, Child, Deadline};
 use super::gate::Verdict;
 use super::strand::Strand;
 use crate::action::{Action, Capability, Preview};
+use crate::builtin::SPAWN;
 use crate::config::{Agent, Role};
 use crate::event::{Finish, Job, Request};
 use crate::id::{CallId, RunId};
 use crate::message::{ToolCall, ToolResult};
 
-pub const SPAWN: &str = "spawn_subagents";
 const MOST_WORKERS: usize = 15;
 
 /// The children that one call would start.

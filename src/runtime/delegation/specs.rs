@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use serde_json::{Map, json};
 
-use super::{MOST_WORKERS, SPAWN};
+use super::MOST_WORKERS;
+use crate::builtin::{DELEGATE_PREFIX, SPAWN};
 use crate::config::{Agent, Workers};
 use crate::message::{ToolSpec, wire_name};
 use crate::runtime::agent::AgentRun;
@@ -19,7 +20,7 @@ impl AgentRun<'_> {
 }
 
 pub fn delegate_name(child: &Agent) -> String {
-    wire_name(&format!("delegate_{}", child.name))
+    wire_name(&format!("{DELEGATE_PREFIX}{}", child.name))
 }
 
 fn delegate_spec(child: &Agent) -> ToolSpec {

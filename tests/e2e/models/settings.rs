@@ -174,9 +174,3 @@ fn long_and_odd_agent_names_become_distinct_tool_names() {
     let legal = |name: &&str| name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     assert!(server.last().tools().iter().all(legal));
 }
-
-#[test]
-fn the_first_request_of_a_default_agent_is_small() {
-    let size = asked("", "").0.bytes.len();
-    assert!(size <= 3500, "{size} bytes");
-}

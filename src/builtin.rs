@@ -1,0 +1,22 @@
+//! The names of omni's own tools.
+
+/// What `files` stands for in a list of tools.
+pub const FILE_TOOLS: [&str; 8] =
+    ["ls", "read_file", "glob", "grep", "write_file", "edit_file", "move_file", "delete_file"];
+pub const EXECUTE: &str = "execute";
+/// A declared child's name follows it.
+pub const DELEGATE_PREFIX: &str = "delegate_";
+pub const SPAWN: &str = "spawn_subagents";
+pub const MERGE: &str = "merge_subagent";
+pub const FINAL_ANSWER: &str = "final_answer";
+pub const CANNOT_ANSWER: &str = "cannot_answer";
+
+pub fn starts_children(tool: &str) -> bool {
+    tool == SPAWN || tool.starts_with(DELEGATE_PREFIX)
+}
+
+/// Whether a team may not give this name to a tool of its own.
+pub fn is_reserved(name: &str) -> bool {
+    let others = ["files", EXECUTE, MERGE, FINAL_ANSWER, CANNOT_ANSWER];
+    FILE_TOOLS.contains(&name) || others.contains(&name) || starts_children(name)
+}
