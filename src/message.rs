@@ -122,9 +122,11 @@ pub struct ToolSpec {
 /// A name that every provider accepts for a tool. Names that had to change end in a hash, so they stay distinct.
 pub fn wire_name(name: &str) -> String {
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if (1..=64).contains(&name.len()) && name.chars().all(allowed) {
+    let begins_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    if begins_well && name.len() <= 64 && name.chars().all(allowed) {
         return name.to_owned();
     }
-    let kept: String = name.chars().map(|c| if allowed(c) { c } else { '_' }).take(55).collect();
+    let plain = name.chars().map(|c| if allowed(c) { c } else { '_' });
+    let kept: String = (!begins_well).then_some('_').into_iter().chain(plain).take(55).collect();
     format!("{kept}_{:.8}", crate::id::Digest::of(name.as_bytes()).to_string())
 }

@@ -1,5 +1,7 @@
 //! Where a model's requests go, and with which credentials.
 
+use std::net::Ipv6Addr;
+
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 use url::Url;
@@ -95,13 +97,31 @@ fn base_url(config: &ModelConfig) -> Result<Url, Problem> {
         (None, Provider::Anthropic) => "https://api.anthropic.com".into(),
         (None, Provider::Gemini) => "https://generativelanguage.googleapis.com".into(),
         (None, Provider::Openrouter) => "https://openrouter.ai/api/v1".into(),
-        (None, Provider::Ollama) => "http://localhost:11434".into(),
+        (None, Provider::Ollama) => ollama_base(&std::env::var("OLLAMA_HOST").unwrap_or_default())?,
         (None, Provider::Azure | Provider::OpenaiCompatible) => String::new(),
     };
     Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
         Problem::new(format!("the model {} has no http or https `base_url`", config.model))
             .fix("set `base_url` in its `model_config`, as in http://localhost:8080/v1")
     })
+}
+
+/// Reads `OLLAMA_HOST` as Ollama's own clients do. Its server reads it too, so it may be an address to listen on.
+fn ollama_base(written: &str) -> Result<String, Problem> {
+    let written = written.trim().trim_matches(['"', '\'']);
+    let (scheme, rest) = written.split_once("://").map_or((None, written), |(scheme, rest)| (Some(scheme), rest));
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (host, port) = match authority.rsplit_once(':') {
+        _ if authority.parse::<Ipv6Addr>().is_ok() => (&*format!("[{authority}]"), None),
+        Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
+        _ => (authority, None),
+    };
+    let host = if matches!(host, "" | "0.0.0.0" | "[::]") { "localhost" } else { host };
+    let port = port.or(scheme.is_none().then_some("11434")).map(|port| format!(":{port}")).unwrap_or_default();
+    let path = path.trim_end_matches('/').trim_end_matches("/v1");
+    let base = format!("{}://{host}{port}{path}/v1", scheme.unwrap_or("http"));
+    let invalid = || Problem::new("OLLAMA_HOST is not an address").fix("write it as HOST:PORT, or as a URL");
+    Url::parse(&base).map(String::from).map_err(|_| invalid())
 }
 
 /// People write a base with its version or without, as each provider's own clients taught them.
@@ -128,4 +148,27 @@ fn request_url(config: &ModelConfig) -> Result<Url, Problem> {
         url.query_pairs_mut().append_pair("alt", "sse");
     }
     Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ollama_base;
+
+    #[test]
+    fn ollama_host_is_read_as_ollama_reads_it() {
+        for (written, base) in [
+            ("", "http://localhost:11434/v1"),
+            (" \"0.0.0.0\" ", "http://localhost:11434/v1"),
+            (":8000", "http://localhost:8000/v1"),
+            ("gpu.example", "http://gpu.example:11434/v1"),
+            ("http://gpu.example", "http://gpu.example/v1"),
+            ("https://gpu.example:8443/ollama/", "https://gpu.example:8443/ollama/v1"),
+            ("::1", "http://[::1]:11434/v1"),
+            ("[::1]", "http://[::1]:11434/v1"),
+            ("[::1]:80", "http://[::1]/v1"),
+        ] {
+            assert_eq!(ollama_base(written).unwrap(), base);
+        }
+        assert!(ollama_base("host:port").is_err());
+    }
 }

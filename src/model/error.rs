@@ -56,6 +56,8 @@ pub enum Fault {
     Broken(String),
     #[error("stalled: it sent nothing for {}", humantime::format_duration(*.0))]
     Stalled(Duration),
+    #[error("stalled: it sent only keep-alives for {}", humantime::format_duration(*.0))]
+    Idle(Duration),
     #[error("sent a reply over the limit of {} MiB", REPLY_LIMIT >> 20)]
     TooLong,
     #[error("sent a tool call whose arguments are nested too deeply")]
@@ -101,7 +103,9 @@ impl Fault {
             Self::Unreachable(_) => (Transient, Cause::Unreachable, "; check `base_url`, the server and any proxy"),
             Self::OutOfFiles => (Transient, Cause::OutOfFiles, "; raise `ulimit -n`"),
             Self::Broken(_) => (Transient, Cause::Other, ""),
-            Self::Stalled(_) => (Transient, Cause::Other, "; a slow model needs a longer `stall_timeout`"),
+            Self::Stalled(_) | Self::Idle(_) => {
+                (Transient, Cause::Other, "; a slow model needs a longer `stall_timeout`")
+            }
             Self::Untrusted(_) => {
                 (Fatal, Cause::Other, "; for a private authority, point SSL_CERT_FILE at its PEM file")
             }
@@ -114,7 +118,7 @@ impl Fault {
             message: format!("{} {}{fix}", address.host(), quote(&self.to_string(), address)),
             may_be_billed: matches!(
                 self,
-                Self::Broken(_) | Self::Stalled(_) | Self::TooLong | Self::TooDeep | Self::Withheld(_)
+                Self::Broken(_) | Self::Stalled(_) | Self::Idle(_) | Self::TooLong | Self::TooDeep | Self::Withheld(_)
             ),
             cause,
             retry_after: None,

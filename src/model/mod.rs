@@ -25,6 +25,7 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use rig_core::completion::CompletionResponse;
 use rig_core::streaming::{Item, StreamEvent};
+use tokio::time::{Instant, timeout_at};
 
 use self::address::Address;
 pub use self::client::Clients;
@@ -66,6 +67,7 @@ impl Models {
         let pricing = Pricing::of(config);
         pricing.warm_up();
         let model = Arc::new(Model {
+            patience: http.patience(),
             wire: Wire::new(config, effort, &address, http),
             endpoint: known.endpoints.entry(address.url.origin()).or_default().clone(),
             max_retries: config.max_retries,
@@ -108,6 +110,7 @@ pub struct Model {
     endpoint: Arc<Endpoint>,
     pricing: Pricing,
     max_retries: Option<u32>,
+    patience: Duration,
 }
 
 impl Model {
@@ -156,9 +159,12 @@ impl Model {
 
     async fn stream(&self, prompt: &Prompt<'_>, progress: OnProgress<'_>) -> Result<CompletionResponse, Fault> {
         let mut stream = self.wire.open(prompt)?;
-        let mut size = 0;
-        while let Some(item) = stream.next().await {
+        let (mut size, mut advanced) = (0, Instant::now());
+        while let Some(item) =
+            timeout_at(advanced + self.patience, stream.next()).await.map_err(|_| Fault::Idle(self.patience))?
+        {
             let Item::Event(event) = item? else { continue };
+            advanced = Instant::now();
             match &event {
                 StreamEvent::Text { text, .. }
                 | StreamEvent::Reasoning { text, .. }

@@ -3,10 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, StatusCode};
+use humantime::parse_duration;
 use serde_json::Value;
 
 /// How servers say that a request does not fit the model's window.
-const OVERFLOW: [&str; 14] = [
+const OVERFLOW: [&str; 17] = [
     "context_length_exceeded",              // OpenAI, Azure, Groq
     "exceeds the context window",           // OpenAI
     "request too large",                    // OpenAI, for more tokens than a whole minute allows
@@ -18,7 +19,10 @@ const OVERFLOW: [&str; 14] = [
     "exceed_context_size",                  // llama.cpp
     "context size has been exceeded",       // llama.cpp, while it writes
     "than the context length",              // LM Studio
+    "with context length of only",          // LM Studio
+    "cannot truncate prompt",               // LM Studio
     "exceeds the context length",           // Ollama
+    "prompt too long",                      // Ollama's cloud
     "maximum prompt length",                // xAI
     "input is too long",                    // Bedrock
 ];
@@ -34,9 +38,10 @@ const EMPTY_ACCOUNT: [&str; 6] = [
 ];
 
 /// How they say that a cap on spending has been reached, which neither a retry nor more credit lifts.
-const SPENDING_CAP: [&str; 9] = [
+const SPENDING_CAP: [&str; 10] = [
     "perday",                            // Gemini, in the id of a daily quota
     "spending cap",                      // Gemini
+    "limit: 0,",                         // Gemini, for a model that the plan lacks
     "spend_limit",                       // OpenAI; Anthropic, for the cap of a tier
     "organization_usage_limit_exceeded", // OpenAI
     "billing_hard_limit",                // OpenAI
@@ -122,8 +127,9 @@ impl Refusal {
         let codes = codes.collect::<Vec<_>>().join(" ").to_lowercase();
         let number = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
         let named = || NAMED.iter().find(|(name, _)| codes.contains(name)).map(|(_, status)| *status);
-        // Gemini puts the delay in the body.
-        let retry_after = details.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
+        // Gemini puts the delay in the body, and an error inside a stream has no headers.
+        let retry_after = details.iter().find_map(|detail| parse_duration(detail["retryDelay"].as_str()?).ok());
+        let retry_after = retry_after.or_else(|| delay_in_words(&message));
         Self { status: number.or_else(named), message, codes, flagged, retry_after, mid_reply: true }
     }
 
@@ -139,7 +145,7 @@ impl Refusal {
             _ if says(&EMPTY_ACCOUNT) => Meaning::EmptyAccount,
             _ if says(&OVERFLOW) => Meaning::Overflow,
             _ if says(&["api_key_invalid"]) => Meaning::BadKey,
-            _ if says(&["model_not_found"]) => Meaning::NotFound,
+            _ if says(&["model_not_found", "not a valid model id"]) => Meaning::NotFound,
             Some(401 | 403) => Meaning::BadKey,
             Some(402) => Meaning::EmptyAccount,
             Some(404) => Meaning::NotFound,
@@ -157,6 +163,14 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let until =
         |date| Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
     precise.or_else(|| header("retry-after").and_then(|after| seconds(after).or_else(|| until(after))))
+}
+
+/// "Please try again in 1.898s.", "Please retry after 35 seconds."
+fn delay_in_words(message: &str) -> Option<Duration> {
+    let message = message.to_lowercase();
+    let (_, rest) = ["try again in ", "retry in ", "retry after "].iter().find_map(|lead| message.split_once(lead))?;
+    let words: Vec<&str> = rest.split_whitespace().take(2).map(|word| word.trim_end_matches(['.', ','])).collect();
+    parse_duration(words.first()?).or_else(|_| parse_duration(&words.concat())).ok()
 }
 
 fn seconds(text: &str) -> Option<Duration> {

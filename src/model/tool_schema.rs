@@ -16,10 +16,11 @@ pub fn portable(parameters: &Value) -> Value {
         }
     }
     flatten(&mut schema, parameters);
+    describe_odd_fields(&mut schema);
     schema.insert("type".into(), "object".into());
     schema.entry("properties").or_insert_with(|| json!({}));
     let mut schema = Value::Object(schema);
-    give_arrays_items(&mut schema);
+    loosen(&mut schema);
     schema
 }
 
@@ -44,16 +45,62 @@ fn flatten(schema: &mut Map<String, Value>, root: &Value) {
             }
         }
     }
+    describe(schema, &format!("The arguments must also match {}", Value::Object(rules)));
+}
+
+/// Anthropic refuses a field at the top with a name such as `filter[id]` or `$top`. Those become words too.
+fn describe_odd_fields(schema: &mut Map<String, Value>) {
+    let is_plain = |name: &str| {
+        (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+    };
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    let (plain, odd): (Map<_, _>, Map<_, _>) = std::mem::take(properties).into_iter().partition(|it| is_plain(&it.0));
+    *properties = plain;
+    if odd.is_empty() {
+        return;
+    }
+    let mut required = Vec::new();
+    if let Some(Value::Array(names)) = schema.get_mut("required") {
+        required.extend(names.extract_if(.., |name| name.as_str().is_some_and(|name| odd.contains_key(name))));
+    }
+    schema.shift_remove("additionalProperties");
+    describe(schema, &format!("It also takes {}", json!({"properties": odd, "required": required})));
+}
+
+fn describe(schema: &mut Map<String, Value>, more: &str) {
     let described = schema.get("description").and_then(Value::as_str).unwrap_or_default();
-    let description = format!("{described} The arguments must also match {}", Value::Object(rules));
-    schema.insert("description".into(), description.trim_start().into());
+    schema.insert("description".into(), format!("{described} {more}").trim_start().into());
+}
+
+/// Rewrites what is refused at any depth, in a schema or a list of them.
+fn loosen(schema: &mut Value) {
+    let schema = match schema {
+        Value::Object(schema) => schema,
+        Value::Array(schemas) => return schemas.iter_mut().for_each(loosen),
+        // Ollama and llama.cpp refuse `true` and `false` as schemas.
+        other => return *other = json!({}),
+    };
+    give_array_items(schema);
+    // OpenAI refuses Unicode classes and lookaround.
+    let is_refused = |pattern: &&str| [r"\p{", r"\P{", "(?=", "(?!", "(?<"].iter().any(|it| pattern.contains(it));
+    if let Some(pattern) = schema.get("pattern").and_then(Value::as_str).filter(is_refused) {
+        describe(schema, &format!("It must match {pattern}"));
+        schema.shift_remove("pattern");
+    }
+    for (keyword, value) in schema {
+        match (keyword.as_str(), value) {
+            ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().for_each(loosen);
+            }
+            ("additionalProperties", Value::Bool(_)) => {}
+            ("items" | "prefixItems" | "additionalProperties" | "allOf" | "anyOf" | "oneOf", inner) => loosen(inner),
+            _ => {}
+        }
+    }
 }
 
 /// OpenAI refuses an array without `items`, and Anthropic the older drafts' list of them.
-fn give_arrays_items(schema: &mut Value) {
-    let Value::Object(schema) = schema else {
-        return schema.as_array_mut().into_iter().flatten().for_each(give_arrays_items);
-    };
+fn give_array_items(schema: &mut Map<String, Value>) {
     if let Some(tuple) = schema.get_mut("items").filter(|items| items.is_array()) {
         let tuple = std::mem::replace(tuple, json!({}));
         schema.insert("prefixItems".into(), tuple);
@@ -62,16 +109,5 @@ fn give_arrays_items(schema: &mut Value) {
         |kind: &Value| kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&json!("array")));
     if schema.get("type").is_some_and(is_array) {
         schema.entry("items").or_insert_with(|| json!({}));
-    }
-    for (keyword, value) in schema {
-        match (keyword.as_str(), value) {
-            ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values_mut().for_each(give_arrays_items);
-            }
-            ("items" | "prefixItems" | "additionalProperties" | "allOf" | "anyOf" | "oneOf", inner) => {
-                give_arrays_items(inner);
-            }
-            _ => {}
-        }
     }
 }

@@ -21,6 +21,8 @@ use super::refusal::Refusal;
 /// Models that reason can be silent for minutes.
 const STALL_TIMEOUT: Duration = Duration::from_secs(300);
 
+/// A healthy request may send nothing but keep-alives for minutes, so they get this many times as long as silence.
+const KEEP_ALIVE_PATIENCE: u32 = 6;
 /// How much of a refusal is read.
 const REFUSAL_LIMIT: usize = 64 << 10;
 
@@ -36,6 +38,11 @@ impl Http {
     pub fn new(client: Client, address: Arc<Address>, stall_timeout: Option<f64>) -> Self {
         let stall_timeout = stall_timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         Self { client, address, stall_timeout: stall_timeout.unwrap_or(STALL_TIMEOUT), concession: Arc::default() }
+    }
+
+    /// How long a reply may go without content, however often the server says that it is still there.
+    pub fn patience(&self) -> Duration {
+        self.stall_timeout.saturating_mul(KEEP_ALIVE_PATIENCE)
     }
 
     /// Makes this change to every request from now on.

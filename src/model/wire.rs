@@ -79,7 +79,7 @@ impl Wire {
             Provider::Ollama | Provider::OpenaiCompatible => {
                 let level = effort.map(|level| match level {
                     Effort::Minimal if config.provider == Provider::Ollama => Effort::Low,
-                    Effort::Xhigh | Effort::Max if config.provider == Provider::Ollama => Effort::High,
+                    Effort::Xhigh if config.provider == Provider::Ollama => Effort::High,
                     level => level,
                 });
                 fields.extend(level.map(|level| ("reasoning_effort".into(), level.name().into())));

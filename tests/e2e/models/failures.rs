@@ -34,6 +34,8 @@ fn hopeless_requests_fail_at_once_and_by_name() {
             "out of credit",
         ),
         (Reply::error(400, "Your credit balance is too low to access the Anthropic API."), "out of credit"),
+        (Reply::error(429, "Quota exceeded for metric: requests, limit: 0, model: pro"), "spending limit"),
+        (Reply::error(400, "scripted is not a valid model ID"), "does not serve the model scripted"),
         (Reply::error(402, "Pay up"), "out of credit"),
         (over_limit(402, "openrouter_in_flight_budget"), "out of credit"),
         (over_limit(402, "openrouter_key_limit"), "spending limit"),
@@ -124,6 +126,9 @@ fn the_delay_that_a_server_asks_for_is_honoured() {
         (Reply::error(503, "Slow down").header("retry-after", "1"), 1000),
         (limited().header("retry-after", "200").header("retry-after-ms", "1100"), 1100),
         (refusal(429, in_body), 1200),
+        (refusal(429, json!({"message": "Slow down", "details": [{"retryDelay": "1300ms"}]})), 1300),
+        (Reply::error(429, "Slow down. Please try again in 1.298s. Visit us."), 1298),
+        (Reply::error(429, "Slow down. Please retry after 2 seconds."), 2000),
         (over_limit(402, "openrouter_in_flight_budget").header("retry-after", "1"), 1000),
         (limited().header("retry-after", "-1e999"), 0),
     ] {
@@ -240,4 +245,11 @@ fn openrouters_cost_includes_what_a_customers_own_key_is_charged() {
         );
         assert_eq!(project.run("Go").exits(0).json()["usage"]["cost_usd"], cost);
     }
+}
+
+#[test]
+fn a_reply_of_nothing_but_keep_alives_is_given_up_in_the_end() {
+    let server = in_turn([Reply::text("").kept_alive(), Reply::text("Done")]);
+    let output = solo(&server, "stall_timeout: 0.5", "").omni(&["run", "Go"]).exits(0).says("only keep-alives for 3s");
+    assert_eq!(output.stdout, "Done\n");
 }

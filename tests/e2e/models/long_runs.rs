@@ -137,10 +137,17 @@ fn a_window_smaller_than_omni_thought_is_found_by_halving() {
 
 #[test]
 fn without_context_management_an_overflow_ends_the_run() {
-    let server = Server::steps([Reply::call("ls", json!({})), Reply::error(400, "prompt is too long")]);
-    let report = solo(&server, "", "context_management: false").run(TASK).exits(1).json();
-    assert_eq!((report["termination_reason"].text(), server.count()), ("length", 2));
-    assert_has(report["error"].text(), "context_management");
+    for words in [
+        "prompt is too long: 200251 tokens > 200000 maximum",
+        "prompt too long; exceeded max context length by 1475 tokens",
+        "The model is loaded with context length of only 4096 tokens",
+        "Cannot truncate prompt with n_keep (9000) >= n_ctx (4096)",
+    ] {
+        let server = Server::steps([Reply::call("ls", json!({})), Reply::error(400, words)]);
+        let report = solo(&server, "", "context_management: false").run(TASK).exits(1).json();
+        assert_eq!((report["termination_reason"].text(), server.count()), ("length", 2));
+        assert_has(report["error"].text(), "context_management");
+    }
 }
 
 #[test]
@@ -239,4 +246,20 @@ fn a_warned_agent_may_recover_and_changing_results_are_no_loop() {
         tools: {tick: {description: Ticks., command: [sh, -c, 'echo >> ticks; wc -l ticks']}}
         agents: {solo: {system_instruction: Go., tools: [read_file, tick]}}";
     Project::new(&server, team).run("Go").exits(0);
+}
+
+#[test]
+fn a_later_run_of_the_chat_can_read_a_stored_result() {
+    let server = Server::start(|request| match request.step() {
+        0 => Reply::call("flood", json!({})),
+        2 => {
+            let result = request.said_by("tool").remove(0);
+            let path = result.split_whitespace().find(|word| word.starts_with("/omni/results/")).unwrap();
+            Reply::call("read_file", json!({"path": path, "offset": 12_340, "limit": 9}))
+        }
+        _ => Reply::text(request.result()),
+    });
+    let project = flooding(&server, "");
+    project.run("Go").exits(0);
+    assert_has(project.omni(&["run", "--continue", "Look again"]).exits(0).stdout, "12345");
 }

@@ -23,7 +23,8 @@ fn the_nearest_effort_is_sent_and_recorded() {
         ("anthropic, model: claude-haiku-4-5, max_tokens: 4000", "high", "low", "/thinking/budget_tokens", json!(2048)),
         ("gemini, model: gemini-2.5-flash", "max", "xhigh", thinking, json!({"thinkingBudget": 24_576})),
         ("gemini, model: gemini-3.8-flash", "none", "low", thinking, json!({"thinkingLevel": "low"})),
-        ("ollama, model: gpt-oss", "max", "high", "/reasoning_effort", json!("high")),
+        ("ollama, model: gpt-oss", "xhigh", "high", "/reasoning_effort", json!("high")),
+        ("ollama, model: gpt-oss", "max", "max", "/reasoning_effort", json!("max")),
     ] {
         let (request, run) = asked(
             &format!("price: {{input: 1, output: 1}}, provider: {model}"),
@@ -150,6 +151,33 @@ fn a_tools_schema_is_loosened_for_the_provider_and_still_enforced() {
     let properties =
         json!({"tags": {"type": "array", "items": {}}, "id": {"type": "integer"}, "name": {"type": "string"}});
     assert_eq!(schema["properties"], properties);
+}
+
+#[test]
+fn odd_names_patterns_and_boolean_schemas_become_words() {
+    let arguments = json!({"any": 1, "$top": 5, "word": "é"});
+    let server = Server::start(move |request| Reply::call(request.tools()[0], arguments.clone()).then_echo(request));
+    let team = r"
+        tools:
+          1find:
+            description: Finds a thing.
+            command: [cat]
+            parameters:
+              type: object
+              properties: {any: true, $top: {type: integer}, word: {type: string, pattern: '^\p{L}+$'}}
+              required: [any, $top]
+              additionalProperties: false
+        agents: {solo: {system_instruction: You find., tools: [1find]}}";
+    assert_eq!(Project::new(&server, team).omni(&["run", "Go"]).exits(0).json()["$top"], 5);
+    let tool = server.last().body["tools"][0]["function"].clone();
+    assert!(tool["name"].text().starts_with("_1find"), "{tool}");
+    let word = json!({"type": "string", "description": r"It must match ^\p{L}+$"});
+    let description = r#"It also takes {"properties":{"$top":{"type":"integer"}},"required":["$top"]}"#;
+    let (properties, required) = (json!({"any": {}, "word": word}), ["any"]);
+    assert_eq!(
+        tool["parameters"],
+        json!({"type": "object", "properties": properties, "required": required, "description": description})
+    );
 }
 
 #[test]

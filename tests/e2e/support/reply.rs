@@ -25,6 +25,7 @@ pub struct Reply {
 pub(super) enum End {
     Whole,
     Dropped,
+    KeptAlive,
     PausedUntil(Gate),
 }
 
@@ -138,6 +139,11 @@ impl Reply {
     /// Sends the text and the calls, then nothing more, ever.
     pub fn stalled(self) -> Self {
         self.paused_until(&Gate::new())
+    }
+
+    /// Sends the text and the calls, then only comments, for ever.
+    pub fn kept_alive(self) -> Self {
+        Self { end: End::KeptAlive, ..self }
     }
 
     /// The body: its content, and what closes it. `request` keeps call ids apart.

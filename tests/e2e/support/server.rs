@@ -122,6 +122,12 @@ fn respond(reply: Reply, index: usize, open: Counted) -> Response {
     let (content, closing) = reply.body(index);
     let body = match reply.end {
         End::Whole => Body::from([content, closing].concat()),
+        End::KeptAlive => Body::from_stream(
+            stream::iter([content]).chain(stream::repeat(b": alive\n\n".to_vec())).then(async |bytes| {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+                io::Result::Ok(bytes)
+            }),
+        ),
         end => Body::from_stream(stream::iter([Ok(content)]).chain(stream::once(async move {
             let _open = open;
             if let End::PausedUntil(gate) = end {
