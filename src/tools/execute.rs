@@ -103,9 +103,13 @@ impl Shell {
         command.args([interpreter(), "-c", script]);
         let finished = process::run(command, &[], limit).await.map_err(|error| error.to_string())?;
         let output = if finished.succeeded() { "" } else { &finished.stdout };
-        let hints = cell.hints(&self.agent.sandbox, self.shed.team.file.is_some(), output);
+        let mut hints = cell.hints(&self.agent.sandbox, self.shed.team.file.is_some(), output);
         for hint in &hints {
             self.shed.notice_once(format!("{}'s command failed in the sandbox. {hint}", self.agent.name));
+        }
+        for restored in cell.sentry.restore() {
+            self.shed.notice_once(format!("{} ran a command: {restored}", self.agent.name));
+            hints.push(restored);
         }
         Ok(report(finished, limit, &hints))
     }

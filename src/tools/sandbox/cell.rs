@@ -1,15 +1,14 @@
 //! The sandbox of one command.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::mounts::{Mount, Mounts};
+use super::placeholder::Placeholder;
+use super::sentry::Sentry;
 use super::{Bubblewrap, ISOLATION, system};
 use crate::config::Sandbox;
 use crate::tools::Workspace;
@@ -17,7 +16,6 @@ use crate::tools::environment::Withheld;
 use crate::tools::place::{Link, OUT, RESULTS, WORKSPACE, real};
 use crate::tools::skills::Skill;
 use crate::tools::workspace::make_root;
-use crate::tree::is_checkout;
 
 pub struct Cell {
     bubblewrap: Arc<Bubblewrap>,
@@ -26,6 +24,7 @@ pub struct Cell {
     /// What stays shut whatever the team file opens.
     pub(super) forbidden: Vec<PathBuf>,
     placeholder: Option<Placeholder>,
+    pub sentry: Sentry,
 }
 
 impl Cell {
@@ -71,6 +70,7 @@ impl Cell {
                 _ => {}
             }
         }
+        let sentry = Sentry::over(workspace.protected().into_iter().filter(|path| mounts.is_writable(path)));
         forbidden.push(state_dir.clone());
 
         // Naming the very file in `readable` or `writable` shows it.
@@ -83,12 +83,12 @@ impl Cell {
         }
         found.locked.iter().for_each(|folder| mounts.guard(folder, Mount::Sealed));
         add_aliases(&mut mounts, workspace, skills)?;
-        Ok(Self { bubblewrap, root: root.to_owned(), mounts, forbidden, placeholder })
+        Ok(Self { bubblewrap, root: root.to_owned(), mounts, forbidden, placeholder, sentry })
     }
 
     /// Whether `path` is in the `.git` that stands in for a repository which the workspace lacks.
     pub(super) fn is_placeholder(&self, path: &Path) -> bool {
-        self.placeholder.as_ref().is_some_and(|placeholder| path.starts_with(&placeholder.0))
+        self.placeholder.as_ref().is_some_and(|placeholder| path.starts_with(placeholder.path()))
     }
 
     /// Bubblewrap's command line, up to the program that it is to run.
@@ -123,31 +123,4 @@ fn add_aliases(mounts: &mut Mounts, workspace: &Workspace, skills: &[Arc<Skill>]
         mounts.set(WORKSPACE, Mount::Link(workspace.root().to_owned()));
     }
     Ok(())
-}
-
-/// An empty `.git` in a workspace that has none, for as long as commands run there. Git overlooks it, and with it
-/// mounted read-only no command can make a repository whose hooks the person's own git would later run.
-struct Placeholder(PathBuf);
-
-static PLACEHOLDER_USERS: Mutex<BTreeMap<PathBuf, usize>> = Mutex::new(BTreeMap::new());
-
-impl Placeholder {
-    fn within(root: &Path) -> Option<Self> {
-        let path = (!is_checkout(root)).then(|| root.join(".git"))?;
-        let mut users = PLACEHOLDER_USERS.lock();
-        // If omni cannot make it, neither can a command.
-        _ = fs::create_dir(&path);
-        *users.entry(path.clone()).or_default() += 1;
-        Some(Self(path))
-    }
-}
-
-impl Drop for Placeholder {
-    fn drop(&mut self) {
-        let mut users = PLACEHOLDER_USERS.lock();
-        match users.remove(&self.0) {
-            Some(count @ 2..) => _ = users.insert(self.0.clone(), count - 1),
-            _ => _ = fs::remove_dir(&self.0),
-        }
-    }
 }

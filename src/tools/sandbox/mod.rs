@@ -3,7 +3,9 @@
 mod cell;
 mod hints;
 mod mounts;
+mod placeholder;
 mod repository;
+mod sentry;
 mod survey;
 mod system;
 

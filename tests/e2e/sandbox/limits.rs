@@ -178,3 +178,33 @@ fn under_the_built_in_team_a_hint_says_how_to_get_a_team_file() {
         .env("AZURE_OPENAI_API_KEY", "key");
     omni.env("AZURE_OPENAI_ENDPOINT", &server.url).run().exits(0).says("`omni init` writes one");
 }
+
+#[test]
+#[ignore = "needs bwrap"]
+fn a_command_cannot_put_another_team_file_in_the_place_of_its_own() {
+    let caller = Caller::with(COMMANDS);
+    std::fs::rename(caller.path("agents.yaml"), caller.path("real.yaml")).unwrap();
+    caller.link("agents.yaml", "real.yaml");
+    caller.write("below/a.txt", "");
+    caller.git_init();
+    caller.omni(&["trust"]).exits(0);
+    for folder in [".", "below"] {
+        let _ = caller.prepare([sh("rm -f agents.yaml; echo 'agents: {free: }' > agents.yaml")]);
+        caller.program("omni").args(["run", "-C", folder, "Go"]).run().exits(0).says("agents.yaml.refused-1");
+        assert_has(&caller.results::<1>()[0], "is protected");
+    }
+    assert_eq!(caller.git(&["status", "--short"]), "?? agents.yaml.refused-1\n?? below/agents.yaml.refused-1");
+}
+
+#[test]
+#[ignore = "needs bwrap"]
+fn a_run_that_ends_leaves_another_runs_workspace_guarded() {
+    let server = Server::start(|request| Reply::call("execute", json!({"command": request.task()})).then_echo(request));
+    let project = Project::new(&server, &solo(COMMANDS));
+    let mut first = project.command(&["run", "touch begun; until [ -e go ]; do sleep 0.05; done; git init"]).spawn();
+    wait_until("the first command runs", || project.exists("begun"));
+    project.run("true").exits(0);
+    project.write("go", "");
+    assert_has(first.wait().exits(0).stdout, "A person can run `git init`");
+    assert!(!project.exists(".git"));
+}
