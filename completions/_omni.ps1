@@ -55,7 +55,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
         'omni;run' {
             [CompletionResult]::new('--team', '--team', [CompletionResultType]::ParameterName, 'The team file [default: the nearest agents.yaml, else the built-in team]')
             [CompletionResult]::new('--agent', '--agent', [CompletionResultType]::ParameterName, 'The agent or profile to run [default: the lead]')
-            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model')
+            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model [default: $OMNI_MODEL]')
             [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace [default: the current folder]')
             [CompletionResult]::new('--chat', '--chat', [CompletionResultType]::ParameterName, 'Go on with this conversation, as a new run')
             [CompletionResult]::new('-j', '-j', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
@@ -86,7 +86,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('--min-coverage', '--min-coverage', [CompletionResultType]::ParameterName, 'The fraction of items that must have a result')
             [CompletionResult]::new('--team', '--team', [CompletionResultType]::ParameterName, 'The team file [default: the nearest agents.yaml, else the built-in team]')
             [CompletionResult]::new('--agent', '--agent', [CompletionResultType]::ParameterName, 'The agent or profile to run [default: the lead]')
-            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model')
+            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model [default: $OMNI_MODEL]')
             [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace [default: the current folder]')
             [CompletionResult]::new('-j', '-j', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
             [CompletionResult]::new('--jobs', '--jobs', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
@@ -112,7 +112,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
         }
         'omni;program' {
             [CompletionResult]::new('--team', '--team', [CompletionResultType]::ParameterName, 'The team file [default: the nearest agents.yaml, else the built-in team]')
-            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model')
+            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model [default: $OMNI_MODEL]')
             [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace [default: the current folder]')
             [CompletionResult]::new('-j', '-j', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
             [CompletionResult]::new('--jobs', '--jobs', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
@@ -295,7 +295,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
         'omni;check' {
             [CompletionResult]::new('--team', '--team', [CompletionResultType]::ParameterName, 'The team file [default: the nearest agents.yaml, else the built-in team]')
             [CompletionResult]::new('--agent', '--agent', [CompletionResultType]::ParameterName, 'The agent or profile to run [default: the lead]')
-            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model')
+            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model [default: $OMNI_MODEL]')
             [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace [default: the current folder]')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
@@ -315,7 +315,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port; 0 picks a free one')
             [CompletionResult]::new('--team', '--team', [CompletionResultType]::ParameterName, 'The team file [default: the nearest agents.yaml, else the built-in team]')
             [CompletionResult]::new('--agent', '--agent', [CompletionResultType]::ParameterName, 'The agent or profile to run [default: the lead]')
-            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model')
+            [CompletionResult]::new('--model', '--model', [CompletionResultType]::ParameterName, 'The team''s default model [default: $OMNI_MODEL]')
             [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace [default: the current folder]')
             [CompletionResult]::new('-j', '-j', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')
             [CompletionResult]::new('--jobs', '--jobs', [CompletionResultType]::ParameterName, 'How many children work at once [default: 15 for run, 3 for map and program]')

@@ -53,7 +53,7 @@ complete -c omni -n "__fish_omni_needs_command" -f -a "completions" -d 'Print co
 complete -c omni -n "__fish_omni_needs_command" -f -a "man" -d 'Print the man page'
 complete -c omni -n "__fish_omni_using_subcommand run" -l team -d 'The team file [default: the nearest agents.yaml, else the built-in team]' -r -F
 complete -c omni -n "__fish_omni_using_subcommand run" -l agent -d 'The agent or profile to run [default: the lead]' -r
-complete -c omni -n "__fish_omni_using_subcommand run" -l model -d 'The team\'s default model' -r
+complete -c omni -n "__fish_omni_using_subcommand run" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand run" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
 complete -c omni -n "__fish_omni_using_subcommand run" -l chat -d 'Go on with this conversation, as a new run' -r
 complete -c omni -n "__fish_omni_using_subcommand run" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
@@ -81,7 +81,7 @@ complete -c omni -n "__fish_omni_using_subcommand map" -l item-timeout -d 'Fail 
 complete -c omni -n "__fish_omni_using_subcommand map" -l min-coverage -d 'The fraction of items that must have a result' -r
 complete -c omni -n "__fish_omni_using_subcommand map" -l team -d 'The team file [default: the nearest agents.yaml, else the built-in team]' -r -F
 complete -c omni -n "__fish_omni_using_subcommand map" -l agent -d 'The agent or profile to run [default: the lead]' -r
-complete -c omni -n "__fish_omni_using_subcommand map" -l model -d 'The team\'s default model' -r
+complete -c omni -n "__fish_omni_using_subcommand map" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand map" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
 complete -c omni -n "__fish_omni_using_subcommand map" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
 complete -c omni -n "__fish_omni_using_subcommand map" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
@@ -104,7 +104,7 @@ complete -c omni -n "__fish_omni_using_subcommand map" -l events -d 'Print event
 complete -c omni -n "__fish_omni_using_subcommand map" -s q -l quiet -d 'Show no progress'
 complete -c omni -n "__fish_omni_using_subcommand map" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c omni -n "__fish_omni_using_subcommand program" -l team -d 'The team file [default: the nearest agents.yaml, else the built-in team]' -r -F
-complete -c omni -n "__fish_omni_using_subcommand program" -l model -d 'The team\'s default model' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand program" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
 complete -c omni -n "__fish_omni_using_subcommand program" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
 complete -c omni -n "__fish_omni_using_subcommand program" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
@@ -221,7 +221,7 @@ complete -c omni -n "__fish_omni_using_subcommand init" -l json -d 'Print the re
 complete -c omni -n "__fish_omni_using_subcommand init" -s h -l help -d 'Print help'
 complete -c omni -n "__fish_omni_using_subcommand check" -l team -d 'The team file [default: the nearest agents.yaml, else the built-in team]' -r -F
 complete -c omni -n "__fish_omni_using_subcommand check" -l agent -d 'The agent or profile to run [default: the lead]' -r
-complete -c omni -n "__fish_omni_using_subcommand check" -l model -d 'The team\'s default model' -r
+complete -c omni -n "__fish_omni_using_subcommand check" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand check" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
 complete -c omni -n "__fish_omni_using_subcommand check" -l json -d 'Print the result as JSON'
 complete -c omni -n "__fish_omni_using_subcommand check" -s h -l help -d 'Print help'
@@ -233,7 +233,7 @@ complete -c omni -n "__fish_omni_using_subcommand trust" -s h -l help -d 'Print 
 complete -c omni -n "__fish_omni_using_subcommand serve" -l port -d 'The port; 0 picks a free one' -r
 complete -c omni -n "__fish_omni_using_subcommand serve" -l team -d 'The team file [default: the nearest agents.yaml, else the built-in team]' -r -F
 complete -c omni -n "__fish_omni_using_subcommand serve" -l agent -d 'The agent or profile to run [default: the lead]' -r
-complete -c omni -n "__fish_omni_using_subcommand serve" -l model -d 'The team\'s default model' -r
+complete -c omni -n "__fish_omni_using_subcommand serve" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand serve" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
 complete -c omni -n "__fish_omni_using_subcommand serve" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
 complete -c omni -n "__fish_omni_using_subcommand serve" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'

@@ -45,7 +45,7 @@ impl Team {
     /// Reads and checks a team file. Naming it is trust, as with `--team`. `OMNI_MODEL` is its default model.
     pub fn load(file: impl AsRef<Path>, workspace: impl AsRef<Path>) -> Result<Self, Problem> {
         let workspace = config::workspace(workspace.as_ref())?;
-        let model = std::env::var("OMNI_MODEL").ok().filter(|model| !model.is_empty());
+        let model = config::chosen_model(None);
         let source = Source { workspace: workspace.clone(), file: Some(file.as_ref().to_owned()), model };
         let loaded = config::load(&source)?;
         Ok(Self { loaded, workspace, state_dir: None, journal: OnceLock::new(), settings: Settings::default() })
@@ -98,7 +98,7 @@ impl Team {
         let (journal, team) = (self.journal()?, &self.loaded.team);
         let request = task.into().request(team, journal)?;
         if let Job::Agent { role, .. } = &request.job {
-            self.loaded.check_reachable(role)?;
+            team.check_reachable(role)?;
         }
         let (settings, events) = self.listening();
         let launch = Launch::new(journal, team.clone(), self.workspace.clone(), request, None, settings)?;

@@ -100,6 +100,8 @@ pub enum Event {
     },
     /// The run's worktree was applied to its parent's workspace.
     Merged,
+    /// `omni undo` gave up the work in the run's worktree, which is no longer there to merge.
+    Discarded,
     /// Another attempt begins, with a fresh conversation. It may follow [`Event::Finished`].
     Restarted {
         after: Failure,
@@ -320,6 +322,9 @@ pub struct Verification {
 pub struct Receipt {
     pub branch: String,
     pub base: String,
+    /// The commit that holds all of the changes, if one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     pub path: PathBuf,
     pub changes: Vec<FileChange>,
     /// Where the parent can read the diff, under `/omni/results/`.

@@ -25,6 +25,7 @@ mod process;
 mod runtime;
 mod schema;
 mod server;
+mod stamp;
 mod state;
 mod tools;
 mod tree;

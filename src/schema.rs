@@ -22,6 +22,9 @@ const MOST_VIOLATIONS: usize = 20;
 pub fn expand(written: &Value) -> Result<Value, String> {
     let not_an_object = || "it must describe an object, as in `{items: [string]}`".to_owned();
     let fields = written.as_object().ok_or_else(not_an_object)?;
+    if written["type"] == "array" && fields.contains_key("items") {
+        return Err(not_an_object());
+    }
     let is_object = written["type"] == "object";
     let mut expansion = Expansion::default();
     let schema = if fields.contains_key("$schema") || (is_object && fields.contains_key("properties")) {
@@ -147,6 +150,7 @@ mod tests {
             (json!({"a": {"type": "string", "minLength": "3"}}), "/properties/a/minLength"),
             (json!({"a": {"$ref": "other.json"}}), "other.json"),
             (json!(["string"]), "must describe an object"),
+            (json!({"type": "array", "items": {"type": "string"}}), "must describe an object"),
         ] {
             let error = expand(&written).unwrap_err();
             assert!(error.contains(cause), "{written}: {error}");

@@ -31,6 +31,17 @@ pub fn is_checkout(folder: &Path) -> bool {
     folder.join(".git/HEAD").exists() || folder.join(".git").is_file()
 }
 
+/// The top of the checkout or worktree that holds `folder`.
+pub fn checkout_around(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| is_checkout(folder))
+}
+
+/// `folder` and, if it is in a repository, the folders above it up to the top.
+pub fn up_to_repository(folder: &Path) -> impl Iterator<Item = &Path> {
+    let top = checkout_around(folder).unwrap_or(folder);
+    folder.ancestors().take_while(move |above| above.starts_with(top))
+}
+
 /// Paths are relative to the root and no link in them is ever followed, so a path that was judged is the path that is
 /// used, even if a command swaps a folder for a link in between. A final link is read and written as a link.
 #[derive(Clone, Debug)]

@@ -22,7 +22,7 @@ pub fn workspace(dir: Option<&Path>) -> Result<PathBuf, Problem> {
 pub fn find_run(journal: &Journal, id: &str, dir: Option<&Path>) -> Result<RunId> {
     if id == "last" {
         let workspace = workspace(dir)?;
-        if let Some(run) = journal.families(Some(&workspace), 1)?.pop() {
+        if let Some(run) = journal.last_in(&workspace)? {
             return Ok(run);
         }
         let fix = match journal.families(None, 1)?.pop() {

@@ -59,7 +59,7 @@ impl Man {
 fn public_commands() -> clap::Command {
     let all = Cli::command();
     let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
-    let shown = shown.map(|command| command.clone().term_width(100).mut_args(|arg| arg.hide_env_values(true)));
+    let shown = shown.map(|command| command.clone().term_width(100));
     let bare =
         clap::Command::new("omni").version(env!("CARGO_PKG_VERSION")).term_width(100).disable_help_subcommand(true);
     bare.about(all.get_about().cloned().unwrap_or_default())

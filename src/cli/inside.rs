@@ -20,7 +20,7 @@ use crate::problem::Problem;
 use crate::runtime::Task;
 use crate::runtime::program::{Call, Items, RUN_VARIABLE, SOCKET_VARIABLE, Standing};
 use crate::server::{Cap, Failure, Pool};
-use crate::ui;
+use crate::{config, ui};
 
 /// The program that this process runs inside.
 pub struct Parent(Client);
@@ -109,7 +109,7 @@ impl Errand {
             tags,
             provenance,
         };
-        let (team, model) = (team.map(std::path::absolute).transpose()?, model.filter(|model| !model.is_empty()));
+        let (team, model) = (team.map(std::path::absolute).transpose()?, config::chosen_model(model));
         let timeout = self.driving.limits.timeout.map(|limit| limit.as_secs_f64());
         Ok(Call { task, team, model, verify, timeout, map: self.map, capture: false })
     }

@@ -13,6 +13,7 @@ use crate::runtime::{self, Detail};
 use crate::ui;
 use crate::view::messages::Speaker;
 use crate::view::status::{PendingApproval, Report};
+use crate::view::trace::Labels;
 
 /// List the runs in this workspace, newest first
 #[derive(Args)]
@@ -36,30 +37,36 @@ impl Runs {
     pub fn run(self) -> Result<()> {
         let (journal, workspace) = (open_journal()?, workspace(self.dir.as_deref())?);
         let runs = journal.families((!self.all).then_some(&workspace), self.limit)?;
-        let reports = runs.into_iter().map(|run| runtime::report(&journal, run, Detail::Brief));
+        let detail = if self.json { Detail::Whole } else { Detail::Brief };
+        let reports = runs.into_iter().map(|run| runtime::report(&journal, run, detail));
         let reports = reports.collect::<Result<Vec<_>>>()?;
         if self.json {
             ui::json(&reports);
         } else if reports.is_empty() {
             ui::note(if self.all { "there are no runs" } else { "there are no runs here; --all lists every folder's" });
         } else {
-            let rows: Vec<_> = reports.iter().map(row).collect();
-            ui::table(&["ID", "STATUS", "AGENT", "STARTED", "TOKENS", "COST", "TASK"], &rows);
+            let rows: Vec<_> = reports.iter().map(|report| row(report, self.all)).collect();
+            let header = ["ID", "STATUS", "AGENT", "STARTED", "TOKENS", "COST"]
+                .into_iter()
+                .chain(self.all.then_some("WORKSPACE"));
+            ui::table(&Vec::from_iter(header.chain(["TASK"])), &rows);
         }
         Ok(())
     }
 }
 
-fn row(report: &Report) -> Vec<String> {
-    vec![
+fn row(report: &Report, with_workspace: bool) -> Vec<String> {
+    let mut cells = vec![
         report.run_id.short(),
         report.status.name().to_owned(),
         report.agent_id.clone(),
         ago(now().saturating_sub(report.started_at_ms) / 1000),
         ui::tokens(report.usage.tokens()),
         ui::cost(report.usage.cost_usd),
-        report.task.split_whitespace().collect::<Vec<_>>().join(" "),
-    ]
+    ];
+    cells.extend(with_workspace.then(|| report.workspace.clone()));
+    cells.push(report.task.split_whitespace().collect::<Vec<_>>().join(" "));
+    cells
 }
 
 fn ago(seconds: u64) -> String {
@@ -99,9 +106,8 @@ fn fields(report: &Report) -> Vec<(&'static str, String)> {
     let Report { usage, children, .. } = report;
     let (tokens, time) = (ui::tokens(usage.tokens()), ui::elapsed(Duration::from_millis(report.duration_ms)));
     let used = format!("{tokens} tokens, {} model calls, {} tool calls", usage.model_calls, usage.tool_calls);
-    let waiting =
-        report.approvals.iter().map(|it| format!("{}  {} calls {}", it.approval_id, it.agent_id, it.tool_name));
-    let unmerged = report.unmerged.iter().map(|it| format!("{}  {} on {}", it.run_id.short(), it.agent_id, it.branch));
+    let waiting = report.approvals.iter().map(|it| format!("{}  {} calls {}", it.approval_id, it.label, it.tool_name));
+    let unmerged = report.unmerged.iter().map(|it| format!("{}  {} on {}", it.run_id.short(), it.label, it.branch));
     let verify = report.receipt.as_ref().and_then(|receipt| receipt.verify.as_ref());
     let verify = verify.map(|it| format!("{}: {}", if it.passed { "passed" } else { "failed" }, it.command));
     let budget = report.budget.map(|it| format!("{}: {} of {} spent", it.meter, it.spent, it.limit));
@@ -190,13 +196,15 @@ impl Approvals {
         let mut pending = Vec::new();
         for family in families {
             let workspace = journal.workspace_of(family)?;
+            let mut labels = Labels::default();
             journal.outline(family, |run| {
+                let label = labels.of(&run);
                 for approval in run.undecided() {
-                    pending.push(PendingApproval::new(&run, approval, family));
+                    pending.push(PendingApproval::new(&run, label, approval, family));
                     if !self.json {
                         let place = ui::inert(&workspace.to_string_lossy()).into_owned();
                         ui::out(&format!("{}  run {} in {place}", approval.id, family.short()));
-                        ui::approval_lines(&run.start.name, approval).iter().for_each(|line| ui::out(line));
+                        ui::approval_lines(label, approval).iter().for_each(|line| ui::out(line));
                         ui::out("");
                     }
                 }

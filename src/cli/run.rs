@@ -60,6 +60,10 @@ impl Run {
         if let Some(chat) = chat {
             let (last, role) = runtime::chat_to_continue(&journal, chat)?;
             options.continues = Some(last);
+            if self.continue_last {
+                self.team.dir = Some(journal.workspace_of(journal.family_of(chat)?)?);
+            }
+            self.team.default_to(runtime::recorded_team(&journal, last)?);
             if self.team.agent.is_none() {
                 self.team.agent = Some(match &role {
                     Role::Agent(name) | Role::Worker { profile: Some(name), .. } | Role::Worker { lead: name, .. } => {

@@ -15,7 +15,7 @@ use super::exit::Exit;
 use super::flags::Limits;
 use super::open_journal;
 use super::team::TeamArgs;
-use crate::config::Source;
+
 use crate::problem::Problem;
 use crate::runtime::Silent;
 use crate::server::Host;
@@ -45,9 +45,8 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> Result<Exit> {
-        let workspace = self.team.choose()?.workspace;
-        let TeamArgs { team: file, agent, model, .. } = self.team;
-        let source = Source { workspace, file, model: model.filter(|model| !model.is_empty()) };
+        self.team.choose()?;
+        let (source, agent) = (self.team.source()?, self.team.agent);
         let host = Host::new(open_journal()?, source, agent, self.limits.settings(Arc::new(Silent)));
 
         let given = given_token()?;

@@ -23,8 +23,8 @@ pub struct TeamArgs {
     /// The agent or profile to run [default: the lead]
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
-    /// The team's default model
-    #[arg(long, value_name = "PROVIDER/MODEL", env = "OMNI_MODEL")]
+    /// The team's default model [default: $OMNI_MODEL]
+    #[arg(long, value_name = "PROVIDER/MODEL")]
     pub model: Option<String>,
     /// The workspace [default: the current folder]
     #[arg(short = 'C', value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
@@ -54,9 +54,17 @@ impl TeamArgs {
         Ok(Chosen { team: loaded.team, role, workspace: source.workspace })
     }
 
-    fn source(&self) -> Result<Source, Problem> {
-        let workspace = config::workspace(self.dir.as_deref().unwrap_or(".".as_ref()))?;
-        Ok(Source { workspace, file: self.team.clone(), model: self.model.clone().filter(|model| !model.is_empty()) })
+    /// Takes the `--team` and `--model` that an earlier run was given, unless others are.
+    pub fn default_to(&mut self, earlier: Team) {
+        if self.team.is_none() {
+            self.team = earlier.file.filter(|_| earlier.named);
+            self.model = self.model.take().or(earlier.chosen_model);
+        }
+    }
+
+    pub fn source(&self) -> Result<Source, Problem> {
+        let workspace = super::workspace(self.dir.as_deref())?;
+        Ok(Source { workspace, file: self.team.clone(), model: config::chosen_model(self.model.clone()) })
     }
 }
 
@@ -65,8 +73,8 @@ fn confirm(untrusted: &Untrusted) -> bool {
 }
 
 fn check(loaded: &Loaded, role: &Role) -> Result<(), Problem> {
-    loaded.check_reachable(role)?;
-    loaded.picked_model(role).iter().for_each(|notice| ui::note(notice));
+    loaded.team.check_reachable(role)?;
+    loaded.team.picked_model(role).iter().for_each(|notice| ui::note(notice));
     Ok(())
 }
 
@@ -85,9 +93,10 @@ impl Check {
     pub fn run(self) -> anyhow::Result<()> {
         let loaded = config::load(&self.team.source()?)?;
         let role = loaded.team.role(self.team.agent.as_deref())?;
-        loaded.check_settings(&role)?;
+        loaded.team.check_settings(&role)?;
+        loaded.team.check_programs(&role)?;
         runtime::check_prices(&loaded.team, Some(&role), &loaded.team.budget)?;
-        let report = report::Report::of(&loaded);
+        let report = report::Report::of(&loaded, self.team.agent.is_some().then_some(&role));
         let ready = check(&loaded, &role);
         if !self.json {
             report.lines().iter().for_each(|line| ui::out(&ui::inert(line)));
@@ -156,7 +165,7 @@ pub struct Init {
 
 impl Init {
     pub fn run(self) -> anyhow::Result<()> {
-        let source = TeamArgs { model: self.model, dir: self.dir, ..TeamArgs::default() }.source()?;
+        let source = Source { workspace: super::workspace(self.dir.as_deref())?, file: None, model: self.model };
         let [file, other_file] = config::FILE_NAMES.map(|name| source.workspace.join(name));
         let exists = |file| Problem::new(format!("{} already exists", shown(file))).fix("edit it, or remove it first");
         if other_file.exists() {

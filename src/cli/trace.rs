@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 
 use super::find::{find_run, open_journal};
 use crate::problem::Problem;
-use crate::ui;
 pub use crate::ui::export_spans;
 use crate::view::trace::{self, Family};
+use crate::{runtime, ui};
 
 /// Show who did what in a run and its children, and what it cost
 #[derive(clap::Args)]
@@ -38,17 +38,18 @@ impl Trace {
     pub fn run(self) -> Result<()> {
         let journal = open_journal()?;
         let family = journal.family_of(find_run(&journal, &self.id, self.dir.as_deref())?)?;
-        // Asked first: a driver that leaves in between has written its last entries by then.
-        let driven = journal.is_driven(family)?;
-        let entries = journal.family_entries(family)?;
+
         if let Some(file) = &self.html {
-            save(file, &trace::page(trace::json(&entries, driven))?)?;
+            save(file, &trace::page(runtime::trace(&journal, family)?)?)?;
             ui::note(&format!("wrote {}", file.display()));
         }
         if self.json {
-            ui::json(&trace::json(&entries, driven));
+            ui::json(&runtime::trace(&journal, family)?);
         } else if self.steps || self.html.is_none() {
-            ui::trace_tree(&Family::fold(&entries, driven).context("the run has been removed")?, self.steps);
+            // Asked first: a driver that leaves in between has written its last entries by then.
+            let driven = journal.is_driven(family)?;
+            let tree = Family::fold(&journal.family_entries(family)?, driven);
+            ui::trace_tree(&tree.context("the run has been removed")?, self.steps);
         }
         Ok(())
     }

@@ -46,7 +46,11 @@ pub struct Loaded {
     /// While this is set, the team must not run.
     pub untrusted: Option<Untrusted>,
     concerns: trust::Concerns,
-    mentions: needs::Mentions,
+}
+
+/// The model that was given, or else the one in `OMNI_MODEL`.
+pub fn chosen_model(given: Option<String>) -> Option<String> {
+    given.or_else(|| std::env::var("OMNI_MODEL").ok()).filter(|model| !model.is_empty())
 }
 
 /// Reads and checks a team. It starts nothing and sends nothing.
@@ -123,8 +127,7 @@ fn in_workspace(workspace: &Path) -> Option<PathBuf> {
 
 /// Where a team file may be, nearest first, up to the repository's root. Outside a repository, only in the workspace.
 fn candidates(workspace: &Path) -> impl Iterator<Item = PathBuf> {
-    let top = repository_root(workspace).unwrap_or(workspace);
-    workspace.ancestors().take_while(move |folder| folder.starts_with(top)).flat_map(in_folder)
+    tree::up_to_repository(workspace).flat_map(in_folder)
 }
 
 fn users_own() -> Option<PathBuf> {
@@ -133,8 +136,4 @@ fn users_own() -> Option<PathBuf> {
 
 fn in_folder(folder: &Path) -> [PathBuf; 2] {
     FILE_NAMES.map(|name| folder.join(name))
-}
-
-fn repository_root(workspace: &Path) -> Option<&Path> {
-    workspace.ancestors().find(|folder| tree::is_checkout(folder))
 }

@@ -1,13 +1,13 @@
-//! Checks that the environment has the keys and variables that a run will need.
+//! Checks that the environment has the keys, variables and programs that a run will need.
 
 use std::collections::HashMap;
 
 use super::provider::is_set;
 use super::yaml::Place;
-use super::{Agent, Loaded, McpServer, ModelConfig, Provider, Role, Template, record};
+use super::{Agent, Hooks, McpServer, ModelConfig, Provider, Role, Team, Template, record};
 use crate::problem::Problem;
 
-/// Where each template, provider and key variable is first written.
+/// Where each template, model, provider, program and key variable is first written.
 #[derive(Default)]
 pub(super) struct Mentions {
     places: HashMap<String, Place>,
@@ -19,27 +19,28 @@ impl Mentions {
     pub fn add(&mut self, text: &str, place: &Place) {
         self.places.entry(text.to_owned()).or_insert_with(|| place.clone());
     }
+}
 
-    fn locate(&self, text: &str, problem: Problem) -> Problem {
-        match self.places.get(text) {
+impl Team {
+    /// Puts in front of `problem` the file and line where `text` is first written, if it is.
+    pub fn locate(&self, text: &str, problem: Problem) -> Problem {
+        match self.mentions.places.get(text) {
             Some(place) => place.locate(problem),
             None => problem,
         }
     }
-}
 
-impl Loaded {
     /// Checks the keys and variables of everything that `role` can reach.
     pub fn check_reachable(&self, role: &Role) -> Result<(), Problem> {
         self.check_settings(role)?;
-        self.team.reachable(role).into_iter().try_for_each(|agent| self.check_key(agent))
+        self.reachable(role).into_iter().try_for_each(|agent| self.check_key(agent))
     }
 
     /// All of that but the models' keys.
     pub fn check_settings(&self, role: &Role) -> Result<(), Problem> {
-        for agent in self.team.reachable(role) {
+        for agent in self.reachable(role) {
             self.check_model(agent)?;
-            for server in agent.mcp_servers.iter().filter_map(|name| self.team.mcp_servers.get(name)) {
+            for server in agent.mcp_servers.iter().filter_map(|name| self.mcp_servers.get(name)) {
                 match server {
                     McpServer::Http { url, headers } => self.check_endpoint(Some(url), headers.values())?,
                     McpServer::Stdio { command, args, env } => {
@@ -55,9 +56,35 @@ impl Loaded {
         Ok(())
     }
 
+    /// Checks that the programs of the tools, servers and hooks that `role` can reach are installed. A run goes on
+    /// without one, and tells the model.
+    pub fn check_programs(&self, role: &Role) -> Result<(), Problem> {
+        let Hooks { run_start, before_tool, after_tool, run_end } = &self.hooks;
+        let mut commands: Vec<_> = [run_start, before_tool, after_tool, run_end].into_iter().flatten().collect();
+        let mut programs = Vec::new();
+        for agent in self.reachable(role) {
+            commands.extend(agent.tools.iter().filter_map(|name| Some(&self.tools.get(name)?.command)));
+            for server in agent.mcp_servers.iter().filter_map(|name| self.mcp_servers.get(name)) {
+                // A server may have a PATH of its own.
+                if let McpServer::Stdio { command, env, .. } = server
+                    && !env.contains_key("PATH")
+                {
+                    programs.push((&command.0, self.expand(command)?));
+                }
+            }
+        }
+        programs.extend(commands.iter().filter_map(|words| words.first()).map(|program| (program, program.clone())));
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let is_installed = |program| std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
+        programs.iter().find(|(_, program)| !is_installed(program)).map_or(Ok(()), |(written, _)| {
+            let problem = Problem::new(format!("the program `{written}` is not on PATH"));
+            Err(self.locate(written, problem.fix("install it, or give its path")))
+        })
+    }
+
     /// Says which model omni picked, if `role` can reach an agent that names none.
     pub fn picked_model(&self, role: &Role) -> Option<String> {
-        let mut models = self.team.reachable(role).into_iter().map(|agent| &agent.model);
+        let mut models = self.reachable(role).into_iter().map(|agent| &agent.model);
         let config = models.find(|config| self.mentions.picked.contains_key(&config.model))?;
         let (provider, key) = (config.provider.name(), config.api_key_env.as_deref().filter(|key| is_set(key))?);
         Some(format!("using {provider}/{}, since {key} is set; choose another with --model", config.model))
@@ -68,9 +95,10 @@ impl Loaded {
         let lacks_address = *provider == Provider::OpenaiCompatible && base_url.is_none();
         if let Some(key) = model.trim().is_empty().then_some("model").or(lacks_address.then_some("base_url")) {
             let problem = Problem::new(format!("the provider `{}` needs a {key}", provider.name()));
-            let file = if self.team.file.is_some() { "the team file" } else { "a team file, which `omni init` writes" };
-            let fix = format!("add `{key}:` to model_config in {file}");
-            return Err(self.mentions.locate(provider.name(), problem.fix(fix)));
+            let file = if self.file.is_some() { "the team file" } else { "a team file, which `omni init` writes" };
+            let or = if key == "base_url" { ", or export OMNI_BASE_URL" } else { "" };
+            let fix = format!("add `{key}:` to model_config in {file}{or}");
+            return Err(self.locate(provider.name(), problem.fix(fix)));
         }
         for text in extra.values().flat_map(record::strings).chain([model.as_str()]) {
             self.expand(&Template(text.to_owned()))?;
@@ -88,7 +116,7 @@ impl Loaded {
             ));
         }
         let cause = format!("{key} is not set, and `{}` needs it for {}/{model}", agent.name, provider.name());
-        Err(self.mentions.locate(key, Problem::new(cause).fix(format!("export {key}, or choose another model"))))
+        Err(self.locate(key, Problem::new(cause).fix(format!("export {key}, or choose another model"))))
     }
 
     /// Neither value is shown, since either may hold a secret.
@@ -101,16 +129,16 @@ impl Loaded {
             && !url::Url::parse(&self.expand(url)?).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
         {
             let problem = Problem::new("the address is not an HTTP URL").fix("start it with http:// or https://");
-            return Err(self.mentions.locate(&url.0, problem));
+            return Err(self.locate(&url.0, problem));
         }
         headers.try_for_each(|header| {
             let problem = || Problem::new("the header's value holds a control character").fix("keep it to one line");
             let value = http::HeaderValue::try_from(self.expand(header)?);
-            value.map(drop).map_err(|_| self.mentions.locate(&header.0, problem()))
+            value.map(drop).map_err(|_| self.locate(&header.0, problem()))
         })
     }
 
     fn expand(&self, template: &Template) -> Result<String, Problem> {
-        template.expand().map_err(|problem| self.mentions.locate(&template.0, problem))
+        template.expand().map_err(|problem| self.locate(&template.0, problem))
     }
 }

@@ -8,16 +8,26 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::needs::Mentions;
 use crate::policy::{Governance, Restrictions};
 use crate::usage::Budget;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Team {
     /// The absolute path of the team file; `None` for the built-in team.
     pub file: Option<PathBuf>,
     /// omni found the file in the workspace by itself, so it is read again only as far as it is trusted.
     #[serde(default)]
     pub found: bool,
+    /// A person named the file, as with `--team`.
+    #[serde(default)]
+    pub named: bool,
+    /// What `--model` laid over the file's `model_config`.
+    #[serde(default)]
+    pub chosen_model: Option<String>,
+    /// Where things are written, for messages. A recorded team no longer knows.
+    #[serde(skip)]
+    pub(super) mentions: Arc<Mentions>,
     pub lead: String,
     pub agents: IndexMap<String, Arc<Agent>>,
     pub tools: IndexMap<String, DeclaredTool>,

@@ -16,8 +16,9 @@ use crate::tree::{REGULAR, Tree};
 /// Marks a commit that holds the user's uncommitted work, so that it is never published.
 pub(super) const SNAPSHOT_TRAILER: &str = "Omni-Snapshot: uncommitted work";
 
+const BYTECODE: &str = "__pycache__/";
 /// Ignored folders that tools fill again by themselves. Others say so with a `CACHEDIR.TAG`.
-const CACHES: [&str; 2] = ["__pycache__/", "node_modules/"];
+const CACHES: [&str; 2] = [BYTECODE, "node_modules/"];
 
 pub struct Checkout {
     pub(super) repo: Repo,
@@ -49,6 +50,11 @@ impl Marker {
         serde_json::from_slice(&Tree::open(git_dir).ok()?.read("omni.json").ok()??.0).ok()
     }
 
+    /// Running the tests leaves bytecode, which in a repository that does not ignore it would make every merge conflict.
+    pub fn overlooked(&self) -> Vec<String> {
+        self.included.iter().cloned().chain([BYTECODE.to_owned()]).collect()
+    }
+
     fn write(&self, git_dir: &Path) -> anyhow::Result<()> {
         Ok(Tree::open(git_dir)?.write("omni.json", &serde_json::to_vec(self)?, REGULAR | 0o644)?)
     }
@@ -57,7 +63,7 @@ impl Marker {
 impl Checkout {
     pub(super) fn marked(mut repo: Repo, marker: Marker) -> anyhow::Result<Self> {
         marker.write(&repo.git_dir)?;
-        repo.overlooked.clone_from(&marker.included);
+        repo.overlooked = marker.overlooked();
         Ok(Self { repo, marker })
     }
 
@@ -66,7 +72,7 @@ impl Checkout {
         let Some(mut repo) = Repo::discover(&workspace.canonicalize()?)? else { return Ok(None) };
         let marker = Marker::read(&repo.git_dir).filter(|_| is_registered(&repo.git_dir, &repo.top));
         Ok(marker.map(|marker| {
-            repo.overlooked.clone_from(&marker.included);
+            repo.overlooked = marker.overlooked();
             Self { repo, marker }
         }))
     }
@@ -164,6 +170,14 @@ impl Checkout {
         self.marker.left_at = Some(self.commit_paths(&paths, message, &self.identity()?)?);
         self.marker.write(&self.repo.git_dir)?;
         Ok(held)
+    }
+
+    /// The commit that the run left, if it has every one of `changes`. It lacks those to files that git ignores.
+    pub fn commit_holding(&self, changes: &[FileChange]) -> Option<String> {
+        let Self { repo, marker } = self;
+        let committed = BTreeSet::from_iter(repo.committed_since(&marker.base).ok()?);
+        let has_all = changes.iter().all(|change| committed.contains(&format!("{}{}", repo.prefix, change.path)));
+        marker.left_at.clone().filter(|_| has_all)
     }
 
     /// Commits the user's uncommitted work. The same files give the same commit, in any clone and at any time.

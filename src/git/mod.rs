@@ -14,6 +14,6 @@ pub use binary::binary_patch;
 pub use checkout::Checkout;
 pub use private::{holds_worktrees, tidy};
 pub use publish::publish;
-pub use repo::Repo;
+pub use repo::{Repo, commits_since};
 pub use site::{Opened, Site, check_name};
 pub use tracker::Tracker;

@@ -1,6 +1,6 @@
 //! Finding a repository, and running git on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -12,7 +12,7 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, bail};
 
 use crate::problem::Problem;
-use crate::tree::patiently;
+use crate::tree::{checkout_around, patiently};
 
 /// One working tree of a repository, seen from a workspace inside it.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ impl Repo {
     /// The repository that holds `workspace`, which is canonical. Outside one, this starts no process.
     pub fn discover(workspace: &Path) -> anyhow::Result<Option<Self>> {
         // Left to itself, git would also take loose files that look like a bare repository for one, config and all.
-        let Some(top) = workspace.ancestors().find(|folder| crate::tree::is_checkout(folder)) else { return Ok(None) };
+        let Some(top) = checkout_around(workspace) else { return Ok(None) };
         let found = Git::new(top).args(["rev-parse", "--git-dir", "--git-common-dir"]).bytes()?;
         let mut folders = found.split(|byte| *byte == b'\n').map(|line| top.join(OsStr::from_bytes(line)));
         let mut next = || anyhow::Ok(folders.next().context("git did not name its folder")?.canonicalize()?);
@@ -94,6 +94,12 @@ impl Repo {
         folder.lock().with_context(|| format!("cannot lock {}", self.common.display()))?;
         Ok(Lock(folder))
     }
+}
+
+/// The commits that the checkout around `workspace` has and `base` lacks.
+pub fn commits_since(workspace: &Path, base: &str) -> anyhow::Result<HashSet<String>> {
+    let repo = Repo::discover(workspace)?.context("there is no repository")?;
+    Ok(repo.git(["rev-list", "HEAD", "--not", base, "--"]).text()?.lines().map(str::to_owned).collect())
 }
 
 pub(super) struct Lock(File);

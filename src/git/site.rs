@@ -166,7 +166,7 @@ impl Site<'_> {
             let cause = format!("the worktree {} is no longer on the branch {}", repo.top.display(), marker.branch);
             bail!(Problem::new(cause).fix("switch it back, or choose another name"));
         }
-        repo.overlooked.clone_from(&marker.included);
+        repo.overlooked = marker.overlooked();
         fs::create_dir_all(repo.workspace())?;
         let (mut notices, dirty) = (Vec::new(), repo.uncommitted()?);
         // After a run that never got to commit, what is uncommitted is that run's.

@@ -1,10 +1,9 @@
 //! Finds what commands change in a repository, with the raw contents before and after.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::Context;
 
@@ -12,7 +11,8 @@ use super::repo::Repo;
 use super::shelf::{self, Kept, Shelf, Stored};
 use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
 use crate::id::Digest;
-use crate::tree::{LINK_MODE, Tree, is_link};
+use crate::stamp::{CLOCK_TICK, Stamp};
+use crate::tree::{Tree, is_link};
 
 /// Knows every file of one workspace that git does not ignore. Only what git cannot give back exactly is copied.
 pub struct Tracker {
@@ -37,34 +37,6 @@ struct Known {
     mode: u32,
     kept: Kept,
 }
-
-/// While this stays the same, so do a file's contents.
-#[derive(Clone, Copy, PartialEq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    mode: u32,
-    modified: (i64, i64),
-    changed: (i64, i64),
-}
-
-impl Stamp {
-    fn of(file: &Metadata) -> Self {
-        let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
-        let mode = if file.is_symlink() { LINK_MODE } else { file.mode() };
-        Self { inode: file.ino(), size: file.size(), mode, modified, changed }
-    }
-
-    /// File times come from a coarse clock, so a file that had only just changed could change again unseen.
-    fn settled_by(self, time: SystemTime) -> Option<Self> {
-        let (seconds, nanoseconds) = self.changed;
-        let tick = if nanoseconds == 0 { Duration::from_secs(2) } else { CLOCK_TICK };
-        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?);
-        (changed + tick < time).then_some(self)
-    }
-}
-
-const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// The files that may differ from what is known: `None` for one that is gone.
 type Suspects = Vec<(String, Option<Stamp>)>;

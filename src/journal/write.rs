@@ -184,7 +184,7 @@ fn insert(db: &Connection, family: RunId, Entry { run, at, event }: &Entry) -> R
             execute(db, sql, params![workspace.as_os_str().as_bytes(), family])
         }
         Event::Finished(_) => execute(db, "UPDATE runs SET finished = ? WHERE id = ?", params![seq, run]),
-        Event::Merged => execute(db, "UPDATE runs SET merged = ? WHERE id = ?", params![seq, run]),
+        Event::Merged | Event::Discarded => execute(db, "UPDATE runs SET merged = ? WHERE id = ?", params![seq, run]),
         Event::Restarted { .. } => execute(db, "UPDATE runs SET finished = NULL, merged = NULL WHERE id = ?", [run]),
         Event::ApprovalRequested(approval) => {
             execute(db, "INSERT OR IGNORE INTO approvals VALUES (?, ?)", params![approval.id, run])

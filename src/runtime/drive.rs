@@ -226,5 +226,5 @@ pub(super) fn role_of(job: &Job) -> Option<&Role> {
 pub fn check_prices(team: &Team, role: Option<&Role>, budget: &Budget) -> Result<(), Problem> {
     let limited = role.filter(|_| budget.contains_key(&Meter::ModelCostUsd));
     let unpriced = limited.iter().flat_map(|role| team.reachable(role)).find(|agent| !model::has_price(&agent.model));
-    unpriced.map_or(Ok(()), |agent| Err(super::budget::unpriced(&agent.model.model)))
+    unpriced.map_or(Ok(()), |agent| Err(team.locate(&agent.model.model, super::budget::unpriced(&agent.model.model))))
 }

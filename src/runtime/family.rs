@@ -92,6 +92,12 @@ struct RecordedTeam {
     team: Team,
 }
 
+/// The team that `run` was started with, as it was recorded.
+pub fn recorded_team(journal: &Journal, run: RunId) -> Result<Team> {
+    let start = journal.start_of(run)?.with_context(|| format!("there is no run {run}"))?;
+    Ok(serde_json::from_slice::<RecordedTeam>(&journal.blob(start.family, start.team)?)?.team)
+}
+
 impl Family {
     pub(super) fn open(
         journal: &Journal,

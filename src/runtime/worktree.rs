@@ -96,8 +96,9 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
     if let Some((outer, succeeded)) = lead {
         hand_over_output(family, run, &mut checkout, &mut changes, outer, succeeded)?;
     }
+    let mut commit = None;
     match checkout.commit(&commit_message(&run.start)) {
-        Ok(held) if held.is_empty() => {}
+        Ok(held) if held.is_empty() => commit = checkout.commit_holding(&changes),
         Ok(held) => tell(format!(
             "not committed on {}, being secret or your own: {}",
             checkout.branch(),
@@ -109,7 +110,7 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
     let store = |diff: String| place.workspace.store_result(&format!("{}.diff", run.id.short()), &diff);
     let diff_path = if changes.is_empty() { None } else { Some(store(diff_for_agents(&changes, run)?)?) };
     let (branch, base) = (checkout.branch().to_owned(), checkout.base().to_owned());
-    let receipt = Receipt { branch, base, path: checkout.workspace(), changes, diff_path };
+    let receipt = Receipt { branch, base, commit, path: checkout.workspace(), changes, diff_path };
     if receipt.changes.is_empty() {
         git::tidy(&family.journal.family_dir(family.id), &receipt).map(tell);
     }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use axum::extract::{DefaultBodyLimit, Path, Request, State};
 use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
@@ -49,6 +49,9 @@ pub struct Host {
 struct NewRun {
     #[serde(flatten)]
     task: Task,
+    /// Go on with the conversation of the workspace's last run.
+    #[serde(default, rename = "continue")]
+    continue_last: bool,
     /// The team's default model, as `PROVIDER/MODEL`.
     model: Option<String>,
     #[serde(flatten)]
@@ -138,8 +141,13 @@ impl Host {
         Ok(settings)
     }
 
-    fn launch(&self, NewRun { mut task, model, limits }: NewRun) -> Result<Launch> {
+    fn launch(&self, NewRun { mut task, continue_last, model, limits }: NewRun) -> Result<Launch> {
         let (Store { journal, workspace }, settings) = (&self.store, self.settings(limits)?);
+        if continue_last {
+            ensure!(task.chat_id.is_none(), Problem::new("`continue` and `chat_id` both name a chat").fix("give one"));
+            task.chat_id =
+                Some(journal.last_in(workspace)?.ok_or_else(|| Problem::new("there is no run to continue"))?);
+        }
         let loaded = config::load(&Source { model: model.or(self.source.model.clone()), ..self.source.clone() })?;
         if let Some(untrusted) = &loaded.untrusted {
             return Err(untrusted.problem().into());
@@ -147,7 +155,7 @@ impl Host {
         task.agent = task.agent.or(self.agent.clone().filter(|_| task.chat_id.is_none()));
         let request = task.request(&loaded.team, journal)?;
         if let Job::Agent { role, .. } = &request.job {
-            loaded.check_reachable(role)?;
+            loaded.team.check_reachable(role)?;
         }
         Launch::new(journal, loaded.team, workspace.clone(), request, None, settings)
     }

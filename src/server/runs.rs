@@ -19,7 +19,7 @@ use crate::problem::Problem;
 use crate::runtime::{self, Detail};
 use crate::view::messages::Message;
 use crate::view::status::Report;
-use crate::view::trace::{self, Trace};
+use crate::view::trace::Trace;
 
 #[derive(Clone)]
 pub struct Store {
@@ -29,8 +29,8 @@ pub struct Store {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Which {
-    /// A run's id, or any unique prefix of it.
-    #[schemars(pattern("^[0-9a-f]{1,16}$"))]
+    /// A run's id, any unique prefix of it, or `last`.
+    #[schemars(pattern("^([0-9a-f]{1,16}|last)$"))]
     id: String,
 }
 
@@ -49,7 +49,12 @@ impl Store {
     }
 
     pub fn find(&self, Which { id }: &Which) -> Answer<RunId> {
-        match self.journal.runs_like(id)?.as_slice() {
+        let found = if id == "last" {
+            Vec::from_iter(self.journal.last_in(&self.workspace)?)
+        } else {
+            self.journal.runs_like(id)?
+        };
+        match found.as_slice() {
             [run] => Ok(*run),
             [] => Err(Refusal::new(StatusCode::NOT_FOUND, format!("there is no run `{id:.80}`"))),
             _ => Err(Refusal::new(StatusCode::CONFLICT, format!("`{id}` begins several ids; give more of it"))),
@@ -92,7 +97,7 @@ async fn list_runs(store: Store, Query(listing): Query<Listing>) -> Answer<Json<
     let Store { journal, workspace } = store;
     let reports = move || {
         let runs = journal.families((!listing.all).then_some(&workspace), listing.limit)?;
-        runs.into_iter().map(|run| runtime::report(&journal, run, Detail::Brief)).collect()
+        runs.into_iter().map(|run| runtime::report(&journal, run, Detail::Whole)).collect()
     };
     blocking(reports).await.map(Json)
 }
@@ -102,9 +107,8 @@ async fn get_run(store: Store, Path(which): Path<Which>) -> Answer<Json<Report>>
 }
 
 async fn get_trace(store: Store, Path(which): Path<Which>) -> Answer<Json<Trace>> {
-    let (family, journal) = (store.journal.family_of(store.find(&which)?)?, store.journal);
-    let driven = journal.is_driven(family)?;
-    blocking(move || Ok(trace::json(&journal.family_entries(family)?, driven))).await.map(Json)
+    let run = store.find(&which)?;
+    blocking(move || runtime::trace(&store.journal, run)).await.map(Json)
 }
 
 async fn get_messages(store: Store, Path(which): Path<Which>) -> Answer<Json<Vec<Message>>> {

@@ -39,7 +39,9 @@ pub struct RunState {
     pub approvals: IndexMap<ApprovalId, (Arc<Approval>, Option<Arc<Decision>>)>,
     pub worktree: Option<Arc<Worktree>>,
     pub verification: Option<Verification>,
+    /// Its worktree has nothing left to merge.
     pub merged: bool,
+    pub undone: bool,
     pub cancel_requested: bool,
     pub pause: Option<Pause>,
     pub finish: Option<Arc<Finish>>,
@@ -99,6 +101,7 @@ impl RunState {
             worktree: None,
             verification: None,
             merged: false,
+            undone: false,
             cancel_requested: false,
             pause: None,
             finish: None,
@@ -161,7 +164,9 @@ impl RunState {
             }
             Event::ChangesIntended { call, changes } => self.update(*call, |call| call.intended.clone_from(changes)),
             Event::FilesChanged { call: Some(call), .. } => self.update(*call, |call| call.changed = true),
-            Event::FilesChanged { .. } | Event::ChangesAccepted { .. } | Event::Undone { .. } => {}
+            Event::FilesChanged { .. } | Event::ChangesAccepted { .. } => {}
+            Event::Undone { .. } => self.undone = true,
+            Event::Discarded => (self.merged, self.undone) = (true, true),
             Event::CallFinished { call, result } => {
                 self.update(*call, |call| (call.result, call.finished_at) = (Some(result.clone()), Some(at)));
             }
@@ -170,7 +175,7 @@ impl RunState {
             Event::CancelRequested => self.cancel_requested = true,
             Event::Merged => self.merged = true,
             Event::Restarted { after } => {
-                self.attempts += 1;
+                (self.attempts, self.undone) = (self.attempts + 1, false);
                 (self.finish, self.verification, self.merged, self.cancel_requested) = (None, None, false, false);
                 self.inbox.retain(|(_, from)| *from == Sender::Person);
                 self.items.push(Item::Restarted { after: after.clone() });

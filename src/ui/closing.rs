@@ -36,12 +36,14 @@ fn summary(report: &Report) -> String {
         total => format!("{total} children"),
     };
     let failed = (report.children.failed > 0).then(|| red(&format!("{} failed", report.children.failed)));
+    // Before any reply, omni cannot tell a model that is free from one whose price it does not know.
+    let cost = report.usage.cost_usd.filter(|_| report.usage.model_calls > 0);
     let parts = [
         format!("{} {}", mark(report.status), tint(report.status, &status)),
         dim(&format!("run {}", report.run_id.short())),
         joined([dim(&children), failed.unwrap_or_default()], ", "),
         dim(&format!("{} tok", format::tokens(report.usage.tokens()))),
-        report.usage.cost_usd.map(|usd| dim(&format::cost(Some(usd)))).unwrap_or_default(),
+        cost.map(|usd| dim(&format::cost(Some(usd)))).unwrap_or_default(),
         dim(&format::elapsed(Duration::from_millis(report.duration_ms))),
     ];
     joined(parts, "  ")
@@ -54,7 +56,7 @@ fn listed(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
 
 fn unmerged(report: &Report) -> Vec<String> {
     listed(report.unmerged.iter().map(|work| {
-        let what = one_line(&format!("{}, {} on {}", work.agent_id, count(work.files.len(), "file"), work.branch));
+        let what = one_line(&format!("{}, {} on {}", work.label, count(work.files.len(), "file"), work.branch));
         let (why, verb) = work.objection.as_ref().map_or((String::new(), "merge"), |why| (format!(" ({why})"), "diff"));
         format!("{} {what}{why}: {}", yellow("unmerged:"), bold(&format!("omni {verb} {}", work.run_id.short())))
     }))
@@ -74,7 +76,7 @@ fn commands(report: &Report) -> Vec<String> {
         (Status::AwaitingApproval, _) => {
             let mut lines = listed(report.approvals.iter().map(|asked| {
                 let call = clip(&format::call(&asked.tool_name, &asked.arguments), 80);
-                format!("{} asks: {call}  {}", one_line(&asked.agent_id), dim(&asked.approval_id.to_string()))
+                format!("{} asks: {call}  {}", one_line(&asked.label), dim(&asked.approval_id.to_string()))
             }));
             lines.push(command("to see it in full", "approvals".to_owned()));
             lines.push(command("to refuse", format!("deny {root} --resume")));

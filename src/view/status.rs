@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::coverage::Coverage;
+use super::trace::Labels;
 use crate::event::{Approval, End, Finish, Millis, Pause, TerminationReason};
 use crate::id::{ApprovalId, RunId};
 use crate::state::{RunState, Status};
@@ -29,6 +30,8 @@ pub struct Report {
     pub root_run_id: RunId,
     /// The agent's name.
     pub agent_id: String,
+    /// The folder that its family works in.
+    pub workspace: String,
     /// Where it stands.
     pub status: Status,
     /// Why it ended or stopped without a result.
@@ -84,8 +87,14 @@ pub struct Unmerged {
     pub run_id: RunId,
     /// The agent that did it.
     pub agent_id: String,
+    /// What tells that run from its siblings: a worker's name, a map's item, or else the agent's name.
+    pub label: String,
     /// The branch that holds it.
     pub branch: String,
+    /// The commit that it started from.
+    pub base: String,
+    /// The commit that holds it, if all of it could be committed.
+    pub commit: Option<String>,
     /// The files that it changes.
     pub files: Vec<String>,
     /// Why `omni merge` refuses it without `--force`, if it does.
@@ -105,6 +114,8 @@ pub struct PendingApproval {
     pub arguments: Value,
     /// The agent that asks.
     pub agent_id: String,
+    /// What tells that run from its siblings: a worker's name, a map's item, or else the agent's name.
+    pub label: String,
     /// The run that asks, if it is a child.
     pub delegated_run_id: Option<RunId>,
     /// The top-level run that it holds up.
@@ -159,7 +170,10 @@ impl Unmerged {
         Some(Self {
             run_id: state.id,
             agent_id: state.start.name.clone(),
+            label: Labels::default().of(state).to_owned(),
             branch: receipt.branch.clone(),
+            base: receipt.base.clone(),
+            commit: receipt.commit.clone(),
             files,
             objection: objection(finish).map(str::to_owned),
         })
@@ -180,13 +194,14 @@ pub(crate) fn failed_verify(finish: &Finish) -> bool {
 }
 
 impl PendingApproval {
-    pub(crate) fn new(asker: &RunState, approval: &Approval, seen_from: RunId) -> Self {
+    pub(crate) fn new(asker: &RunState, label: &str, approval: &Approval, seen_from: RunId) -> Self {
         Self {
             approval_id: approval.id,
             capability: approval.action.capability.to_string(),
             tool_name: approval.tool_name.clone(),
             arguments: approval.arguments.clone(),
             agent_id: asker.start.name.clone(),
+            label: label.to_owned(),
             delegated_run_id: (asker.id != seen_from).then_some(asker.id),
             root_run_id: asker.start.family,
         }
@@ -199,15 +214,17 @@ pub struct Tally {
     below: HashSet<RunId>,
     pause: Option<Pause>,
     admitted: bool,
+    labels: Labels,
     report: Option<Report>,
 }
 
 impl Tally {
     pub fn new(run: RunId) -> Self {
-        Self { run, below: HashSet::from([run]), pause: None, admitted: false, report: None }
+        Self { run, below: HashSet::from([run]), pause: None, admitted: false, labels: Labels::default(), report: None }
     }
 
     pub fn add(&mut self, state: &RunState) {
+        let label = self.labels.of(state);
         if state.start.parent.is_none() {
             self.pause.clone_from(&state.pause);
         }
@@ -225,8 +242,10 @@ impl Tally {
         }
         report.usage += state.usage;
         report.duration_ms = report.duration_ms.max(state.updated_at.saturating_sub(report.started_at_ms));
-        report.unmerged.extend(Unmerged::of(state));
-        report.approvals.extend(state.undecided().map(|approval| PendingApproval::new(state, approval, self.run)));
+        report.unmerged.extend(Unmerged::of(state).map(|work| Unmerged { label: label.to_owned(), ..work }));
+        report
+            .approvals
+            .extend(state.undecided().map(|approval| PendingApproval::new(state, label, approval, self.run)));
     }
 
     /// `None` if the run was not among those added.
@@ -263,6 +282,7 @@ impl Report {
             chat_id: start.chat,
             root_run_id: start.family,
             agent_id: start.name.clone(),
+            workspace: String::new(),
             status: end.map_or(Status::Working, Status::of_end),
             termination_reason: failure.and_then(|failure| failure.reason),
             response,

@@ -81,7 +81,9 @@ fn every_team_file_in_the_manual_loads() {
             files.filter(|file| !file.starts_with('/')).for_each(|file| project.script(file, "text"));
             let keys = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
             let variables = words().filter(|word| word.ends_with("_KEY") || word.ends_with("_TOKEN")).chain(keys);
-            let check = project.command(&["check", "--team", "agents.yaml"]);
+            project.script("bin/uvx", "text");
+            let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
+            let check = project.command(&["check", "--team", "agents.yaml"]).env("PATH", path);
             let output = variables.fold(check, |check, name| check.env(name, "set")).run();
             assert!(!output.stderr.contains("error"), "{}:\n{team}\n{}", page.display(), output.stderr);
             output.exits(0);

@@ -148,7 +148,10 @@ fn an_item_that_asks_holds_up_no_other() {
     let project = Project::new(&server, &format!("policy: {{ask: [{{capability: workspace.files.delete}}]}}\n{SOLO}"));
     project.write("a.txt", "a");
     let report = project.omni(&["map", "--json", "-j", "1", "{}", "a", "b", "c"]).exits(3).json();
-    assert_eq!(report["missing"], json!(["a"]));
+    assert_eq!((&report["missing"], report["approvals"][0]["label"].text()), (&json!(["a"]), "a"));
+    assert_eq!(project.omni(&["runs", "--json"]).json()[0], report);
+    assert_eq!(project.omni(&["trace", "--json"]).json()["ledger"], report["ledger"]);
+    project.omni(&["status", "last"]).says("a asks: delete_file");
     assert_eq!(project.omni(&["approve", "last", "--resume", "--json"]).exits(0).json()["ok"], true);
     assert!(!project.exists("a.txt"));
 }

@@ -105,10 +105,7 @@ impl Diff {
             () if is_for_reading => ui::out(&coloured(&diff)),
             () => ui::out(&diff),
         }
-        for Unmerged { run_id, agent_id, .. } in stored.unmerged()?.iter().filter(|other| other.run_id != run) {
-            ui::note(&format!("{agent_id} has unmerged work: omni diff {}", run_id.short()));
-        }
-        Ok(())
+        point_to_unmerged(&stored, "diff")
     }
 }
 
@@ -122,7 +119,7 @@ impl Merge {
             (None, [only]) => (only.run_id, record.receipt(only.run_id)),
             (None, []) => (stored.run, None),
             (None, several) => {
-                let commands = several.iter().map(|it| format!("`omni merge {}` ({})", it.run_id.short(), it.agent_id));
+                let commands = several.iter().map(|it| format!("`omni merge {}` ({})", it.run_id.short(), it.label));
                 let cause = format!("run {} has {} unmerged worktrees", stored.run.short(), several.len());
                 bail!(Problem::new(cause).fix(format!("name one: {}", history::listed(&Vec::from_iter(commands)))))
             }
@@ -226,8 +223,7 @@ impl Undo {
         let history::Merge { changes, conflicts } = undo;
         let is_refused = changes.is_empty() && !conflicts.is_empty();
         if let Some(receipt) = unmerged.filter(|_| !is_refused) {
-            // Nothing is left to merge, which is all that this event stands for afterwards.
-            append(&log, run, [Event::Merged])?;
+            append(&log, run, [Event::Discarded])?;
             let left = if place == Some(run) { reverted(receipt) } else { receipt.clone() };
             git::tidy(&stored.journal.family_dir(stored.family), &left).inspect(|kept| ui::note(kept));
             if changes.is_empty() {
@@ -238,6 +234,7 @@ impl Undo {
             ui::json(&json!({"run_id": run, "files": files(&changes), "refused": conflicts}));
         } else if !is_refused {
             report(&changes, &summary);
+            point_to_unmerged(&stored, "undo")?;
         }
         ensure!(conflicts.is_empty(), "changed since the run, and so left alone: {}", history::listed(&conflicts));
         Ok(())
@@ -258,6 +255,14 @@ impl Publish {
         ui::out(&ui::inert(&published.url));
         Ok(())
     }
+}
+
+/// The worktrees below a run are no part of what `command` did for it.
+fn point_to_unmerged(stored: &Stored, command: &str) -> Result<()> {
+    for Unmerged { run_id, label, .. } in stored.unmerged()?.iter().filter(|other| other.run_id != stored.run) {
+        ui::note(&format!("{label} has unmerged work: omni {command} {}", run_id.short()));
+    }
+    Ok(())
 }
 
 /// A patch that carries binary files too.

@@ -13,9 +13,10 @@ use crate::history::{self, Record, TreeId};
 use crate::id::{Digest, RunId};
 use crate::journal::{Durability, Journal, Log};
 use crate::problem::Problem;
+use crate::runtime::{self, Detail};
 use crate::state::RunState;
 use crate::tree::Tree;
-use crate::view::status::{Tally, Unmerged};
+use crate::view::status::Unmerged;
 
 /// The run that a command names.
 pub(super) struct Stored {
@@ -36,9 +37,7 @@ impl Stored {
     }
 
     pub fn unmerged(&self) -> Result<Vec<Unmerged>> {
-        let mut tally = Tally::new(self.run);
-        self.journal.outline(self.family, |state| tally.add(&state))?;
-        Ok(tally.finish(false).map(|report| report.unmerged).unwrap_or_default())
+        Ok(runtime::report(&self.journal, self.run, Detail::Brief)?.unmerged)
     }
 
     pub fn state(&self, run: RunId) -> Result<RunState> {

@@ -1,9 +1,11 @@
 //! What `omni check` shows. Its serde form is public JSON.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use crate::builtin::SPAWN;
-use crate::config::{self, Effort, Loaded, shown};
+use crate::config::{self, Effort, Loaded, Role, shown};
 use crate::policy::{Effect, GovernanceProfile, Rule};
 use crate::usage::Budget;
 
@@ -60,10 +62,16 @@ fn shown_rules<'a>(rules: impl Iterator<Item = (Effect, &'a Rule)>) -> Vec<Shown
 }
 
 impl<'a> Report<'a> {
-    pub fn of(Loaded { team, untrusted, .. }: &'a Loaded) -> Self {
-        let agents = team.agents.values().map(|agent| {
+    /// With `only`, of that agent or profile and the agents below it.
+    pub fn of(Loaded { team, untrusted, .. }: &'a Loaded, only: Option<&Role>) -> Self {
+        let mut agents = only.map_or_else(|| team.agents.values().collect(), |role| team.reachable(role));
+        // The other profiles are shown under their leads.
+        let first = agents.first().copied();
+        agents.retain(|agent| team.agents.values().chain(first).any(|shown| Arc::ptr_eq(shown, agent)));
+        let agents = agents.into_iter().map(|agent| {
             let own = &agent.governance;
-            let rules = own.own.rules().chain(own.allow.iter().map(|rule| (Effect::Allow, rule)));
+            let rules =
+                own.own.rules().chain(own.added.rules()).chain(own.allow.iter().map(|rule| (Effect::Allow, rule)));
             Agent::of(agent, shown_rules(rules.filter(|_| own.enabled)))
         });
         Self {

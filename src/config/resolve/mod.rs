@@ -59,7 +59,7 @@ pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source)
         server_names: Names::new("MCP server", keys(&written.mcp_servers)),
         folder: file.and_then(Path::parent).unwrap_or(&source.workspace),
         built_in: file.is_none(),
-        in_repository: super::repository_root(&source.workspace).is_some(),
+        in_repository: crate::tree::checkout_around(&source.workspace).is_some(),
         texts: HashMap::new(),
         protected: BTreeSet::new(),
         concerns: Concerns::default(),
@@ -67,13 +67,12 @@ pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source)
         switched_to: None,
         rules: Vec::new(),
     };
-    let team = resolver.team(file, source.model.as_deref(), &top)?;
-    let Resolver { concerns, mentions, .. } = resolver;
-    Ok(Loaded { team, untrusted: None, concerns, mentions })
+    let team = resolver.team(file, source, &top)?;
+    Ok(Loaded { team, untrusted: None, concerns: resolver.concerns })
 }
 
 impl Resolver<'_> {
-    fn team(&mut self, file: Option<&Path>, chosen_model: Option<&str>, top: &Place) -> Result<Team, Problem> {
+    fn team(&mut self, file: Option<&Path>, source: &Source, top: &Place) -> Result<Team, Problem> {
         let written = self.written;
         let Some(first) = written.agents.keys().next() else {
             let fix = "add `agents:` with at least one, or remove the file to use the built-in team";
@@ -83,7 +82,7 @@ impl Resolver<'_> {
         self.agent_names.check(lead, &top.at("lead"))?;
         file.into_iter().for_each(|file| self.protect(file));
 
-        let model = self.team_model(chosen_model, &top.at("model_config"))?;
+        let model = self.team_model(source.model.as_deref(), &top.at("model_config"))?;
         let tools = each(&written.tools, &top.at("tools"), |name, tool, place| self.tool(name, tool, place))?;
         let servers = top.at("mcp_servers");
         let mcp_servers = each(&written.mcp_servers, &servers, |name, server, place| self.server(name, server, place))?;
@@ -93,6 +92,8 @@ impl Resolver<'_> {
         let team = Team {
             file: file.map(Path::to_owned),
             found: false,
+            named: source.file.is_some(),
+            chosen_model: source.model.clone(),
             lead: lead.clone(),
             agents,
             tools,
@@ -104,6 +105,7 @@ impl Resolver<'_> {
             max_depth: written.max_depth.map_or(1, |depth| depth.0),
             worktree_include: self.worktree_include(&top.at("worktree_include"))?,
             protected: self.protected.iter().cloned().collect(),
+            mentions: Arc::new(std::mem::take(&mut self.mentions)),
         };
         tree::check(&team, &top.at("agents"))?;
         rules::check(&self.rules, &team)?;

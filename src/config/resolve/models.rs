@@ -3,12 +3,14 @@
 use indexmap::IndexMap;
 
 use super::{Resolver, is_variable_name};
+use crate::config::provider::is_set;
 use crate::config::written::Model;
 use crate::config::yaml::Place;
 use crate::config::{ModelConfig, Price, Provider, Template, record};
 use crate::problem::Problem;
 
 const AZURE_ENDPOINT: &str = "${AZURE_OPENAI_ENDPOINT}";
+const BASE_URL: &str = "OMNI_BASE_URL";
 
 impl Resolver<'_> {
     /// The team's default: its `model_config`, with `--model` over it.
@@ -32,7 +34,8 @@ impl Resolver<'_> {
             let place = place.at("provider");
             let named = provider.expand().and_then(|name| Provider::named(&name)).map_err(|p| place.locate(p))?;
             *provider = Template(named.name().to_owned());
-            named.key_variable().into_iter().chain([named.name()]).for_each(|text| self.mentions.add(text, &place));
+            let needs = named.key_variable().into_iter().chain((named == Provider::Azure).then_some(AZURE_ENDPOINT));
+            needs.chain([named.name()]).for_each(|text| self.mentions.add(text, &place));
         }
         if let Some(variable) = &mut over.api_key_env {
             let place = place.at("api_key_env");
@@ -45,6 +48,9 @@ impl Resolver<'_> {
         }
         for (key, template) in [("model", &over.model), ("base_url", &over.base_url)] {
             template.iter().for_each(|template| self.mentions.add(&template.0, &place.at(key)));
+        }
+        if let Some(Ok(name)) = over.model.as_ref().map(Template::expand) {
+            self.mentions.add(&name, &place.at("model"));
         }
         for (key, value) in &over.extra {
             record::strings(value).into_iter().for_each(|text| self.mentions.add(text, &place.at("extra").at(key)));
@@ -104,9 +110,11 @@ impl Resolver<'_> {
             stall_timeout: laid.stall_timeout.map(|timeout| timeout.0),
         };
         self.note_unusual(&config, laid.model.as_ref(), usual_key);
-        if provider == Provider::Azure {
-            config.base_url.get_or_insert_with(|| Template(AZURE_ENDPOINT.to_owned()));
-        }
+        config.base_url = config.base_url.or_else(|| match provider {
+            Provider::Azure => Some(Template(AZURE_ENDPOINT.to_owned())),
+            Provider::OpenaiCompatible => is_set(BASE_URL).then(|| Template(format!("${{{BASE_URL}}}"))),
+            _ => None,
+        });
         if laid.model.is_none() {
             self.mentions.picked.insert(config.model.clone(), laid.provider.is_none());
         }

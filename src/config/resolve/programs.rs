@@ -100,6 +100,7 @@ impl Resolver<'_> {
             let fix = "no shell reads it, so give the program and each argument separately";
             return Err(place.problem("the program's name holds a space").fix(fix));
         }
+        self.mentions.add(program, place);
         let (mut words, mut scripts) = (Vec::new(), Vec::new());
         for (index, word) in written.iter().enumerate() {
             // A program named without a slash is looked for on the PATH.

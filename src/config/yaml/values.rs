@@ -10,6 +10,8 @@ use serde::de::{self, IntoDeserializer, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::config::Template;
+
 /// A whole number in a range.
 #[derive(Clone, Copy, Debug)]
 pub struct Within<const MIN: u32, const MAX: u32>(pub u32);
@@ -30,6 +32,17 @@ pub enum Either<S, T> {
     Full(T),
 }
 
+/// A number is no secret, so one written as `${VAR}` is read when the file is.
+fn with_variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(text) if text.contains("${") => {
+            let text = Template(text).expand().map_err(|why| de::Error::custom(format!("cannot be read: {why}")))?;
+            Ok(text.trim().parse().map_or(Value::String(text), Value::Number))
+        }
+        value => Ok(value),
+    }
+}
+
 fn in_range<E: de::Error>(number: Option<f64>, kind: &str, min: u32, max: u32) -> Result<f64, E> {
     match number {
         None => Err(E::invalid_type(Unexpected::Unit, &kind)),
@@ -45,14 +58,14 @@ fn in_range<E: de::Error>(number: Option<f64>, kind: &str, min: u32, max: u32) -
 
 impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Within<MIN, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let whole = Value::deserialize(deserializer)?.as_f64().filter(|number| number.fract() == 0.0);
+        let whole = with_variables(deserializer)?.as_f64().filter(|number| number.fract() == 0.0);
         in_range(whole, "a whole number", MIN, MAX).map(|number| Self(number as u32))
     }
 }
 
 impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Seconds<MIN, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = Value::deserialize(deserializer)?;
+        let value = with_variables(deserializer)?;
         let seconds = value.as_f64().or_else(|| Some(humantime::parse_duration(value.as_str()?).ok()?.as_secs_f64()));
         match in_range(seconds, "a number of seconds, or a duration such as `10m`", MIN, MAX)? {
             0.0 => Err(de::Error::custom("must be more than 0")),
@@ -69,7 +82,7 @@ impl<const MIN: u32, const MAX: u32> Seconds<MIN, MAX> {
 
 impl<'de, const MAX: u32> Deserialize<'de> for Amount<MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        in_range(Value::deserialize(deserializer)?.as_f64(), "a number", 0, MAX).map(Self)
+        in_range(with_variables(deserializer)?.as_f64(), "a number", 0, MAX).map(Self)
     }
 }
 
@@ -109,7 +122,7 @@ impl<'de, S: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for EitherVisit
 }
 
 macro_rules! number_schema {
-    ($name:ident<$($bound:ident),*>, $min:expr, $kind:tt) => {
+    ($name:ident<$($bound:ident),*>, $min:expr, $kind:tt, $text:literal) => {
         impl<$(const $bound: u32),*> JsonSchema for $name<$($bound),*> {
             fn inline_schema() -> bool {
                 true
@@ -120,12 +133,12 @@ macro_rules! number_schema {
             }
 
             fn json_schema(_: &mut SchemaGenerator) -> Schema {
-                json_schema!({"type": $kind, "minimum": $min, "maximum": MAX})
+                json_schema!({"type": [$kind, "string"], "minimum": $min, "maximum": MAX, "pattern": $text})
             }
         }
     };
 }
 
-number_schema!(Within<MIN, MAX>, MIN, "integer");
-number_schema!(Seconds<MIN, MAX>, MIN, ["number", "string"]);
-number_schema!(Amount<MAX>, 0, "number");
+number_schema!(Within<MIN, MAX>, MIN, "integer", r"\$\{");
+number_schema!(Seconds<MIN, MAX>, MIN, "number", r"^\d|\$\{");
+number_schema!(Amount<MAX>, 0, "number", r"\$\{");

@@ -52,7 +52,7 @@ impl Teams {
             return Ok(crew.clone());
         }
         let file = variant.file.clone().or_else(|| own.team.file.clone());
-        let model = variant.model.clone().or_else(|| std::env::var("OMNI_MODEL").ok().filter(|it| !it.is_empty()));
+        let model = config::chosen_model(variant.model.clone());
         let source = Source { workspace: self.family.workspace.clone(), file, model };
         let team = match (&source.file, &variant.model) {
             (Some(file), _) if variant.file.is_none() && own.team.found => {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::tree::{is_checkout, patiently};
+use crate::tree::{checkout_around, patiently};
 
 pub struct Repository {
     /// The top of the checkout or worktree.
@@ -18,7 +18,7 @@ pub struct Repository {
 
 impl Repository {
     pub fn around(folder: &Path) -> Option<Self> {
-        let top = folder.ancestors().find(|folder| is_checkout(folder))?.to_owned();
+        let top = checkout_around(folder)?.to_owned();
         let dot_git = top.join(".git");
         let git_dir = if dot_git.is_file() { pointer(&dot_git, "gitdir:")? } else { dot_git.canonicalize().ok()? };
         let common_dir = pointer(&git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::repository::Repository;
 use crate::policy::is_secret;
+use crate::stamp::Stamp;
 use crate::tree::patiently;
 
 /// Other people's code and build output: vast, and full of test keys that their own programs need.
@@ -32,9 +33,6 @@ struct Memory {
     secrets: Vec<PathBuf>,
     tracked: HashSet<PathBuf>,
 }
-
-/// A folder's inode and the time of its last change.
-type Stamp = (u64, i64, i64);
 
 #[derive(Default)]
 struct Listing {
@@ -63,10 +61,10 @@ impl Survey {
     pub(super) fn findings(&self, top: &Path, state_dir: &Path) -> Findings {
         let mut memory = self.memory.lock();
         let (mut all, mut waiting) = (Findings::default(), vec![top.to_owned()]);
-        let mut known = std::mem::take(&mut memory.listings);
+        let (mut known, looked) = (std::mem::take(&mut memory.listings), SystemTime::now());
         memory.listings.reserve(known.len());
         while let Some(folder) = waiting.pop() {
-            let stamp = stamp(&folder);
+            let stamp = folder.symlink_metadata().ok().and_then(|found| Stamp::of(&found).settled_by(looked));
             let listing = known.remove(folder.as_os_str()).filter(|listing| stamp.is_some() && listing.stamp == stamp);
             let listing = match listing.map_or_else(|| patiently(|| list(&folder, stamp)), Ok) {
                 Ok(listing) => listing,
@@ -89,12 +87,6 @@ impl Survey {
         all.secrets.retain(|secret| !memory.tracked.contains(secret) && !secret.is_dir());
         all
     }
-}
-
-fn stamp(folder: &Path) -> Option<Stamp> {
-    let found = folder.symlink_metadata().ok()?;
-    let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
-    (found.ctime().unsigned_abs() + 2 < now).then(|| (found.ino(), found.ctime(), found.ctime_nsec()))
 }
 
 fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {

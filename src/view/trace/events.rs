@@ -49,6 +49,8 @@ pub enum Kind {
     Worktree { branch: String, base: String },
     Verify { command: String, passed: bool, output: String },
     Merge,
+    Undo { paths: Vec<String> },
+    Discard,
     Retry { error: String },
     Pause { reason: &'static str },
     Resume,
@@ -162,8 +164,7 @@ impl Known {
             | Event::ChangesAccepted { .. }
             | Event::CancelRequested
             | Event::Captured
-            | Event::Relaunched { .. }
-            | Event::Undone { .. } => return None,
+            | Event::Relaunched { .. } => return None,
             Event::FilesChanged { changes, .. } if changes.is_empty() => return None,
             Event::FilesChanged { changes, .. } => {
                 Kind::FilesChanged { paths: changes.into_iter().map(|change| change.path).collect() }
@@ -171,6 +172,8 @@ impl Known {
             Event::WorktreeCreated(tree) => Kind::Worktree { branch: tree.branch.clone(), base: tree.base.clone() },
             Event::Verified(ran) => Kind::Verify { command: ran.command, passed: ran.passed, output: ran.output },
             Event::Merged => Kind::Merge,
+            Event::Undone { changes, .. } => Kind::Undo { paths: changes.into_iter().map(|it| it.path).collect() },
+            Event::Discarded => Kind::Discard,
             Event::Restarted { after } => Kind::Retry { error: after.error },
             Event::Finished(finish) => {
                 self.reply = None;

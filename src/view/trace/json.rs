@@ -12,6 +12,7 @@ use crate::event::{Approval, Decision, Entry, Millis, TerminationReason};
 use crate::id::{ApprovalId, RunId};
 use crate::state::{Status, Step};
 use crate::usage::Usage;
+use crate::view::coverage::Coverage;
 use crate::view::status::ReceiptReport;
 
 /// A whole family of runs. Times are in milliseconds since the Unix epoch.
@@ -21,6 +22,9 @@ pub struct Trace {
     pub(super) family: Vec<RunTrace>,
     /// What the top-level run did, with each child's under the call that started it.
     trajectory: Option<Trajectory>,
+    /// For a map.
+    #[serde(flatten)]
+    pub map: Option<Coverage>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -124,7 +128,7 @@ pub fn json(entries: &[Entry], driven: bool) -> Trace {
         events.entry(event.run_id).or_default().push(event);
     }
     let runs = family.members().map(|member| run(&family, member, events.remove(&member.state.id).unwrap_or_default()));
-    Trace { family: runs.collect(), trajectory: Some(trajectory(&family, family.root())) }
+    Trace { family: runs.collect(), trajectory: Some(trajectory(&family, family.root())), map: None }
 }
 
 fn run(family: &Family, member: &Member, events: Vec<TraceEvent>) -> RunTrace {

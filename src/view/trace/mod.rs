@@ -10,6 +10,6 @@ mod spans;
 pub use events::{Kind, Narrator, TraceEvent};
 pub use family::{CallOutcome, CallView, Family, Member};
 pub use json::{Trace, json};
-pub use naming::Naming;
+pub use naming::{Labels, Naming};
 pub use page::page;
 pub use spans::{attribute, spans};

@@ -1,7 +1,12 @@
 //! What people call a run.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use crate::config::Role;
 use crate::event::{Job, Start};
+use crate::id::RunId;
+use crate::state::RunState;
 
 /// All of its text is untrusted.
 pub struct Naming<'a> {
@@ -36,4 +41,21 @@ fn filling<'a>(template: &str, message: &'a str) -> &'a str {
     let after = template.rsplit_once('}').map_or("", |(_, after)| after);
     let rest = message.strip_prefix(before).unwrap_or(message);
     Some(rest.strip_suffix(after).unwrap_or(rest).trim()).filter(|item| !item.is_empty()).unwrap_or(message)
+}
+
+/// Labels the runs of a family, which it is shown parents first.
+#[derive(Default)]
+pub struct Labels {
+    templates: HashMap<RunId, Arc<str>>,
+}
+
+impl Labels {
+    pub fn of<'a>(&mut self, RunState { id, start, .. }: &'a RunState) -> &'a str {
+        if matches!(start.request.job, Job::Map(_)) {
+            self.templates.insert(*id, start.request.message.clone());
+        }
+        let template = start.parent.and_then(|parent| self.templates.get(&parent));
+        let label = Naming::of(start, template.map(|template| &**template)).label;
+        &label[..label.floor_char_boundary(200)]
+    }
 }

@@ -27,6 +27,8 @@ fn adds_to_steps(kind: &Kind) -> bool {
             | Kind::Compaction { .. }
             | Kind::Verify { .. }
             | Kind::Merge
+            | Kind::Undo { .. }
+            | Kind::Discard
             | Kind::Retry { .. }
             | Kind::Pause { .. }
             | Kind::Resume

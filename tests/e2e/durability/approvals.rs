@@ -44,7 +44,7 @@ fn a_childs_ask_pauses_the_lead_after_all_else_has_gone_on() {
     let expected = json!({
         "approval_id": id, "capability": "workspace.files.delete", "tool_name": "delete_file",
         "arguments": {"path": "w0.txt"}, "agent_id": "subagent_w0", "delegated_run_id": trace.family[1]["run_id"],
-        "root_run_id": paused["run_id"],
+        "root_run_id": paused["run_id"], "label": "w0",
     });
     assert_eq!(paused["approvals"], json!([expected]));
     assert_eq!(project.omni(&["approvals", "--json"]).exits(0).json().column("approval_id"), [id]);

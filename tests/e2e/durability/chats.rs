@@ -65,3 +65,22 @@ fn messages_prints_the_conversation_in_order() {
         assert!(places[0].is_some() && places.is_sorted(), "{shown}");
     }
 }
+
+#[test]
+fn a_chat_keeps_the_team_model_and_workspace_that_it_was_given() {
+    let server = Server::start(|_| Reply::call("read_file", json!({"path": "a.txt"})));
+    let mut project = Project::new(&server, "agents: {named: {system_instruction: You were named., max_steps: 1}}");
+    project.write("other/team.yaml", project.read("agents.yaml"));
+    project.write("agents.yaml", "agents: {found: }");
+    project.team = None;
+    project.write("a.txt", "at the top");
+    project.git_init();
+    project.omni(&["run", "--team", "other/team.yaml", "--model", "openai-compatible/chosen", "One"]).exits(1);
+
+    let below = |args| project.command(args).dir(project.path("other")).run();
+    let report = below(&["run", "--json", "--continue", "Two"]).exits(1).json();
+    assert_eq!((report["agent_id"].text(), server.last().model()), ("named", "chosen"));
+    assert_eq!(report["workspace"], json!(project.workspace));
+    assert_eq!(below(&["status", "last", "--json"]).exits(0).json()["run_id"], report["run_id"]);
+    assert_has(below(&["runs", "--all"]).stdout, project.workspace.to_str().unwrap());
+}

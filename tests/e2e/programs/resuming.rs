@@ -129,6 +129,25 @@ fn a_saved_id_takes_up_its_run_after_a_resume_elsewhere() {
 }
 
 #[test]
+fn waiting_for_a_grandchild_takes_up_the_call_above_it() {
+    let stage = Stage::python(
+        r#"
+        import subprocess
+        if not os.path.exists("item"):
+            began = subprocess.check_output(["omni", "map", "--detach", "delete {}", "a.txt"], text=True).strip()
+            status = lambda: json.loads(subprocess.check_output(["omni", "status", "--json", began]))
+            until(lambda: status()["approvals"])
+            open("item", "w").write(status()["ledger"][0]["run_id"])
+        show(AgentRun(open("item").read()).wait().status())
+        "#,
+    );
+    stage.project.write("a.txt", "a");
+    stage.command().run().exits(3);
+    assert_eq!(stage.project.omni(&["approve", "last", "--resume"]).exits(0).json(), "succeeded");
+    assert_eq!((stage.server.count(), stage.project.exists("a.txt")), (2, false));
+}
+
+#[test]
 fn one_budget_serves_all_calls() {
     let stage = Stage::python(r#"show(parallel("abcde", lambda it: team.solo(it, wait=True).output()).ok)"#);
     assert_eq!(stage.command().args(["--budget", "model_calls=3"]).run().exits(4).stdout, "");

@@ -219,3 +219,25 @@ fn a_worktree_protects_the_files_of_other_teams_that_a_program_has_used() {
     project.omni(&["program", "main.sh"]).exits(0);
     assert_has(server.last().result(), "is protected");
 }
+
+#[test]
+fn work_that_a_person_merged_with_git_is_no_longer_unmerged() {
+    let server = writer();
+    let project = repository(&server, &[(".gitignore", "*.log")]);
+    let [plain, ignored] = [("plain", "a.txt"), ("ignored", "a.log")].map(|(name, file)| run_in(&project, name, file));
+    project.git(&["merge", "-q", "plain", "ignored"]);
+    assert_eq!(plain.json()["unmerged"].column("branch"), ["plain"]);
+    assert_eq!(project.status(&plain.run_id())["unmerged"], json!([]));
+    assert_eq!(project.status(&ignored.run_id())["unmerged"].column("branch"), ["ignored"]);
+}
+
+#[test]
+fn bytecode_is_no_part_of_the_work_and_undone_work_is_traced_as_such() {
+    let server = Server::steps([execute("echo 'a = 1' > made.py && python3 -m compileall -q made.py"), done()]);
+    let project = repository(&server, &[]);
+    assert_eq!(run_in(&project, "x", "Go").exits(0).json()["receipt"]["changed_files"], json!(["made.py"]));
+    assert!(project.exists("../work-x/__pycache__"));
+    assert_eq!(files_on(&project, "x"), "agents.yaml\nmade.py");
+    project.omni(&["undo", "last"]).exits(0);
+    assert_has(project.omni(&["trace"]).stdout, "1 file changed, undone");
+}

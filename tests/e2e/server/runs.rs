@@ -148,3 +148,16 @@ fn a_timeout_is_seconds_or_a_duration() {
         served.until(&served.run(json!({"query": "Wait", "timeout": timeout})), "interrupted");
     }
 }
+
+#[test]
+fn continue_goes_on_with_the_last_run() {
+    let server = Server::start(|_| Reply::text("hello"));
+    let project = Project::new(&server, SOLO);
+    let served = Served::start(&project);
+    served.post("/runs", json!({"query": "Again", "continue": true})).refuses(400, "no run to continue");
+    let first = project.run("Greet").exits(0).run_id();
+    served.post("/runs", json!({"query": "Again", "continue": true, "chat_id": first})).refuses(400, "both");
+    served.run(json!({"query": "Again", "continue": true}));
+    assert_eq!(served.until("/runs/last", "succeeded")["chat_id"], first);
+    assert_eq!(server.last().said_by("user"), ["Greet", "Again"]);
+}

@@ -55,6 +55,15 @@ fn values_of_the_wrong_kind_or_size() {
         ("agents: {a: }\nmodel_config: {base_url: 'localhost:80', model: m} #!", &["http://"]),
         ("agents: {a: }\nmodel_config:\n  provider: ollama #!", &["needs a model"]),
         ("agents: {a: }\nmodel_config: {provider: openai-compatible, model: m} #!", &["needs a base_url"]),
+        ("agents: {a: }\nmodel_config:\n  model: m\n  provider: azure #!", &["export AZURE_OPENAI_ENDPOINT"]),
+        (
+            "budget: {model_cost_usd: 1}\nagents:\n  a:\n    model_config: {model: unheard-of} #!",
+            &["unheard-of", "`price:"],
+        ),
+        ("agents: {a: }\nmodel_config:\n  max_tokens: ${MOST} #!", &["MOST is not set"]),
+        ("agents: {a: }\nmodel_config:\n  temperature: ${HEAT:-9} #!", &["between 0 and 2"]),
+        ("agents: {a: {tools: [t]}}\ntools:\n  t: {description: d, command: [no-such-program]} #!", &["not on PATH"]),
+        ("agents: {a: {mcp_servers: [s]}}\nmcp_servers:\n  s: {command: no-such-program} #!", &["not on PATH"]),
         ("agents: #!", &["no agents"]),
     ]);
 }

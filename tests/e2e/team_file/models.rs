@@ -30,9 +30,32 @@ fn the_model_option_sets_the_default_and_takes_no_key_along() {
 }
 
 #[test]
-fn a_dollar_limit_needs_a_price() {
-    let project = found("budget: {model_cost_usd: 1}\nagents: {a: {model_config: {model: unheard-of}}}");
-    check(&project, &[]).run().exits(2).says("unheard-of").says("price");
+fn numbers_may_come_from_the_environment() {
+    let server = Server::start(|_| Reply::text("done"));
+    let team = "model_config: {base_url: '$URL', model: m, max_tokens: '${MOST}', temperature: '${HEAT:-0.5}'}";
+    Project::new(&server, &format!("{team}\n{SOLO}")).command(&["run", "Go"]).env("MOST", "77").run().exits(0);
+    assert_eq!([&server.last().body["max_tokens"], &server.last().body["temperature"]], [&json!(77), &json!(0.5)]);
+}
+
+#[test]
+fn the_built_in_team_reaches_a_local_server_that_a_variable_names() {
+    let (server, project) = (Server::start(|_| Reply::text("done")), Project::bare());
+    let run = |model| project.command(&["run", "--model", model, "Go"]).env("OPENAI_API_KEY", "hosted");
+    run("openai-compatible/m").run().exits(2).says("OMNI_BASE_URL");
+    run("openai-compatible/m").env("OMNI_BASE_URL", &server.url).run().exits(0);
+    run("ollama/m").env("OLLAMA_HOST", server.origin.trim_start_matches("http://")).run().exits(0);
+    let reached =
+        |request: &Request| request.path == "/v1/chat/completions" && request.header("authorization").is_none();
+    assert_eq!(server.requests().iter().filter(|request| reached(request)).count(), 2);
+}
+
+#[test]
+fn check_shows_only_what_the_named_agent_reaches() {
+    let project =
+        found("agents: {lead: {enable_subagents: true, worker_profiles: [explorer]}, a: {sub_agents: [b]}, b: }");
+    for (agent, shown) in [("a", json!(["a", "b"])), ("lead", json!(["lead"])), ("explorer", json!(["explorer"]))] {
+        assert_eq!(json!(checked(&project, &["--agent", agent])["agents"].column("name")), shown);
+    }
 }
 
 #[test]
