@@ -159,14 +159,22 @@ impl Checkout {
         kept.filter_map(Result::transpose).collect()
     }
 
-    /// Commits what the run left, and gives the files that it held back: secrets, and a person's own edits.
+    /// Commits what the run left, and gives what it held back: secrets, a person's own edits, and other repositories.
     pub fn commit(&mut self, message: &str) -> anyhow::Result<Vec<String>> {
         let held_back = |path: &String| is_secret(path) || self.marker.foreign.contains(path);
         let mut paths = self.repo.uncommitted()?;
         if let Some(output) = &self.marker.handed_over {
             paths.remove(&format!("{}{}", self.repo.prefix, output.path));
         }
-        let (held, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(held_back);
+        let (mut held, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(held_back);
+        held.extend(
+            self.repo
+                .untracked()
+                .args(["--exclude-standard"])
+                .records()?
+                .into_iter()
+                .filter(|path| path.ends_with('/')),
+        );
         self.marker.left_at = Some(self.commit_paths(&paths, message, &self.identity()?)?);
         self.marker.write(&self.repo.git_dir)?;
         Ok(held)

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Context;
+use ignore::WalkBuilder;
 
 use super::repo::Repo;
 use super::shelf::{self, Kept, Shelf, Stored};
 use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
 use crate::id::Digest;
 use crate::stamp::{CLOCK_TICK, Stamp};
-use crate::tree::{Tree, is_link};
+use crate::tree::{Tree, checkout_around, is_checkout, is_link};
 
 /// Knows every file of one workspace that git does not ignore. Only what git cannot give back exactly is copied.
 pub struct Tracker {
@@ -74,12 +75,14 @@ impl Tracker {
     pub fn changes(&mut self, blobs: &dyn Blobs) -> anyhow::Result<Found> {
         let looked = SystemTime::now();
         let mut suspects = self.suspects()?;
-        if suspects.iter().any(|(path, _)| Path::new(path).ends_with(".gitignore")) {
-            // A file that is merely no longer ignored is not new, and an undo must not delete it.
-            let uncovered = suspects.extract_if(.., |(path, _)| !self.files.contains_key(path) && self.is_old(path));
-            let uncovered = uncovered.collect();
-            self.learn(uncovered, looked)?;
-        }
+        // A file that is merely no longer ignored is not new, and an undo must not delete it.
+        let rules_changed = suspects.iter().any(|(path, _)| Path::new(path).ends_with(".gitignore"));
+        let root = self.tree.root();
+        let has_own_rules = |path: &str| checkout_around(&root.join(path)).is_some_and(|top| top != self.repo.top);
+        let is_uncovered =
+            |path: &str| !self.files.contains_key(path) && self.is_old(path) && (rules_changed || has_own_rules(path));
+        let uncovered = suspects.extract_if(.., |(path, _)| is_uncovered(path)).collect();
+        self.learn(uncovered, looked)?;
         suspects.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let from_git = self.fetch(suspects.iter().map(|(path, _)| path.as_str()), blobs)?;
         let mut found = Found::default();
@@ -141,7 +144,9 @@ impl Tracker {
         });
         let mut listed = listed.ok().context("cannot list files")??;
         listed.dedup();
-        let new = listed.iter().filter(|path| !self.files.contains_key(*path));
+        listed.retain(|path| !self.files.contains_key(path));
+        let nested: Vec<String> = listed.iter().flat_map(|path| files_of_nested_repository(root, path)).collect();
+        let new = listed.iter().chain(nested.iter().filter(|path| !self.files.contains_key(*path)));
         let all: Vec<_> = known.into_iter().chain(new.map(|path| (path, None, stamp(path)))).collect();
 
         // A file behind a folder that has become a link is gone, as git and the file tools see it.
@@ -216,6 +221,19 @@ impl Tracker {
         };
         Ok(contents.map(|contents| Some(Version { contents, mode })))
     }
+}
+
+/// git lists a submodule, or any other repository inside this one, as a single entry. Its git is not asked, since a
+/// command may have written its settings.
+fn files_of_nested_repository(root: &Path, entry: &str) -> Vec<String> {
+    let folder = root.join(entry);
+    if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) || !is_checkout(&folder) {
+        return Vec::new();
+    }
+    let mut walk = WalkBuilder::new(folder);
+    walk.hidden(false).ignore(false).filter_entry(|entry| entry.file_name() != ".git");
+    let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    files.filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_str()?.to_owned())).collect()
 }
 
 impl Known {

@@ -100,7 +100,7 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
     match checkout.commit(&commit_message(&run.start)) {
         Ok(held) if held.is_empty() => commit = checkout.commit_holding(&changes),
         Ok(held) => tell(format!(
-            "not committed on {}, being secret or your own: {}",
+            "not committed on {}, being secret, your own or another repository: {}",
             checkout.branch(),
             history::listed(&held)
         )),
