@@ -17,6 +17,8 @@ use crate::usage::{Meter, Usage};
 /// A smaller bound on a reply is not worth paying for the request.
 const LEAST_OUTPUT: u64 = 256;
 
+/// Few replies are longer. A request waits for this much room rather than risk paying for one that is cut off.
+const AMPLE_OUTPUT: u64 = 8192;
 /// How often one step halves its conversation for a server that still finds it too long.
 const MOST_HALVINGS: usize = 6;
 
@@ -152,8 +154,12 @@ impl AgentRun<'_> {
         }
         let token = Charge::default().with(Meter::ModelTokens, 1.0).with(Meter::ModelCostUsd, per_token.unwrap_or(0.0));
         let sharers = self.active.family.governor.live().max(1) as u64;
-        let bound =
-            ledger.room(worst(0).into(), token).map(|room| (room / sharers).clamp(least, self.model.max_output()));
+        let bound = ledger.room(worst(0).into(), token).map(|room| {
+            let wanted = (room / sharers).max(AMPLE_OUTPUT);
+            // With no other reservation open, no more room will come.
+            let granted = if ledger.is_settled() { wanted.min(room) } else { wanted };
+            granted.clamp(least, self.model.max_output())
+        });
         let reserved = worst(bound.unwrap_or(0));
         Ok((reserved.into(), (reserved, bound)))
     }

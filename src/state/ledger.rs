@@ -77,6 +77,10 @@ impl Ledger {
         self.limits.contains_key(&meter)
     }
 
+    pub fn is_settled(&self) -> bool {
+        self.open == 0
+    }
+
     /// How many times `unit` fits beside `fixed`. `None` if no limit bears on it.
     pub fn room(&self, fixed: Charge, unit: Charge) -> Option<u64> {
         let bearing = self.limits.iter().filter(|(meter, _)| unit.on(**meter) > 0.0);

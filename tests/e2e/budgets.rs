@@ -150,3 +150,17 @@ fn an_empty_budget_asks_at_a_terminal() {
     terminal.press("y");
     terminal.wait().exits(0).says("All done");
 }
+
+#[test]
+fn workers_that_share_a_tight_budget_wait_rather_than_have_their_replies_cut() {
+    let server = Server::spawning(workers(6), |name, request| {
+        let reply = diligent(name, request).delayed(Duration::from_millis(20));
+        match output_bound(request).unwrap() {
+            bound @ ..1000 => Reply::text("Half").finish_reason("length").usage(600, bound),
+            _ => reply.usage(600, 1000),
+        }
+    });
+    let project = Project::new(&server, &planner(""));
+    let output = project.omni(&["run", "--json", "--budget", "model_tokens=24000", "Go"]).exits(0);
+    assert_eq!((server.count(), &output.spawned()["successful"]), (14, &json!(6)));
+}

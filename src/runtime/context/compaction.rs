@@ -150,10 +150,13 @@ impl Measured {
     /// How many of the first turns must go, for the latest ones and the notes to fit in `room`.
     fn cut(&self, room: u64, settings: &ContextManagement) -> usize {
         let turns = &self.conversation.turns;
-        let mut left = room.saturating_sub(notes_tokens(room)).max(LEAST_KEPT);
+        let (mut kept, mut has_step) = (0, false);
         let fits = |(at, turn): &(usize, &Turn)| {
-            let size = if *at == self.conversation.task { 0 } else { turn_tokens(turn) * self.density / 100 };
-            left.checked_sub(size).map(|rest| left = rest).is_some()
+            kept += if *at == self.conversation.task { 0 } else { turn_tokens(turn) * self.density / 100 };
+            // Earlier steps stay only in half of the room, or the very next one would fill it again.
+            let most = if has_step { room / 2 } else { room.saturating_sub(notes_tokens(room)) };
+            has_step |= is_step(turn);
+            kept <= most.max(LEAST_KEPT)
         };
         turns.len() - turns.iter().enumerate().rev().take(settings.preserve_recent.max(1)).take_while(fits).count()
     }

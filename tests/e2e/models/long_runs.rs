@@ -263,3 +263,13 @@ fn a_later_run_of_the_chat_can_read_a_stored_result() {
     project.run("Go").exits(0);
     assert_has(project.omni(&["run", "--continue", "Look again"]).exits(0).stdout, "12345");
 }
+
+#[test]
+fn a_compaction_leaves_room_for_several_steps() {
+    let server = counting(|step, _| if step < 18 { Reply::calls([page(step)]) } else { Reply::text("Arrived") });
+    let project = solo(&server, "", "context_management: {value: 6000}");
+    pages(&project, 18, 3500);
+    project.run(TASK).exits(0);
+    let notes = server.requests().iter().filter(|request| wants_notes(request)).count();
+    assert!((1..=6).contains(&notes), "{notes} compactions");
+}
