@@ -32,7 +32,7 @@ complete -c omni -n "__fish_omni_needs_command" -f -a "program" -d 'Run a script
 complete -c omni -n "__fish_omni_needs_command" -f -a "trace" -d 'Show who did what in a run and its children, and what it cost'
 complete -c omni -n "__fish_omni_needs_command" -f -a "runs" -d 'List the runs in this workspace, newest first'
 complete -c omni -n "__fish_omni_needs_command" -f -a "status" -d 'Show where a run stands'
-complete -c omni -n "__fish_omni_needs_command" -f -a "wait" -d 'Follow runs until they end or pause, and print their results'
+complete -c omni -n "__fish_omni_needs_command" -f -a "wait" -d 'Follow runs for as long as a process drives them, and print their results'
 complete -c omni -n "__fish_omni_needs_command" -f -a "messages" -d 'Print a run\'s conversation'
 complete -c omni -n "__fish_omni_needs_command" -f -a "approvals" -d 'List the calls that wait for a person'
 complete -c omni -n "__fish_omni_needs_command" -f -a "approve" -d 'Approve a call that waits, or all that a run waits on'
@@ -56,7 +56,7 @@ complete -c omni -n "__fish_omni_using_subcommand run" -l agent -d 'The agent or
 complete -c omni -n "__fish_omni_using_subcommand run" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand run" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
 complete -c omni -n "__fish_omni_using_subcommand run" -l chat -d 'Go on with this conversation, as a new run' -r
-complete -c omni -n "__fish_omni_using_subcommand run" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand run" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program; a resume keeps it]' -r
 complete -c omni -n "__fish_omni_using_subcommand run" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
 pause\t'Do all that can be done, then pause'
 approve\t'Approve everything but commands without a sandbox'
@@ -83,7 +83,7 @@ complete -c omni -n "__fish_omni_using_subcommand map" -l team -d 'The team file
 complete -c omni -n "__fish_omni_using_subcommand map" -l agent -d 'The agent or profile to run [default: the lead]' -r
 complete -c omni -n "__fish_omni_using_subcommand map" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand map" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
-complete -c omni -n "__fish_omni_using_subcommand map" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand map" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program; a resume keeps it]' -r
 complete -c omni -n "__fish_omni_using_subcommand map" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
 pause\t'Do all that can be done, then pause'
 approve\t'Approve everything but commands without a sandbox'
@@ -106,7 +106,7 @@ complete -c omni -n "__fish_omni_using_subcommand map" -s h -l help -d 'Print he
 complete -c omni -n "__fish_omni_using_subcommand program" -l team -d 'The team file [default: the nearest agents.yaml, else the built-in team]' -r -F
 complete -c omni -n "__fish_omni_using_subcommand program" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand program" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
-complete -c omni -n "__fish_omni_using_subcommand program" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand program" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program; a resume keeps it]' -r
 complete -c omni -n "__fish_omni_using_subcommand program" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
 pause\t'Do all that can be done, then pause'
 approve\t'Approve everything but commands without a sandbox'
@@ -151,7 +151,7 @@ complete -c omni -n "__fish_omni_using_subcommand approve" -l arguments -d 'Make
 complete -c omni -n "__fish_omni_using_subcommand approve" -s C -d 'The workspace that `last` refers to' -r -F
 complete -c omni -n "__fish_omni_using_subcommand approve" -l note -d 'Why; the model is told the reason for a denial' -r
 complete -c omni -n "__fish_omni_using_subcommand approve" -l approver -d 'Who decides, for the trace [default: your user name]' -r
-complete -c omni -n "__fish_omni_using_subcommand approve" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand approve" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program; a resume keeps it]' -r
 complete -c omni -n "__fish_omni_using_subcommand approve" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
 pause\t'Do all that can be done, then pause'
 approve\t'Approve everything but commands without a sandbox'
@@ -168,7 +168,7 @@ complete -c omni -n "__fish_omni_using_subcommand approve" -s h -l help -d 'Prin
 complete -c omni -n "__fish_omni_using_subcommand deny" -s C -d 'The workspace that `last` refers to' -r -F
 complete -c omni -n "__fish_omni_using_subcommand deny" -l note -d 'Why; the model is told the reason for a denial' -r
 complete -c omni -n "__fish_omni_using_subcommand deny" -l approver -d 'Who decides, for the trace [default: your user name]' -r
-complete -c omni -n "__fish_omni_using_subcommand deny" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand deny" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program; a resume keeps it]' -r
 complete -c omni -n "__fish_omni_using_subcommand deny" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
 pause\t'Do all that can be done, then pause'
 approve\t'Approve everything but commands without a sandbox'
@@ -182,7 +182,7 @@ complete -c omni -n "__fish_omni_using_subcommand deny" -l json -d 'Print the re
 complete -c omni -n "__fish_omni_using_subcommand deny" -l events -d 'Print events as JSON Lines while they happen, then the result'
 complete -c omni -n "__fish_omni_using_subcommand deny" -s q -l quiet -d 'Show no progress'
 complete -c omni -n "__fish_omni_using_subcommand deny" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c omni -n "__fish_omni_using_subcommand resume" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand resume" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program; a resume keeps it]' -r
 complete -c omni -n "__fish_omni_using_subcommand resume" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
 pause\t'Do all that can be done, then pause'
 approve\t'Approve everything but commands without a sandbox'
@@ -235,7 +235,7 @@ complete -c omni -n "__fish_omni_using_subcommand serve" -l team -d 'The team fi
 complete -c omni -n "__fish_omni_using_subcommand serve" -l agent -d 'The agent or profile to run [default: the lead]' -r
 complete -c omni -n "__fish_omni_using_subcommand serve" -l model -d 'The team\'s default model [default: $OMNI_MODEL]' -r
 complete -c omni -n "__fish_omni_using_subcommand serve" -s C -d 'The workspace [default: the current folder]' -r -f -a "(__fish_complete_directories)"
-complete -c omni -n "__fish_omni_using_subcommand serve" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program]' -r
+complete -c omni -n "__fish_omni_using_subcommand serve" -s j -l jobs -d 'How many children work at once [default: 15 for run, 3 for map and program; a resume keeps it]' -r
 complete -c omni -n "__fish_omni_using_subcommand serve" -l approvals -d 'What to do when the policy asks [default: ask at a terminal, else pause]' -r -f -a "ask\t'Prompt at the terminal'
 pause\t'Do all that can be done, then pause'
 approve\t'Approve everything but commands without a sandbox'

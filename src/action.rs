@@ -114,3 +114,15 @@ pub enum Preview {
     /// Any other call. The person is shown its arguments.
     Call { summary: String },
 }
+
+impl Preview {
+    /// Whether the two add and remove the same lines. Those around them may differ.
+    pub fn changes_the_same(&self, other: &Self) -> bool {
+        self.changed_lines().eq(other.changed_lines())
+    }
+
+    fn changed_lines(&self) -> impl Iterator<Item = &str> {
+        let diff = if let Self::Diff { unified, .. } = self { unified } else { "" };
+        diff.lines().filter(|line| line.starts_with(['+', '-']))
+    }
+}

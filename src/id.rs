@@ -31,7 +31,7 @@ macro_rules! hex_id {
             fn from_str(text: &str) -> Result<Self, String> {
                 let whole = text.len() == $digits && text.bytes().all(|byte| byte.is_ascii_hexdigit());
                 let bits = <$bits>::from_str_radix(text, 16).ok().filter(|_| whole);
-                bits.map(Self).ok_or_else(|| format!("an id has {} hexadecimal digits", $digits))
+                bits.map(Self).ok_or_else(|| format!("`{text:.40}` is no id: one has {} hexadecimal digits", $digits))
             }
         }
 
@@ -101,6 +101,11 @@ impl RunId {
 impl ApprovalId {
     pub(crate) fn of(run: RunId, call: CallId, part: usize) -> Self {
         Self(run.child(&format!("approval {call} {part}")).0)
+    }
+
+    /// For asking about the same thing again.
+    pub(crate) fn next(self) -> Self {
+        Self(RunId(self.0).child("again").0)
     }
 
     pub(crate) fn bits(self) -> u64 {

@@ -160,6 +160,10 @@ class Agent:
             raise ValueError("destination_number is not supported: omni has no telephone line")
         if not isinstance(message, str):
             raise TypeError(f"the message must be a string, not {type(message).__name__}")
+        if schema is not None and not isinstance(schema, Mapping):
+            raise TypeError("schema= takes the shape of an object, as in schema(name=str)")
+        if isinstance(backoff, (int, float)):
+            raise TypeError("backoff= takes the first pause and the longest, as in (2, 30)")
         if attempts not in (None, 1) and not wait:
             raise ValueError("attempts= needs wait=True or schema=: a run that is not waited for has not failed yet")
         captures = list(_captures.values())
@@ -253,11 +257,12 @@ def tasks(board: str, rows: Iterable[object]) -> None:
     send("PUT", "/tasks", {"board": board, "rows": list(rows)})
 
 
-def publish_workspace(path: str | os.PathLike[str] = ".", remote: str | None = None) -> str:
+def publish_workspace(path: str | os.PathLike[str] | None = None, remote: str | None = None) -> str:
     """Pushes the branch of the worktree at `path`, never by force, and gives the URL to clone it from."""
     import subprocess  # Few scripts publish, and all would pay for the import.
 
-    command = ["omni", "publish", "--json", *([f"--remote={remote}"] if remote else []), "--", os.fspath(path)]
+    command = ["omni", "publish", "--json", *([f"--remote={remote}"] if remote else [])]
+    command += [] if path is None else ["--", os.fspath(path)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
     if done.returncode != 0:
         raise FlowError(done.stderr.strip())

@@ -13,7 +13,7 @@ use crate::event::{Job, Pause};
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::runtime::{self, Detail, Launch, Settings, Silent, Update};
-use crate::state::Status;
+use crate::state::{RunState, Status};
 use crate::ui;
 use crate::view::status::Report;
 
@@ -44,7 +44,7 @@ impl Driving {
         let driven = async {
             let launch = launch(limits.settings(ui.clone())).await?;
             let (id, idle) = (launch.family().id, launch.is_over());
-            drive(launch, signals).await.map(|()| (id, idle))
+            drive(launch, signals).await.map(|()| (id, idle)).inspect_err(|_| _ = forget_if_refused(journal, id))
         };
         let driven = driven.await;
         ui.close();
@@ -64,6 +64,19 @@ impl Driving {
         }
         Ok(Exit::of(&report))
     }
+}
+
+/// A run that was refused before its agent began, as for its worktree's name, must not become `last`.
+fn forget_if_refused(journal: &Journal, id: RunId) -> Result<()> {
+    let is_agent = |run: &RunState| matches!(run.start.request.job, Job::Agent { .. });
+    let refused =
+        |run: RunState| is_agent(&run) && run.finish.is_some() && run.setup.is_none() && run.worktree.is_none();
+    if journal.state(id)?.is_some_and(refused)
+        && let Some(lock) = journal.try_lock(id)?
+    {
+        journal.remove(id, &lock)?;
+    }
+    Ok(())
 }
 
 /// Prints a run's result, but for its JSON, and the closing line. `streamed` says that a map's rows, or a program's

@@ -62,7 +62,7 @@ impl Output {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Limits and approvals")]
 pub struct Limits {
-    /// How many children work at once [default: 15 for run, 3 for map and program]
+    /// How many children work at once [default: 15 for run, 3 for map and program; a resume keeps it]
     #[arg(short, long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1_000_000))]
     pub jobs: Option<usize>,
     /// What to do when the policy asks [default: ask at a terminal, else pause]

@@ -67,6 +67,13 @@ impl Parent {
         Ok(Exit::of(&report))
     }
 
+    /// What `--continue` goes on with, since here the last top-level run is the program itself.
+    pub async fn latest_call(&self) -> Result<RunId> {
+        let latest: Option<RunId> = self.send(Method::GET, "/latest", &()).await?;
+        Ok(latest
+            .ok_or_else(|| Problem::new("this program has made no call to continue").fix("name a chat with --chat"))?)
+    }
+
     async fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
         let sent = self.0.request(method, format!("http://omni{path}")).json(body).send().await;
         let response = sent.with_context(|| format!("the program that {SOCKET_VARIABLE} names does not answer"))?;

@@ -105,7 +105,11 @@ impl Status {
 fn fields(report: &Report) -> Vec<(&'static str, String)> {
     let Report { usage, children, .. } = report;
     let (tokens, time) = (ui::tokens(usage.tokens()), ui::elapsed(Duration::from_millis(report.duration_ms)));
-    let used = format!("{tokens} tokens, {} model calls, {} tool calls", usage.model_calls, usage.tool_calls);
+    let used = format!(
+        "{tokens} tokens, {}, {}",
+        ui::count(usage.model_calls as usize, "model call"),
+        ui::count(usage.tool_calls as usize, "tool call")
+    );
     let waiting = report.approvals.iter().map(|it| format!("{}  {} calls {}", it.approval_id, it.label, it.tool_name));
     let unmerged = report.unmerged.iter().map(|it| format!("{}  {} on {}", it.run_id.short(), it.label, it.branch));
     let verify = report.receipt.as_ref().and_then(|receipt| receipt.verify.as_ref());

@@ -59,9 +59,8 @@ impl Prune {
             ui::json(&json!({"removed": removed, "kept": kept}));
         } else {
             let verb = if self.dry_run { "would remove" } else { "removed" };
-            let (plural, age) =
-                (if removed.len() == 1 { "" } else { "s" }, humantime::format_duration(self.older_than));
-            ui::out(&format!("{verb} {} run{plural} that ended at least {age} ago", removed.len()));
+            let (runs, age) = (ui::count(removed.len(), "run"), ui::elapsed(self.older_than));
+            ui::out(&format!("{verb} {runs} that ended at least {age} ago"));
             kept.iter()
                 .for_each(|run| ui::out(&format!("kept {}: it has unmerged work, or its chat goes on", run.short())));
         }

@@ -50,9 +50,12 @@ impl Run {
     pub async fn run(mut self) -> Result<Exit> {
         let mut options = self.checks.options()?;
         let journal = open_journal()?;
-        let chat = self.chat.as_deref().or(self.continue_last.then_some("last"));
-        let chat = chat.map(|chat| find_run(&journal, chat, self.team.dir.as_deref())).transpose()?;
-        if let Some(parent) = Parent::find()? {
+        let parent = Parent::find()?;
+        let chat = match (self.chat.as_deref().or(self.continue_last.then_some("last")), &parent) {
+            (Some("last"), Some(parent)) => Some(parent.latest_call().await?),
+            (chat, _) => chat.map(|chat| find_run(&journal, chat, self.team.dir.as_deref())).transpose()?,
+        };
+        if let Some(parent) = parent {
             let (query, options) = (task(self.task, self.no_stdin)?, Options { continues: chat, ..options });
             return parent.run(Errand { query, options, map: None, team: self.team, driving: self.driving }).await;
         }

@@ -20,7 +20,7 @@ use crate::usage::Usage;
 const POLL: Duration = Duration::from_millis(50);
 const ENTRIES_AT_ONCE: u32 = 2000;
 
-/// Follow runs until they end or pause, and print their results
+/// Follow runs for as long as a process drives them, and print their results
 #[derive(Args)]
 #[command(after_help = "Example:\n  omni wait $(omni run --detach \"update the changelog\")")]
 pub struct Wait {

@@ -19,13 +19,22 @@ pub struct Published {
     pub uncommitted: Vec<String>,
 }
 
-/// Pushes the commits of the branch that is checked out at `path`. `remote` is a remote's name, a URL or a path.
-pub fn publish(path: &Path, remote: Option<&str>) -> anyhow::Result<Published> {
+/// Pushes the commits of the branch that is checked out in `named`, or in this worktree.
+/// `remote` is a remote's name, a URL or a path.
+pub fn publish(named: Option<&Path>, remote: Option<&str>) -> anyhow::Result<Published> {
+    let path = named.unwrap_or(Path::new("."));
     let shown = path.display();
     let folder = path.canonicalize().map_err(|error| Problem::new(format!("cannot open {shown}: {error}")))?;
     let repo = Repo::discover(&folder)?.ok_or_else(|| {
         Problem::new(format!("{shown} is not in a git repository")).fix("name the folder of a worktree")
     })?;
+    if named.is_none() && repo.git_dir == repo.common {
+        let fix = format!(
+            "name the worktree, as in `omni publish {}-NAME`; `omni publish .` pushes your own branch",
+            repo.top.display()
+        );
+        bail!(Problem::new("this is your own checkout, and no worktree").fix(fix));
+    }
     let (Some(branch), Some(commit)) = (repo.branch()?, repo.resolve("HEAD")?) else {
         bail!(Problem::new(format!("{shown} is not on a branch that has a commit")).fix("commit on a branch first"))
     };

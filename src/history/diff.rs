@@ -57,10 +57,16 @@ fn write_file(
     }
     let name = |side, version: Option<Version>| version.map_or("/dev/null".to_owned(), |_| quoted(side, path));
     let (old_name, new_name) = (name("a", before), name("b", after));
-    let Some((old, new)) = text(&old).zip(text(&new)).filter(|(old, new)| old != new) else {
-        let carried = binary(before.map(|_| old.as_slice()), after.map(|_| new.as_slice()));
-        patch.push_str(&carried.unwrap_or_else(|| format!("Binary files {old_name} and {new_name} differ\n")));
+    // UTF-16 is shown as text, but only its bytes would apply.
+    let is_plain = |bytes: &[u8]| !bytes.contains(&0) && str::from_utf8(bytes).is_ok();
+    if !(is_plain(&old) && is_plain(&new))
+        && let Some(carried) = binary(before.map(|_| old.as_slice()), after.map(|_| new.as_slice()))
+    {
+        patch.push_str(&carried);
         return Ok(());
+    }
+    let Some((old, new)) = text(&old).zip(text(&new)).filter(|(old, new)| old != new) else {
+        return Ok(writeln!(patch, "Binary files {old_name} and {new_name} differ")?);
     };
     // The tab tells `patch` where a name with spaces ends.
     let end = if path.contains(' ') { "\t" } else { "" };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::builtin::MERGE;
+use crate::builtin::{EXECUTE, MERGE};
 use crate::change::FileChange;
 use crate::event::{Entry, Event, Receipt};
 use crate::id::{CallId, RunId};
@@ -21,6 +21,7 @@ pub struct Record<'a> {
 struct Run<'a> {
     parent: Option<RunId>,
     has_worktree: bool,
+    ran_commands: bool,
     receipt: Option<&'a Receipt>,
     steps: u32,
     /// Its calls of [`MERGE`], each with the id that it gave.
@@ -46,6 +47,7 @@ impl<'a> Record<'a> {
                 Event::Restarted { .. } => run.receipt = None,
                 Event::ModelReplied { reply, .. } => {
                     run.steps += 1;
+                    run.ran_commands |= reply.calls().any(|call| call.name == EXECUTE);
                     for (index, call) in reply.calls().enumerate().filter(|(_, call)| call.name == MERGE) {
                         let named = call.arguments.get("run_id").and_then(|named| named.as_str());
                         run.merges.extend(named.map(|named| (CallId { step: run.steps, index }, named)));
@@ -77,6 +79,11 @@ impl<'a> Record<'a> {
 
     fn has_worktree(&self, run: RunId) -> bool {
         self.runs.get(&run).is_some_and(|run| run.has_worktree)
+    }
+
+    /// Whether `run`, or a run below it, called for a command.
+    pub fn ran_commands(&self, run: RunId) -> bool {
+        self.runs.iter().any(|(id, below)| below.ran_commands && self.lineage(*id).any(|above| above == run))
     }
 
     /// Where `run` works.

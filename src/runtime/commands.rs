@@ -6,13 +6,17 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use super::family::{Family, Settings};
 use super::worktree;
+use crate::builtin::SPAWN;
 use crate::event::{Decision, End, Event, Job, Sender};
 use crate::id::{ApprovalId, RunId};
 use crate::journal::{Command, Durability, Journal};
+use crate::message::ToolSpec;
 use crate::problem::Problem;
+use crate::schema::Validator;
 use crate::state::RunState;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -29,8 +33,9 @@ pub async fn decide(journal: &Journal, approvals: &[(RunId, ApprovalId)], decisi
     };
     for &(run, approval) in approvals {
         let state = state(run)?;
-        if !state.undecided().any(|open| open.id == approval) {
-            return Err(too_late(&state, approval).into());
+        let open = state.undecided().find(|open| open.id == approval).ok_or_else(|| too_late(&state, approval))?;
+        if let Some(arguments) = &decision.arguments {
+            check_arguments(journal, &state, &open.tool_name, arguments)?;
         }
     }
     let Some(&(first, _)) = approvals.first() else { return Ok(()) };
@@ -42,6 +47,18 @@ pub async fn decide(journal: &Journal, approvals: &[(RunId, ApprovalId)], decisi
         }
     }
     Ok(())
+}
+
+/// An approval is used once, so arguments that the tool would refuse must not spend it.
+fn check_arguments(journal: &Journal, run: &RunState, tool: &str, arguments: &Value) -> Result<()> {
+    let Some(setup) = &run.setup else { return Ok(()) };
+    let offered: Vec<ToolSpec> = serde_json::from_slice(&journal.blob(run.start.family, setup.tools)?)?;
+    let Some(ToolSpec { parameters, .. }) = offered.iter().find(|spec| spec.name == tool) else { return Ok(()) };
+    let schema = if tool == SPAWN { &parameters["properties"]["subagents"]["items"] } else { parameters };
+    // A server's schema that omni cannot read is for that server to enforce.
+    let checked = Validator::new(schema).map_or(Ok(()), |validator| validator.check(arguments));
+    let refusal = |why| Problem::new(format!("those arguments do not suit {tool}: {why}")).fix("give them whole");
+    Ok(checked.map_err(refusal)?)
 }
 
 /// Returns once the run has ended, however it does.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::{context, map};
 use crate::config::Role;
-use crate::event::Job;
+use crate::event::{Job, now};
 use crate::git;
 use crate::id::RunId;
 use crate::journal::Journal;
@@ -38,6 +38,9 @@ pub fn report(journal: &Journal, run: RunId, detail: Detail) -> Result<Report> {
         }
     })?;
     let mut report = tally.finish(driven).with_context(|| format!("there is no run {run}"))?;
+    if driven && journal.finish_of(run)?.is_none() {
+        report.duration_ms = now().saturating_sub(report.started_at_ms);
+    }
     let workspace = journal.workspace_of(family)?;
     drop_merged_with_git(&mut report.unmerged, &workspace);
     report.workspace = workspace.to_string_lossy().into_owned();

@@ -18,6 +18,7 @@ use tokio::net::UnixListener;
 
 use super::runs::{Store, Which};
 use super::wire::{self, Answer, Body};
+use crate::id::RunId;
 use crate::runtime::program::{Call, Session, Standing};
 
 /// How long a connection may outlast its script.
@@ -29,6 +30,7 @@ pub fn switchboard(program: Program, listener: UnixListener) -> BoxFuture<'stati
     let router = (store(&program).routes())
         .add("POST /calls", "Starts a child, or finds the one that this call began before", &program, call)
         .add("GET /calls/{id}", "Shows where any run stands", &program, get_call)
+        .add("GET /latest", "Gives the run of the latest call", &program, get_latest)
         .add("POST /team", "Lists the agents and profiles of a team", &program, list_agents)
         .add("GET /cap", "Gives the cap on live children", &program, get_cap)
         .add("PUT /cap", "Moves the cap", &program, set_cap)
@@ -99,6 +101,10 @@ pub struct Cap {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Pool {
     pub pool: u64,
+}
+
+async fn get_latest(program: Program, (): ()) -> Answer<Json<Option<RunId>>> {
+    Ok(Json(program.latest_call()))
 }
 
 async fn get_cap(program: Program, (): ()) -> Answer<Json<usize>> {

@@ -73,8 +73,9 @@ impl<T: DeserializeOwned> FromRequest<()> for Body<T> {
         if !text.trim_start().starts_with('{') {
             return Err(Problem::new("the body must be a JSON object").into());
         }
-        let read = serde_json::from_str(text).map_err(|error| Problem::new(format!("the body is not valid: {error}")));
-        Ok(Self(read?))
+        // In two steps, since a position helps with bad JSON but not with a bad field.
+        let read = serde_json::from_str(text).and_then(serde_json::from_value);
+        Ok(Self(read.map_err(|error| Problem::new(format!("the request is not valid: {error}")))?))
     }
 }
 

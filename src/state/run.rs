@@ -159,7 +159,11 @@ impl RunState {
                 self.usage.tool_calls += u64::from(self.call(*call).is_some_and(|call| call.started_at.is_none()));
                 self.pause = None;
                 self.update(*call, |call| {
-                    *call = Call { started_at: Some(at), allowed_by: Some(allowed_by.clone()), ..Call::default() };
+                    *call = Call {
+                        started_at: call.started_at.or(Some(at)),
+                        allowed_by: Some(allowed_by.clone()),
+                        ..Call::default()
+                    };
                 });
             }
             Event::ChangesIntended { call, changes } => self.update(*call, |call| call.intended.clone_from(changes)),
@@ -247,6 +251,12 @@ impl RunState {
         let mut forfeited = self.forfeited;
         forfeited += self.requested.map(|(_, reserved)| reserved).unwrap_or_default();
         forfeited
+    }
+
+    /// What was last asked about one part of a call, and any decision.
+    pub fn approval(&self, call: CallId, part: usize) -> Option<&(Arc<Approval>, Option<Arc<Decision>>)> {
+        let ids = std::iter::successors(Some(ApprovalId::of(self.id, call, part)), |id| Some(id.next()));
+        ids.map_while(|id| self.approvals.get(&id)).last()
     }
 
     /// The approvals that a decision would still affect.

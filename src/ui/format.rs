@@ -51,7 +51,7 @@ pub(super) fn clock(duration: Duration) -> String {
 }
 
 /// `1 step`, `5 steps`.
-pub(super) fn count(n: usize, noun: &str) -> String {
+pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 

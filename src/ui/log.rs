@@ -13,6 +13,7 @@ use super::screen::Stream;
 use super::style::{bold, dim, mark, red};
 use super::text::{clip, one_line};
 use super::{approval, markdown};
+use crate::action::Preview;
 use crate::event::{self, Approval, Decision, Entry, Event};
 use crate::message::Outcome;
 use crate::runtime::Update;
@@ -65,7 +66,8 @@ impl Plain {
     pub fn ended(row: &Row) -> Option<String> {
         let status = row.ending.as_ref()?.status;
         let result = row.result().filter(|_| status != Status::Cancelled).unwrap_or_default();
-        let figures = format!("{} tok, {}", format::tokens(row.tokens), format::elapsed(row.time(event::now())));
+        let tokens = matches!(row.kind, Kind::Agent).then(|| format!("{} tok", format::tokens(row.tokens)));
+        let figures = joined([tokens.unwrap_or_default(), format::elapsed(row.time(event::now()))], ", ");
         let said = format!("{} ({figures})", joined([status.name().to_owned(), result], ": "));
         (row.depth > 0 && (!row.in_map || status == Status::Failed)).then(|| tagged(&row.name, &said))
     }
@@ -113,7 +115,10 @@ fn asks(approval: &Approval) -> String {
 }
 
 fn wish(approval: &Approval) -> String {
-    clip(&one_line(&joined([approval::wish(approval), approval::subject(approval)], ": ")), LONGEST_LINE / 2)
+    // The wish names a declared child already.
+    let is_declared = matches!(approval.preview, Preview::Child { output_path: None, .. });
+    let subject = if is_declared { String::new() } else { approval::subject(approval) };
+    clip(&one_line(&joined([approval::wish(approval), subject], ": ")), LONGEST_LINE / 2)
 }
 
 fn decided(approval: &Approval, decision: &Decision) -> String {

@@ -23,7 +23,7 @@ mod tree;
 
 pub use approval::approval_lines;
 pub use closing::{closing, next_steps};
-pub use format::{cost, elapsed, tokens};
+pub use format::{cost, count, elapsed, tokens};
 pub use frontend::{Mode, Ui, map_row, restore_terminal};
 pub use otlp::export_spans;
 pub use output::{answer, at_terminal, error, json, note, out, table};

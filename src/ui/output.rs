@@ -67,14 +67,18 @@ pub fn error(error: &anyhow::Error) {
 
 /// Prints aligned columns. At a terminal the widest ones give way until the table fits.
 pub fn table(header: &[&str], rows: &[Vec<String>]) {
+    const NARROWEST_TEXT: usize = 17;
     let header = header.iter().map(|title| dim(title)).collect();
     let cells = rows.iter().map(|row| row.iter().map(|cell| text::one_line(cell)).collect());
     let rows: Vec<Vec<String>> = std::iter::once(header).chain(cells).collect();
     let mut widths = text::column_widths(&rows);
     if let Some((_, columns)) = Stream::Out.size() {
-        let room = columns.saturating_sub(2 * widths.len().saturating_sub(1));
-        for _ in room..widths.iter().sum() {
-            widths.iter_mut().max().into_iter().for_each(|widest| *widest -= 1);
+        // Long text gives way first, and then whole columns from the right. An id or a figure is never cut.
+        while widths.iter().map(|width| width + 2).sum::<usize>() > columns + 2 && widths.len() > 1 {
+            match widths.iter_mut().max().filter(|widest| **widest > NARROWEST_TEXT) {
+                Some(widest) => *widest -= 1,
+                None => _ = widths.pop(),
+            }
         }
     }
     styled(Stream::Out, &rows.iter().map(|row| text::aligned(row, &widths)).collect::<Vec<_>>().join("\n"));

@@ -144,7 +144,9 @@ impl<'a> Tree<'a> {
         };
         // What was asked for gives way first, so that a narrow window still shows what came of it.
         let room = Stream::Out.size().map_or(200, |(_, columns)| columns.saturating_sub(54).max(20));
-        let label = clip(&format::call(&call.request.name, &call.request.arguments), room);
+        let edited = call.approvals.iter().rev().find_map(|(_, decision)| decision.as_ref()?.arguments.as_ref());
+        let arguments = edited.filter(|_| call.request.name != SPAWN).unwrap_or(&call.request.arguments);
+        let label = clip(&format::call(&call.request.name, arguments), room);
         let time =
             call.record.started_at.zip(call.record.finished_at).map(|(from, to)| format::elapsed(between(from, to)));
         let allowed = call.record.allowed_by.as_ref().map(|by| format!("allowed by {}", one_line(by)));

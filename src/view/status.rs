@@ -64,7 +64,7 @@ pub struct Report {
     pub provenance: Map<String, Value>,
     /// Milliseconds since the Unix epoch.
     pub started_at_ms: Millis,
-    /// From its start to its end or its latest event, pauses included.
+    /// From its start to its end, to its stop, or to now if it is working. Pauses are included.
     pub duration_ms: Millis,
     /// For a map.
     #[serde(flatten)]

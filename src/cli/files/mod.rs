@@ -18,6 +18,7 @@ use crate::change::FileChange;
 use crate::event::{Event, Receipt};
 use crate::history::{self, Record};
 use crate::problem::Problem;
+use crate::tree::checkout_around;
 use crate::view::status::Unmerged;
 use crate::{git, ui};
 
@@ -76,9 +77,8 @@ pub struct Undo {
 Example:
   omni publish ../shop-fix-login --remote origin")]
 pub struct Publish {
-    /// The worktree whose branch to push
-    #[arg(default_value = ".")]
-    path: PathBuf,
+    /// The worktree whose branch to push [default: the one that you are in]
+    path: Option<PathBuf>,
     /// A remote's name or a URL [default: the branch's remote for pushing, or origin]
     #[arg(long, value_name = "R")]
     remote: Option<String>,
@@ -105,7 +105,7 @@ impl Diff {
             () if is_for_reading => ui::out(&coloured(&diff)),
             () => ui::out(&diff),
         }
-        point_to_unmerged(&stored, "diff")
+        name_what_is_left_out(&stored, &record, "diff")
     }
 }
 
@@ -234,7 +234,7 @@ impl Undo {
             ui::json(&json!({"run_id": run, "files": files(&changes), "refused": conflicts}));
         } else if !is_refused {
             report(&changes, &summary);
-            point_to_unmerged(&stored, "undo")?;
+            name_what_is_left_out(&stored, &record, "undo")?;
         }
         ensure!(conflicts.is_empty(), "changed since the run, and so left alone: {}", history::listed(&conflicts));
         Ok(())
@@ -243,7 +243,7 @@ impl Undo {
 
 impl Publish {
     pub fn run(self) -> Result<()> {
-        let published = git::publish(&self.path, self.remote.as_deref())?;
+        let published = git::publish(self.path.as_deref(), self.remote.as_deref())?;
         if self.json {
             ui::json(&published);
             return Ok(());
@@ -257,8 +257,11 @@ impl Publish {
     }
 }
 
-/// The worktrees below a run are no part of what `command` did for it.
-fn point_to_unmerged(stored: &Stored, command: &str) -> Result<()> {
+/// Says what of a run's work `command` does not cover.
+fn name_what_is_left_out(stored: &Stored, record: &Record<'_>, command: &str) -> Result<()> {
+    if record.ran_commands(stored.run) && checkout_around(&stored.journal.workspace_of(stored.family)?).is_none() {
+        ui::note("this leaves out whatever its commands changed: omni records that only in a git repository");
+    }
     for Unmerged { run_id, label, .. } in stored.unmerged()?.iter().filter(|other| other.run_id != stored.run) {
         ui::note(&format!("{label} has unmerged work: omni {command} {}", run_id.short()));
     }

@@ -14,6 +14,8 @@ use crate::policy::{self, Ruling};
 use crate::runtime::agent::AgentRun;
 use crate::runtime::approvals::Question;
 
+const OUTDATED: &str = "The files have changed since this was first asked, and so has what it would do.";
+
 /// Who allows one part of a call, or what the model is told of its denial.
 pub type Verdict = Result<String, String>;
 
@@ -31,8 +33,16 @@ impl AgentRun<'_> {
         for (part, actions) in effect.parts().into_iter().enumerate() {
             let rule = |action| (policy::decide(&active.crew.team.policy, &self.agent.governance, action), action);
             let rulings: Vec<(Ruling, &Action)> = actions.iter().map(rule).collect();
-            let id = ApprovalId::of(run.id, call, part);
-            let recorded = run.state().approvals.get(&id).cloned();
+            let mut recorded = run.state().approval(call, part).cloned();
+            let mut outdated = None;
+            if let Some((approval, Some(decision))) = &recorded
+                && decision.approved
+                && decision.arguments.is_none()
+                && actions.contains(&approval.action)
+                && !approval.preview.changes_the_same(&effect.show(part, arguments, active.family.log()).await.1)
+            {
+                outdated = recorded.take().map(|(approval, _)| approval.id);
+            }
             let Some((ruling, action)) = rulings.iter().rev().max_by_key(|(ruling, _)| ruling.effect) else {
                 verdicts.push(Ok("omni".to_owned()));
                 continue;
@@ -52,7 +62,9 @@ impl AgentRun<'_> {
                     None => {
                         let (arguments, preview) = effect.show(part, arguments, active.family.log()).await;
                         let (tool_name, action) = (tool_name.to_owned(), (*action).clone());
-                        let (asked_by, reason) = (ruling.by.clone(), ruling.reason.clone());
+                        let id = outdated.map_or_else(|| ApprovalId::of(run.id, call, part), ApprovalId::next);
+                        let (asked_by, reason) =
+                            (ruling.by.clone(), outdated.map(|_| OUTDATED.to_owned()).or(ruling.reason.clone()));
                         let approval = Approval { id, call, tool_name, arguments, action, asked_by, reason, preview };
                         questions.push(Question { approval: Arc::new(approval), actions: asked });
                         continue;

@@ -14,7 +14,7 @@ use super::strand::Strand;
 use super::{hooks, merge};
 use crate::action::Capability;
 use crate::event::Event;
-use crate::id::{ApprovalId, CallId};
+use crate::id::CallId;
 use crate::message::{Outcome, ToolCall, ToolResult};
 use crate::problem::suggest;
 use crate::state::{Charge, Step};
@@ -121,9 +121,9 @@ impl AgentRun<'_> {
 
     /// The call's arguments, if whoever approved it changed them.
     fn edited_arguments(&self, id: CallId, call: &ToolCall) -> Option<Value> {
-        let run = &self.active.run;
-        let edit = |part| run.decision(ApprovalId::of(run.id, id, part)).filter(|it| it.approved)?.arguments.clone();
-        if run.state().approvals.is_empty() { None } else { Batch::edited(call, edit) }
+        let state = self.active.run.state();
+        let edit = |part| state.approval(id, part)?.1.as_ref().filter(|it| it.approved)?.arguments.clone();
+        if state.approvals.is_empty() { None } else { Batch::edited(call, edit) }
     }
 
     /// Runs `verify`. A person ordered it, but it runs what the agent wrote, so outside a sandbox the policy decides.

@@ -44,6 +44,7 @@ pub struct Session {
 #[derive(Default)]
 struct Calls {
     made: HashMap<Likeness, u32>,
+    latest: Option<RunId>,
     /// Each is cancelled when its child is done with.
     live: HashMap<RunId, CancellationToken>,
 }
@@ -108,6 +109,7 @@ impl Session {
             }
             self.start(&mut calls, Child { deadline, afresh: true, ..child(key, crew, request) })?;
             calls.made.insert(likeness, occurrence + 1);
+            calls.latest = Some(id);
             id
         };
         // From here on the id may reach other processes.
@@ -204,6 +206,10 @@ impl Session {
             return Err(Stopped.into());
         }
         answer
+    }
+
+    pub fn latest_call(&self) -> Option<RunId> {
+        self.calls.lock().latest
     }
 
     pub(super) fn has_live_calls(&self) -> bool {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Naming;
-use crate::event::{Approval, Decision, End, Entry, Event, Failure, Job, Millis};
+use crate::event::{self, Approval, Decision, End, Entry, Event, Failure, Job, Millis};
 use crate::id::{CallId, RunId};
 use crate::message::{Outcome, ToolCall};
 use crate::state::{Call, RunState, Status, Step};
@@ -25,7 +25,7 @@ pub struct Member {
     pub status: Status,
     /// With its children's.
     pub total_usage: Usage,
-    /// The latest event of its own or of a run below it.
+    /// The latest event of its own or of a run below it; now, while it is working.
     pub last_at: Millis,
     /// It, or a run below it, waits for a decision.
     asking: bool,
@@ -83,11 +83,11 @@ impl Family {
                 member.state.apply(entry);
             }
         }
-        let pause = members.first()?.1.state.pause.clone();
+        let (pause, now) = (members.first()?.1.state.pause.clone(), event::now());
         for index in (0..members.len()).rev() {
             let Member { state, status, total_usage, last_at, asking, .. } = &mut members[index];
             *total_usage += state.usage;
-            *last_at = state.updated_at.max(*last_at);
+            *last_at = if driven && state.finish.is_none() { now } else { state.updated_at.max(*last_at) };
             *asking |= state.undecided().next().is_some();
             let is_agent = matches!(state.start.request.job, Job::Agent { .. });
             let admitted = state.admitted_at.is_some() || index == 0 || !is_agent;

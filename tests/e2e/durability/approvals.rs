@@ -205,3 +205,33 @@ fn a_resumed_run_keeps_its_team_but_obeys_rules_added_since() {
     assert_eq!(report["approvals"].column("tool_name"), ["write_file"]);
     assert_has(server.last().system(), "You work alone.");
 }
+
+#[test]
+fn an_approval_whose_diff_has_changed_is_asked_again() {
+    let overwrite = json!({"path": "a.txt", "content": "ONE\n", "mode": "overwrite"});
+    let edit = json!({"path": "b.txt", "old_str": "one", "new_str": "ONE"});
+    let server = Server::steps([Reply::calls([("write_file", overwrite), ("edit_file", edit)]), Reply::text("Done")]);
+    let project = Project::new(&server, &format!("policy: {{ask: [{{capability: workspace.files.write}}]}}\n{SOLO}"));
+    let write_both = |text| ["a.txt", "b.txt"].map(|file| project.write(file, text));
+    write_both("one\n");
+    project.run("Go").exits(3);
+    write_both("one\nmy paragraph\n");
+
+    project.omni(&["approve", "last", "--resume"]).exits(3);
+    assert_eq!([project.read("a.txt"), project.read("b.txt")], ["one\nmy paragraph\n", "ONE\nmy paragraph\n"]);
+    let asked = project.omni(&["approvals"]).stdout;
+    assert!(asked.contains("files have changed") && asked.contains("-my paragraph"), "{asked}");
+    project.omni(&["approve", "last", "--resume"]).exits(0);
+    assert_eq!((project.read("a.txt").as_str(), server.count()), ("ONE\n", 2));
+}
+
+#[test]
+fn arguments_that_the_tool_would_refuse_do_not_spend_an_approval() {
+    let server = Server::steps([delete("a.txt"), Reply::text("Done")]);
+    let project = cautious(&server);
+    project.write("b.txt", "b");
+    project.run("Go").exits(3);
+    project.omni(&["approve", "last", "--arguments", r#"{"pth": "b.txt"}"#]).exits(2).says("path");
+    project.omni(&["approve", "last", "--resume", "--arguments", r#"{"path": "b.txt"}"#]).exits(0);
+    assert_has(project.omni(&["trace", "--steps"]).stdout, "delete_file b.txt");
+}

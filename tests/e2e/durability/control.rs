@@ -176,3 +176,14 @@ fn events_are_printed_while_they_happen_and_the_report_comes_last() {
     assert_eq!(lines.len(), traced.len());
     traced.iter().for_each(|event| assert!(lines.contains(event), "{event} was not printed"));
 }
+
+#[test]
+fn the_time_of_a_working_run_goes_on_between_its_events() {
+    let server = Server::steps([Reply::hang()]);
+    let project = Project::new(&server, SOLO);
+    let _run = project.command(&["run", "Go"]).spawn();
+    wait_until("the model is asked", || server.count() == 1);
+    let times = || [&project.status("last"), &project.trace("last").family[0]].map(|run| run["duration_ms"].as_u64());
+    let first = times();
+    wait_until("both times grow", || times().iter().zip(&first).all(|(now, first)| now > first));
+}

@@ -130,6 +130,7 @@ fn a_worktree_that_cannot_be_made_says_why_before_any_model_call() {
     run_in(&project, "folder", "a.txt").exits(2).says("work-folder already exists");
     run_in(&project, "theirs", "a.txt").exits(2).says("not a worktree that omni made");
     assert_eq!((server.count(), project.git(&["branch", "-v"])), (0, branches));
+    assert_eq!(project.omni(&["runs", "--all", "--json"]).json(), json!([]));
     assert_eq!(project.read(project.root.join("work-folder/precious")), "mine");
 }
 
@@ -171,6 +172,7 @@ fn publish_pushes_commits_only_and_never_by_force() {
     project.git(&["init", "-q", "--bare", &remote]);
     project.git(&["remote", "add", "origin", &remote]);
     project.omni(&["publish", "../work-x", "--remote", "orign"]).exits(2).says("did you mean `origin`");
+    project.omni(&["publish"]).exits(2).says("your own checkout");
 
     project.write("../work-x/wip.txt", "mine");
     assert_eq!(project.omni(&["publish", "../work-x"]).exits(0).says("wip.txt").stdout.trim_end(), remote);

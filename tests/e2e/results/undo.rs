@@ -176,7 +176,7 @@ fn a_run_that_starts_no_command_starts_no_git() {
 #[test]
 fn a_patch_with_binary_files_applies() {
     let command = r"printf '\0new' > new.bin; printf '\0\1' >> old.bin; chmod +x old.bin; rm gone.bin; \
-                    printf 'caf\351\n' > 'latin 1.txt'; echo more >> z.txt";
+                    printf 'caf\351\n' > 'latin 1.txt'; echo more >> z.txt; printf '\377\376a\0' > wide.txt";
     let server = Server::steps([execute(command), done()]);
     let project = repository(&server, &[("old.bin", "\0old"), ("gone.bin", "\0gone"), ("z.txt", "text\n")]);
     project.run("Go.").exits(0);
@@ -187,4 +187,46 @@ fn a_patch_with_binary_files_applies() {
     assert!(!project.exists("new.bin"));
     project.git(&["apply", "../run.patch"]);
     assert_eq!(Vec::from_iter(contents()), after);
+}
+
+#[test]
+fn changes_inside_another_repository_are_undone_and_merged_too() {
+    let server = Server::start(|request| in_turn(request, [execute(&request.task())]));
+    let project = repository(&server, &[]);
+    for name in ["loose", "submodule"] {
+        project.write(format!("{name}/main.py"), "work");
+        project.write(format!("{name}/.gitignore"), "*.log");
+        project.git(&["init", "-q", name]);
+    }
+    project.git(&["-C", "submodule", "add", "."]);
+    project.git(&["-C", "submodule", "-c", "user.name=A", "-c", "user.email=a@b", "commit", "-qm", "Start"]);
+    project.git(&["add", "submodule"]);
+    let before = snapshot(&project.workspace);
+    project.run("echo x > loose/main.py; touch loose/a.log loose/new; rm submodule/main.py").exits(0);
+    assert_eq!(changed(&project, "last"), ["loose/main.py", "loose/new", "submodule/main.py"]);
+    project.omni(&["undo", "last"]).exits(0);
+    fs::remove_file(project.path("loose/a.log")).unwrap();
+    assert_eq!(snapshot(&project.workspace), before);
+
+    let scaffold = "git init -q app; echo code > app/main.py";
+    project.omni(&["run", "--worktree", "x", scaffold]).exits(0).says("another repository: app/");
+    project.omni(&["merge", "last"]).exits(0);
+    assert_eq!(project.read("app/main.py"), "code\n");
+}
+
+#[test]
+fn ignored_files_in_a_folder_that_becomes_a_repository_are_not_deleted() {
+    let server = Server::steps([execute("sleep 0.1; git init -q app; touch app/new"), done()]);
+    let project = repository(&server, &[(".gitignore", "*.log")]);
+    project.write("app/mine.log", "mine");
+    project.run("Go.").exits(0);
+    assert_eq!(changed(&project, "last"), ["app/new"]);
+}
+
+#[test]
+fn outside_git_an_undo_says_that_it_leaves_commands_out() {
+    let server = Server::steps([execute("touch made"), done()]);
+    let project = Project::new(&server, TEAM);
+    project.run("Go.").exits(0);
+    project.omni(&["undo", "last"]).exits(0).says("only in a git repository");
 }
