@@ -1,88 +1,17 @@
 """Times omni alone on large inputs, and prints a line for each figure. Needs git, ripgrep, bubblewrap and GNU time."""
 
 import argparse
-import json
 import os
-import pty
-import sqlite3
 import statistics
 import subprocess
-import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 
-from compare import HERE, start_model
+from harness import TEAM, calling, fresh, served, terminal
 
-TEAM = ["--team", str(HERE / "agents.yaml")]
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    peak_mb: float
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.3f} s, {self.peak_mb:.0f} MB"
-
-
-@dataclass(frozen=True)
-class Bench:
-    """An empty workspace and state folder, and a model server."""
-
-    binary: str
-    work: Path
-    env: dict[str, str]
-
-    def omni(self, *args: str, stdin: str = "", exits: int = 0, ulimit: str = "") -> Cost:
-        usage = self.work.parent / "usage"
-        limited = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh"] if ulimit else []
-        command = ["/usr/bin/time", "-o", str(usage), "-f", "%M", *limited, self.binary, *args]
-        start = time.perf_counter()
-        done = subprocess.run(command, cwd=self.work, env=self.env, input=stdin, capture_output=True, text=True)
-        seconds = time.perf_counter() - start
-        if done.returncode != exits:
-            raise RuntimeError(f"omni {args[0]} exited {done.returncode}: {done.stderr[-400:]}")
-        return Cost(seconds, int(usage.read_text().split()[-1]) / 1024)
-
-    def map(self, job: str, count: int, *args: str, exits: int = 0, ulimit: str = "") -> Cost:
-        items = "".join(f"{i}\n" for i in range(count))
-        return self.omni("map", job + ":{}", *TEAM, *args, stdin=items, exits=exits, ulimit=ulimit)
-
-    def sql(self, query: str) -> list[int]:
-        with closing(sqlite3.connect(Path(self.env["OMNI_STATE_DIR"], "journal.db"))) as journal, journal:
-            return [row[0] for row in journal.execute(query)]
-
-    def calls(self, count: int, tool: str, arguments: dict[str, str], *args: str) -> list[int]:
-        """The milliseconds from each call's start to its result."""
-        self.omni("run", f"JOB:call:{count}:{json.dumps([tool, arguments]).encode().hex()}", *TEAM, *args)
-        latest = "SELECT at FROM events WHERE family = (SELECT id FROM families ORDER BY started DESC) AND kind = "
-        starts, ends = self.sql(latest + "'call_started'"), self.sql(latest + "'call_finished'")
-        if len(self.sql(latest + """'call_finished' AND body LIKE '%"outcome":"success"%'""")) != count:
-            raise RuntimeError(f"{tool} failed")
-        return [ends[i] - starts[i] for i in range(count)]
-
-    def notes(self, count: int, lines: int) -> None:
-        (self.work / "notes").mkdir()
-        for i in range(count):
-            (self.work / f"notes/{i}.txt").write_text(f"Note {i}: a line of ordinary prose to be read.\n" * lines)
-
-
-@contextmanager
-def fresh(binary: str, latency: float = 0) -> Iterator[Bench]:
-    server, port = start_model(latency)
-    try:
-        with tempfile.TemporaryDirectory() as home:
-            (work := Path(home, "work")).mkdir()
-            url = f"http://127.0.0.1:{port}/spawn/v1"
-            env = {"PATH": os.environ["PATH"], "HOME": home, "OMNI_STATE_DIR": f"{home}/state", "BENCH_URL": url}
-            yield Bench(binary, work, env | {"TERM": "xterm"})
-    finally:
-        server.terminate()
-        server.wait()
+CAP = "-d 500000"
 
 
 def maps(binary: str) -> Iterator[str]:
@@ -130,11 +59,6 @@ def stored(binary: str) -> Iterator[str]:
 def large_tree(binary: str) -> Iterator[str]:
     with fresh(binary) as bench:
 
-        def shell(line: str) -> float:
-            start = time.perf_counter()
-            subprocess.run(line, shell=True, cwd=bench.work, env=bench.env, stdout=subprocess.DEVNULL, check=True)
-            return (time.perf_counter() - start) * 1000
-
         def command() -> str:
             first, *later = bench.calls(9, "execute", {"command": "true STEP"}, "--agent", "shell")
             return f"first {first} ms, then {statistics.median(later):.0f} ms"
@@ -144,7 +68,7 @@ def large_tree(binary: str) -> Iterator[str]:
             (folder := bench.work / f"{i % 50}/{i % 2500}").mkdir(parents=True, exist_ok=True)
             (folder / f"f{i}.rs").write_text(f"fn item_{i}() {{ work({i}); }}\n" + "// An ordinary line.\n" * 200)
         yield f"a sandboxed `true`, 50,000 files: {command()}"
-        shell("git init -q && git add -A && git -c gc.auto=0 -c user.name=a -c user.email=a@b commit -qm all && sync")
+        bench.commit()
         yield f"the same in a git repository, ready for undo: {command()}"
         searches = [
             ("grep", "item_4STEP99\\(", "rg -n 'item_4199\\(' ."),
@@ -152,7 +76,7 @@ def large_tree(binary: str) -> Iterator[str]:
         ]
         for tool, pattern, ripgrep in searches:
             ours = statistics.median(bench.calls(7, tool, {"pattern": pattern}))
-            theirs = statistics.median(shell(ripgrep) for _ in range(7))
+            theirs = statistics.median(bench.shell(ripgrep) for _ in range(7))
             yield f"{tool}, 50,000 files: {ours:.0f} ms; ripgrep {theirs:.0f} ms"
 
 
@@ -165,23 +89,14 @@ def python(binary: str) -> Iterator[str]:
 
 
 def display(binary: str) -> Iterator[str]:
-    with fresh(binary, latency=8) as bench:
-        ours, theirs = pty.openpty()
-        subprocess.run(["stty", "rows", "50", "cols", "120"], stdin=theirs, check=True)
+    with fresh(binary, latency=8) as bench, terminal() as screen:
         command = [binary, "map", "JOB:answer:{}", *map(str, range(1000)), "-j", "1000", *TEAM]
-        omni = subprocess.Popen(command, cwd=bench.work, env=bench.env, stdout=subprocess.DEVNULL, stderr=theirs)
-        os.close(theirs)
-
-        def read() -> None:
-            with suppress(OSError):
-                while os.read(ours, 65536):
-                    pass
+        omni = subprocess.Popen(command, cwd=bench.work, env=bench.env, stdout=subprocess.DEVNULL, stderr=screen)
 
         def cpu_seconds() -> float:
             fields = Path(f"/proc/{omni.pid}/stat").read_text().split()
             return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
-        threading.Thread(target=read, daemon=True).start()
         time.sleep(2)
         before = cpu_seconds()
         time.sleep(5)
@@ -200,7 +115,18 @@ def limits(binary: str) -> Iterator[str]:
             "two million items": (["map", *TEAM, "{}"], "item\n" * 2_000_000),
         }
         for what, (args, stdin) in refusals.items():
-            yield f"refusing {what}: {bench.omni(*args, stdin=stdin, exits=2, ulimit='-v 500000')}"
+            yield f"refusing {what}: {bench.omni(*args, stdin=stdin, exits=2, ulimit=CAP)}"
+        yield f"refusing a reply of 100 MB: {bench.omni('run', *TEAM, 'JOB:say:100000000', exits=1, ulimit=CAP)}"
+        flood = calling("execute", {"command": "yes | head -c 2000000000"})
+        yield f"cutting a command's 2 GB: {bench.omni('run', *TEAM, '--agent', 'shell', flood, ulimit=CAP)}"
+        with served(bench, ulimit=CAP) as api:
+            body, start = {"query": "x" * 100_000_000}, time.perf_counter()
+            # The server may hang up before all of it is sent.
+            with suppress(ConnectionError):
+                api.send("POST /runs", body, status=413)
+            api.connection.close()
+            api.send("GET /health")
+            yield f"refusing an HTTP body of 100 MB: {time.perf_counter() - start:.3f} s"
 
 
 GROUPS: list[Callable[[str], Iterator[str]]] = [maps, journal, stored, large_tree, python, display, limits]
