@@ -116,9 +116,9 @@ pub enum Preview {
 }
 
 impl Preview {
-    /// Whether the two add and remove the same lines. Those around them may differ.
-    pub fn changes_the_same(&self, other: &Self) -> bool {
-        self.changed_lines().eq(other.changed_lines())
+    /// Whether a call that was shown like this, and would `now` do that, adds and removes the same lines or none.
+    pub fn covers(&self, now: &Self) -> bool {
+        matches!(now, Self::Diff { unified, .. } if unified.is_empty()) || self.changed_lines().eq(now.changed_lines())
     }
 
     fn changed_lines(&self) -> impl Iterator<Item = &str> {

@@ -20,6 +20,7 @@ mod journal;
 mod message;
 mod model;
 mod policy;
+mod poll;
 mod problem;
 mod process;
 mod runtime;

@@ -13,11 +13,11 @@ use super::{find_run, open_journal};
 use crate::event::{End, Event, Finish, Job};
 use crate::id::RunId;
 use crate::journal::Journal;
+use crate::poll::Poll;
 use crate::runtime::{Frontend, Update};
 use crate::ui;
 use crate::usage::Usage;
 
-const POLL: Duration = Duration::from_millis(50);
 const ENTRIES_AT_ONCE: u32 = 2000;
 
 /// Follow runs for as long as a process drives them, and print their results
@@ -95,6 +95,7 @@ async fn follow(journal: &Journal, run: RunId, frontend: &dyn Frontend) -> Resul
     })?;
     frontend.update(Update::Spent(spent));
     unfinished.iter().for_each(|state| frontend.update(Update::Attached(state)));
+    let mut poll = Poll::default();
     loop {
         let last_look = !goes_on()?;
         let entries = journal.entries_after(family, position, ENTRIES_AT_ONCE)?;
@@ -112,7 +113,7 @@ async fn follow(journal: &Journal, run: RunId, frontend: &dyn Frontend) -> Resul
         }
         match entries.len() < ENTRIES_AT_ONCE as usize {
             true if last_look => return Ok(()),
-            true => tokio::time::sleep(POLL).await,
+            true => poll.pause().await,
             false => tokio::task::yield_now().await,
         }
     }

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::Context;
 use ignore::WalkBuilder;
+use indexmap::IndexMap;
 
 use super::repo::Repo;
 use super::shelf::{self, Kept, Shelf, Stored};
@@ -19,7 +20,8 @@ use crate::tree::{Tree, checkout_around, is_checkout, is_link};
 pub struct Tracker {
     repo: Repo,
     tree: Tree,
-    files: HashMap<String, Known>,
+    /// Mostly sorted, which keeps the files of a folder together.
+    files: IndexMap<String, Known>,
     shelf: Shelf,
     /// When the commands now running began.
     since: SystemTime,
@@ -46,7 +48,7 @@ impl Tracker {
     /// Learns the workspace as it is now. Copies are kept, without a name, in `scratch`.
     pub fn start(repo: Repo, scratch: PathBuf) -> anyhow::Result<Self> {
         let (tree, since) = (Tree::open(&repo.workspace())?, SystemTime::now());
-        let mut tracker = Self { repo, tree, files: HashMap::new(), shelf: Shelf::new(scratch), since };
+        let mut tracker = Self { repo, tree, files: IndexMap::new(), shelf: Shelf::new(scratch), since };
         let (unchanged, files) = std::thread::scope(|scope| {
             let files = scope.spawn(|| tracker.suspects());
             (shelf::unchanged_files(&tracker.repo), files.join())
@@ -62,6 +64,7 @@ impl Tracker {
             }
         }
         tracker.learn(others, since)?;
+        tracker.files.sort_unstable_keys();
         Ok(tracker)
     }
 
@@ -87,7 +90,7 @@ impl Tracker {
         let from_git = self.fetch(suspects.iter().map(|(path, _)| path.as_str()), blobs)?;
         let mut found = Found::default();
         for (path, stamp) in suspects {
-            let old = self.files.remove(&path);
+            let old = self.files.swap_remove(&path);
             let read = if stamp.is_some() { self.tree.read(&path) } else { Ok(None) };
             let Ok(now) = read else {
                 self.files.extend(stamp.map(|stamp| (path.clone(), Known::unread(stamp))));
@@ -119,7 +122,7 @@ impl Tracker {
         let from_git = self.fetch(changes.iter().map(|change| change.path.as_str()), blobs)?;
         let mut earlier = Vec::new();
         for FileChange { path, before, after } in changes {
-            let old = self.files.remove(path);
+            let old = self.files.swap_remove(path);
             // A file that is not known may be an ignored one, so nothing can be said of how it came to be.
             if let Some(Some(known)) = self.recall(old, &from_git, blobs)?
                 && ![*before, *after].contains(&Some(known))
@@ -133,21 +136,24 @@ impl Tracker {
 
     fn suspects(&self) -> anyhow::Result<Suspects> {
         let root = self.tree.root();
-        let stamp = |path: &str| {
-            let found = root.join(path).symlink_metadata().ok();
-            found.filter(|found| found.is_file() || found.is_symlink()).map(|found| Stamp::of(&found))
-        };
         let list = self.repo.untracked().args(["--cached", "--exclude-standard"]).within(root);
-        let (known, listed) = std::thread::scope(|scope| {
+        let known: Vec<&str> = self.files.keys().map(String::as_str).collect();
+        let (stamps, listed) = std::thread::scope(|scope| {
             let listed = scope.spawn(|| list.records());
-            (self.files.iter().map(|(path, known)| (path, Some(known), stamp(path))).collect::<Vec<_>>(), listed.join())
+            (Stamp::of_files(root, &known), listed.join())
         });
-        let mut listed = listed.ok().context("cannot list files")??;
-        listed.dedup();
-        listed.retain(|path| !self.files.contains_key(path));
-        let nested: Vec<String> = listed.iter().flat_map(|path| files_of_nested_repository(root, path)).collect();
-        let new = listed.iter().chain(nested.iter().filter(|path| !self.files.contains_key(*path)));
-        let all: Vec<_> = known.into_iter().chain(new.map(|path| (path, None, stamp(path)))).collect();
+        let mut new = listed.ok().context("cannot list files")??;
+        new.dedup();
+        new.retain(|path| !self.files.contains_key(path));
+        let mut new_stamps = Stamp::of_files(root, &Vec::from_iter(new.iter().map(String::as_str)));
+        let folders = new.iter().zip(&new_stamps).filter(|(_, stamp)| stamp.is_none());
+        let mut nested: Vec<String> = folders.flat_map(|(path, _)| files_of_nested_repository(root, path)).collect();
+        nested.retain(|path| !self.files.contains_key(path));
+        new_stamps.extend(Stamp::of_files(root, &Vec::from_iter(nested.iter().map(String::as_str))));
+
+        let known = self.files.iter().zip(stamps).map(|((path, known), stamp)| (path, Some(known), stamp));
+        let new = new.iter().chain(&nested).zip(new_stamps).map(|(path, stamp)| (path, None, stamp));
+        let all: Vec<_> = known.chain(new).collect();
 
         // A file behind a folder that has become a link is gone, as git and the file tools see it.
         let links = all.iter().filter(|(.., stamp)| stamp.is_some_and(|stamp| is_link(stamp.mode)));
@@ -165,7 +171,7 @@ impl Tracker {
         // Small files first: if there is no room for all, they are the likelier to be someone's work.
         suspects.sort_unstable_by_key(|(_, stamp)| stamp.map(|stamp| stamp.size));
         for (path, stamp) in suspects {
-            let old = self.files.remove(&path);
+            let old = self.files.swap_remove(&path);
             let Some(stamp) = stamp else { continue };
             let read = self.shelf.has_room(stamp.size).then(|| self.tree.read(&path).ok()).flatten().flatten();
             let known = match read {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -15,11 +14,10 @@ use crate::event::{Decision, End, Event, Job, Sender};
 use crate::id::{ApprovalId, RunId};
 use crate::journal::{Command, Durability, Journal};
 use crate::message::ToolSpec;
+use crate::poll::Poll;
 use crate::problem::Problem;
 use crate::schema::Validator;
 use crate::state::RunState;
-
-const POLL: Duration = Duration::from_millis(20);
 
 /// Decides approvals of one family, each given with the run that asked. It is a [`Problem`] if one no longer waits.
 pub async fn decide(journal: &Journal, approvals: &[(RunId, ApprovalId)], decision: Decision) -> Result<()> {
@@ -63,9 +61,10 @@ fn check_arguments(journal: &Journal, run: &RunState, tool: &str, arguments: &Va
 
 /// Returns once the run has ended, however it does.
 pub async fn cancel(journal: &Journal, run: RunId) -> Result<()> {
+    let mut poll = Poll::default();
     while journal.finish_of(run)?.is_none() {
         send(journal, run, &Command::Cancel { run }).await?;
-        tokio::time::sleep(POLL).await;
+        poll.pause().await;
     }
     Ok(())
 }
@@ -90,13 +89,14 @@ pub async fn steer(journal: &Journal, run: RunId, text: String) -> Result<()> {
 async fn send(journal: &Journal, run: RunId, command: &Command) -> Result<()> {
     let family = journal.family_of(run)?;
     let command = journal.leave_command(family, command)?;
+    let mut poll = Poll::default();
     while !journal.is_obeyed(command)? {
         match Family::undriven(journal, family)? {
             Some(family) => {
                 family.obey_commands().await?;
                 family.end_orphans().await?;
             }
-            None => tokio::time::sleep(POLL).await,
+            None => poll.pause().await,
         }
     }
     Ok(())

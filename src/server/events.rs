@@ -1,7 +1,6 @@
 //! A run's events as server-sent events. They are told from the journal, so their numbers never change.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use anyhow::Result;
 use axum::extract::{FromRequestParts, Path};
@@ -17,11 +16,11 @@ use super::wire::{Answer, Refusal};
 use crate::event::Event;
 use crate::id::RunId;
 use crate::journal::{Journal, Position};
+use crate::poll::Poll;
 use crate::problem::Problem;
 use crate::runtime::{self, Detail};
 use crate::view::trace::Narrator;
 
-const POLL: Duration = Duration::from_millis(50);
 const ENTRIES_AT_ONCE: u32 = 500;
 
 #[derive(JsonSchema)]
@@ -85,7 +84,17 @@ impl From<Message> for Sent {
 pub async fn follow_events(store: Store, (Path(which), seen): (Path<Which>, Seen)) -> Answer<Events> {
     let run = store.find(&which)?;
     let (family, journal, below) = (store.journal.family_of(run)?, store.journal, HashSet::from([run]));
-    let teller = Teller { journal, family, run, below, narrator: Narrator::default(), position: 0, told: 0, seen };
+    let teller = Teller {
+        journal,
+        family,
+        run,
+        below,
+        narrator: Narrator::default(),
+        position: 0,
+        told: 0,
+        seen,
+        poll: Poll::default(),
+    };
     let batches = stream::try_unfold(Some(teller), async |teller| {
         let Some(mut teller) = teller else { return anyhow::Ok(None) };
         let (messages, is_last) = teller.next().await?;
@@ -104,12 +113,13 @@ struct Teller {
     position: Position,
     told: u32,
     seen: Seen,
+    poll: Poll,
 }
 
 impl Teller {
     /// Some more messages, and whether they are the last.
     async fn next(&mut self) -> Result<(Vec<Message>, bool)> {
-        let Self { journal, family, run, .. } = self;
+        let Self { journal, family, run, poll, .. } = self;
         // Asked first, so that nothing recorded before the end is missed.
         let is_over = !journal.is_driven(*family)? || (run != family && journal.finish_of(*run)?.is_some());
         let entries = journal.entries_after(*family, self.position, ENTRIES_AT_ONCE)?;
@@ -118,7 +128,7 @@ impl Teller {
             return Ok((vec![Message { id: None, event: Some("end".to_owned()), data }], true));
         }
         if entries.is_empty() {
-            tokio::time::sleep(POLL).await;
+            poll.pause().await;
         }
         tokio::task::yield_now().await;
 

@@ -39,7 +39,7 @@ impl AgentRun<'_> {
                 && decision.approved
                 && decision.arguments.is_none()
                 && actions.contains(&approval.action)
-                && !approval.preview.changes_the_same(&effect.show(part, arguments, active.family.log()).await.1)
+                && !approval.preview.covers(&effect.show(part, arguments, active.family.log()).await.1)
             {
                 outdated = recorded.take().map(|(approval, _)| approval.id);
             }

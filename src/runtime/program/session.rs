@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -21,13 +20,12 @@ use crate::change::Blobs;
 use crate::event::{Event, Request};
 use crate::id::RunId;
 use crate::journal::{Durability, Journal};
+use crate::poll::Poll;
 use crate::problem::Problem;
 use crate::runtime::child::{Active, Child, ChildRun, Deadline};
 use crate::runtime::family::Crew;
 use crate::runtime::run::Stopped;
 use crate::runtime::task::{Task, follow_chat, seconds};
-
-const POLL: Duration = Duration::from_millis(50);
 
 pub struct Session {
     pub pools: Pools,
@@ -148,6 +146,7 @@ impl Session {
 
     async fn follow(self: &Arc<Self>, run: RunId, wait: bool) -> Result<Standing> {
         let (journal, program, mut waiting) = (self.journal(), &self.active.run, None);
+        let mut poll = Poll::default();
         loop {
             let live = self.calls.lock().live.get(&run).cloned();
             if let Some(done) = live.filter(|_| wait) {
@@ -175,7 +174,7 @@ impl Session {
                     return Err(problem.fix(format!("continue it with `omni resume {}`", family.short())).into());
                 }
             }
-            tokio::time::sleep(POLL).await;
+            poll.pause().await;
         }
     }
 

@@ -64,7 +64,7 @@ impl Survey {
         let (mut known, looked) = (std::mem::take(&mut memory.listings), SystemTime::now());
         memory.listings.reserve(known.len());
         while let Some(folder) = waiting.pop() {
-            let stamp = folder.symlink_metadata().ok().and_then(|found| Stamp::of(&found).settled_by(looked));
+            let stamp = Stamp::at(&folder).and_then(|stamp| stamp.settled_by(looked));
             let listing = known.remove(folder.as_os_str()).filter(|listing| stamp.is_some() && listing.stamp == stamp);
             let listing = match listing.map_or_else(|| patiently(|| list(&folder, stamp)), Ok) {
                 Ok(listing) => listing,
