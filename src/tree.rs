@@ -107,6 +107,21 @@ impl Tree {
         })
     }
 
+    /// Whether anything is there: a file, a link or a folder.
+    pub fn has(&self, path: &str) -> bool {
+        let look = || {
+            self.parent(path, false).and_then(|(folder, name)| Ok(fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?))
+        };
+        patiently(look).is_ok()
+    }
+
+    pub fn rename(&self, old: &str, new: &str) -> io::Result<()> {
+        patiently(|| {
+            let ((from, old), (to, new)) = (self.parent(old, false)?, self.parent(new, false)?);
+            Ok(fs::renameat(from, old, to, new)?)
+        })
+    }
+
     /// Removes a file or a link, if it is there.
     pub fn remove(&self, path: &str) -> io::Result<()> {
         absent_as((), self.unlink(path, AtFlags::empty()))

@@ -72,13 +72,18 @@ impl Mounts {
         }
     }
 
-    /// Mounts over `path`, and pins the writable folders above it: renaming one would carry the mount away.
-    pub fn guard(&mut self, path: &Path, mount: Mount) {
+    /// Keeps the writable folders above `path` from being renamed, which would carry it away.
+    pub fn pin(&mut self, path: &Path) {
         for folder in path.ancestors().skip(1) {
-            if self.is_writable(folder) {
+            if self.is_writable(folder) && folder.canonicalize().is_ok_and(|real| real == folder) {
                 self.set(folder, Mount::Writable);
             }
         }
+    }
+
+    /// Mounts over `path`, and pins it.
+    pub fn guard(&mut self, path: &Path, mount: Mount) {
+        self.pin(path);
         self.0.retain(|below, _| !below.starts_with(path));
         self.set(path, mount);
     }

@@ -208,3 +208,21 @@ fn a_run_that_ends_leaves_another_runs_workspace_guarded() {
     assert_has(first.wait().exits(0).stdout, "A person can run `git init`");
     assert!(!project.exists(".git"));
 }
+
+#[test]
+#[ignore = "needs bwrap"]
+fn a_protected_link_is_put_back_in_its_own_folder_however_commands_overlap() {
+    let server = Server::start(|request| Reply::call("execute", json!({"command": request.task()})).then_echo(request));
+    let team = "agents: {lead: {system_instruction: {file: prompts/p.md}, tools: [execute]}}";
+    let project = Project::new(&server, team);
+    project.write("real.md", "You work.");
+    project.write("prompts/other.md", "");
+    std::os::unix::fs::symlink("../real.md", project.path("prompts/p.md")).unwrap();
+    assert_has(project.omni(&["run", "mv prompts old"]).exits(0).stdout, "busy");
+
+    let wait = |file| format!("until [ -e {file} ]; do sleep 0.05; done");
+    let first = format!("ln -sf other.md prompts/p.md; touch changed; {}", wait("second"));
+    let second = format!("touch second; {}", wait("prompts/p.md.refused-1"));
+    project.omni(&["map", "-j", "2", "{}", &first, &wait("changed"), &second]).exits(0);
+    assert_eq!(project.read("prompts/p.md"), "You work.");
+}
