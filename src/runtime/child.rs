@@ -182,6 +182,10 @@ impl Active {
         if self.run.is_stopped() { Err(Stopped) } else { Ok(()) }
     }
 
+    pub fn keep_slot(&self, slot: Slot) {
+        *self.slot.lock() = Some(slot);
+    }
+
     pub fn holds_slot(&self) -> bool {
         self.slot.lock().is_some()
     }

@@ -84,7 +84,7 @@ impl AgentRun<'_> {
             Charge::default().with(Meter::ToolCalls, f64::from(!begun)).with(Meter::SubagentRuns, children as f64);
         drop(active.reserve(strand, |_| Ok((charge, ()))).await?);
         let stood_aside = matches!(effect, Effect::Tool(_)) && !active.holds_slot();
-        let _slot = if stood_aside { active.borrow_slot(strand).await? } else { None };
+        let borrowed = if stood_aside { active.borrow_slot(strand).await? } else { None };
         if run.is_stopped() {
             return Err(Stopped.into());
         }
@@ -94,6 +94,15 @@ impl AgentRun<'_> {
             Effect::Tool(plan) => self.execute(Some(id), plan).await?,
             Effect::Children(batch) => batch.run(active, strand, &verdicts).await?,
         };
+        // With no other call to wait for, giving the slot back would let a new run in ahead of this one.
+        if let Some(slot) = borrowed
+            && run
+                .state()
+                .open_step()
+                .is_some_and(|step| step.calls.iter().filter(|it| it.result.is_none()).count() == 1)
+        {
+            active.keep_slot(slot);
+        }
         merge::note_merge(self, &call.name, edited.as_ref().unwrap_or(&call.arguments), &result).await?;
         Ok(match edited {
             Some(arguments) => ToolResult::new(

@@ -106,3 +106,19 @@ fn a_child_that_waits_for_a_person_holds_no_slot() {
     project.omni(&["run", "-j", "1", "Go"]).exits(3);
     assert!(project.exists("w1.md") && project.exists("w2.md"));
 }
+
+#[test]
+fn an_approved_run_goes_on_before_one_that_has_not_begun() {
+    let (gate, held) = Gate::pair();
+    let server = Server::start(move |request| match request.task().as_str() {
+        "asks" => Reply::write("a.txt", "a").then_echo(request),
+        _ => Reply::text("Done").after(&held),
+    });
+    let project = Project::new(&server, &format!("policy: {{ask: [{{capability: workspace.files.write}}]}}\n{SOLO}"));
+    let mut map = project.command(&["map", "-j", "1", "{}", "asks", "holds", "new"]).spawn();
+    gate.wait_for(1);
+    project.omni(&["approve", "last"]).exits(0);
+    gate.open();
+    map.wait().exits(0);
+    assert_eq!(Vec::from_iter(server.requests().iter().map(Request::task)), ["asks", "holds", "asks", "new"]);
+}
