@@ -118,7 +118,11 @@ pub enum Preview {
 impl Preview {
     /// Whether a call that was shown like this, and would `now` do that, adds and removes the same lines or none.
     pub fn covers(&self, now: &Self) -> bool {
-        matches!(now, Self::Diff { unified, .. } if unified.is_empty()) || self.changed_lines().eq(now.changed_lines())
+        match now {
+            Self::Diff { unified, .. } => unified.is_empty() || self.changed_lines().eq(now.changed_lines()),
+            Self::Call { .. } => self == now,
+            Self::Child { .. } | Self::Command { .. } => true,
+        }
     }
 
     fn changed_lines(&self) -> impl Iterator<Item = &str> {

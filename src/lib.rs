@@ -19,6 +19,7 @@ mod id;
 mod journal;
 mod message;
 mod model;
+mod otlp;
 mod policy;
 mod poll;
 mod problem;

@@ -14,7 +14,7 @@ const LEAST_SHARE: usize = 2000;
 /// While this stays the same, so do a file's contents, or a folder's names.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp {
-    inode: u64,
+    pub inode: u64,
     pub size: u64,
     pub mode: u32,
     modified: (i64, i64),

@@ -10,12 +10,12 @@ use clap::{Args, ValueEnum};
 use super::drive::{Signals, drive};
 use super::exit::Exit;
 use super::flags::{Limits, Output};
-use super::{open_journal, trace};
+use super::open_journal;
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::explain;
 use crate::runtime::{self, Detail, Launch, Resumption, Silent};
-use crate::ui;
+use crate::{otlp, ui};
 
 const READY: &str = "ready";
 
@@ -66,7 +66,7 @@ impl Detached {
         let launch = Launch::resume(&journal, self.id, Resumption::default(), settings).await;
         ui::out(&launch.as_ref().map_or_else(explain, |_| READY.to_owned()));
         drive(launch?, signals).await?;
-        trace::export_spans(|| journal.family_entries(self.id)).await;
+        otlp::export_spans(|| journal.family_entries(self.id)).await;
         Ok(())
     }
 }

@@ -6,16 +6,16 @@ use anyhow::Result;
 use clap::Args;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::detach;
 use super::exit::Exit;
 use super::flags::{Limits, Output};
-use super::{detach, trace};
 use crate::event::{Job, Pause};
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::runtime::{self, Detail, Launch, Settings, Silent, Update};
 use crate::state::{RunState, Status};
-use crate::ui;
 use crate::view::status::Report;
+use crate::{otlp, ui};
 
 #[derive(Args)]
 pub struct Driving {
@@ -60,7 +60,7 @@ impl Driving {
             ui::json(&report);
         }
         if !idle {
-            trace::export_spans(|| journal.family_entries(id)).await;
+            otlp::export_spans(|| journal.family_entries(id)).await;
         }
         Ok(Exit::of(&report))
     }
@@ -89,7 +89,6 @@ pub fn conclude(journal: &Journal, run: RunId, output: Output, streamed: bool) -
         report = runtime::report(journal, run, Detail::Whole)?;
     }
     if !output.is_json() {
-        let is_agent = journal.start_of(run)?.is_some_and(|start| matches!(start.request.job, Job::Agent { .. }));
         match (&report.map, &report.output, &report.response) {
             (Some(map), ..) if !streamed => {
                 for row in map.ledger.iter().filter(|row| row.attempts > 0) {
@@ -97,7 +96,7 @@ pub fn conclude(journal: &Journal, run: RunId, output: Output, streamed: bool) -
                 }
             }
             (_, Some(value), _) => ui::json(value),
-            (_, _, Some(response)) if is_agent || !streamed => ui::answer(response),
+            (_, _, Some(response)) if report.kind == "agent" || !streamed => ui::answer(response),
             _ => {}
         }
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::Problem;
-use crate::{config, home};
+use crate::{config, home, tree};
 
 pub fn open_journal() -> Result<Journal> {
     Journal::open(&home::state_dir()?)
@@ -22,8 +22,11 @@ pub fn workspace(dir: Option<&Path>) -> Result<PathBuf, Problem> {
 pub fn find_run(journal: &Journal, id: &str, dir: Option<&Path>) -> Result<RunId> {
     if id == "last" {
         let workspace = workspace(dir)?;
-        if let Some(run) = journal.last_in(&workspace)? {
-            return Ok(run);
+        // `-C` also tells some commands where to work, so it never stands for a folder above.
+        for folder in tree::up_to_repository(&workspace).take(if dir.is_some() { 1 } else { usize::MAX }) {
+            if let Some(run) = journal.last_in(folder)? {
+                return Ok(run);
+            }
         }
         let fix = match journal.families(None, 1)?.pop() {
             Some(run) => {

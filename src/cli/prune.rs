@@ -39,14 +39,18 @@ impl Prune {
         let (mut removed, mut kept, mut gone) = (Vec::new(), Vec::new(), HashSet::new());
         for family in journal.finished_before(before)? {
             let lock = journal.try_lock(family)?;
+            let (folder, mut receipts) = (journal.family_dir(family), Vec::new());
+            journal.outline(family, |run| receipts.extend(run.finish.and_then(|finish| finish.receipt.clone())))?;
             let needed = !journal.continuations(family)?.iter().all(|later| gone.contains(later))
-                || git::holds_worktrees(&journal.family_dir(family))
-                || !runtime::report(&journal, family, Detail::Brief)?.unmerged.is_empty();
+                || (!receipts.is_empty() && !runtime::report(&journal, family, Detail::Brief)?.unmerged.is_empty())
+                || git::holds_work(&folder, &receipts);
             let Some(lock) = lock.filter(|_| !needed) else {
                 kept.push(family);
                 continue;
             };
             if !self.dry_run {
+                // Those that a person merged with git are still there.
+                receipts.iter().filter_map(|receipt| git::tidy(&folder, receipt)).for_each(|kept| ui::note(&kept));
                 journal.remove(family, &lock)?;
             }
             gone.insert(family);

@@ -55,6 +55,9 @@ impl Run {
             (Some("last"), Some(parent)) => Some(parent.latest_call().await?),
             (chat, _) => chat.map(|chat| find_run(&journal, chat, self.team.dir.as_deref())).transpose()?,
         };
+        if let Some(chat) = chat {
+            self.team.default_to(runtime::recorded_team(&journal, journal.latest_in_chat(chat)?)?);
+        }
         if let Some(parent) = parent {
             let (query, options) = (task(self.task, self.no_stdin)?, Options { continues: chat, ..options });
             return parent.run(Errand { query, options, map: None, team: self.team, driving: self.driving }).await;
@@ -66,7 +69,7 @@ impl Run {
             if self.continue_last {
                 self.team.dir = Some(journal.workspace_of(journal.family_of(chat)?)?);
             }
-            self.team.default_to(runtime::recorded_team(&journal, last)?);
+
             if self.team.agent.is_none() {
                 self.team.agent = Some(match &role {
                     Role::Agent(name) | Role::Worker { profile: Some(name), .. } | Role::Worker { lead: name, .. } => {

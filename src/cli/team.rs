@@ -58,7 +58,8 @@ impl TeamArgs {
     pub fn default_to(&mut self, earlier: Team) {
         if self.team.is_none() {
             self.team = earlier.file.filter(|_| earlier.named);
-            self.model = self.model.take().or(earlier.chosen_model);
+            let variable = config::chosen_model(None).filter(|_| earlier.model_from_variable);
+            self.model = self.model.take().or(variable).or(earlier.chosen_model);
         }
     }
 
@@ -94,16 +95,16 @@ impl Check {
         let loaded = config::load(&self.team.source()?)?;
         let role = loaded.team.role(self.team.agent.as_deref())?;
         loaded.team.check_settings(&role)?;
-        loaded.team.check_programs(&role)?;
+
         runtime::check_prices(&loaded.team, Some(&role), &loaded.team.budget)?;
         let report = report::Report::of(&loaded, self.team.agent.is_some().then_some(&role));
-        let ready = check(&loaded, &role);
+        let ready = loaded.team.check_programs(&role).and_then(|()| check(&loaded, &role));
         if !self.json {
             report.lines().iter().for_each(|line| ui::out(&ui::inert(line)));
         } else if ready.is_ok() {
             ui::json(&report);
         }
-        Ok(ready.inspect_err(|_| ui::note("The team is valid. Only a model or its key is missing:"))?)
+        Ok(ready.inspect_err(|_| ui::note("The team is valid. Only a model, a key or a program is missing:"))?)
     }
 }
 

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::find::{find_run, open_journal};
+use crate::event::now;
 use crate::problem::Problem;
-pub use crate::ui::export_spans;
+
 use crate::view::trace::{self, Family};
 use crate::{runtime, ui};
 
@@ -48,7 +49,7 @@ impl Trace {
         } else if self.steps || self.html.is_none() {
             // Asked first: a driver that leaves in between has written its last entries by then.
             let driven = journal.is_driven(family)?;
-            let tree = Family::fold(&journal.family_entries(family)?, driven);
+            let tree = Family::fold(&journal.family_entries(family)?, driven.then(now));
             ui::trace_tree(&tree.context("the run has been removed")?, self.steps);
         }
         Ok(())

@@ -69,7 +69,7 @@ pub fn load(source: &Source) -> Result<Loaded, Problem> {
 pub fn load_found(file: &Path, source: &Source) -> Result<Loaded, Problem> {
     let mut loaded = read_unnamed(file, source)?;
     loaded.untrusted = loaded.concerns.untrusted(file)?;
-    loaded.team.found = true;
+    (loaded.team.found, loaded.team.named) = (true, false);
     Ok(loaded)
 }
 

@@ -1,6 +1,8 @@
 //! Checks that the environment has the keys, variables and programs that a run will need.
 
 use std::collections::HashMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use super::provider::is_set;
 use super::yaml::Place;
@@ -75,10 +77,17 @@ impl Team {
         }
         programs.extend(commands.iter().filter_map(|words| words.first()).map(|program| (program, program.clone())));
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let is_installed = |program| std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
+        let can_run =
+            |file: PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+        let is_installed = |program| std::env::split_paths(&path).any(|folder| can_run(folder.join(program)));
         programs.iter().find(|(_, program)| !is_installed(program)).map_or(Ok(()), |(written, _)| {
-            let problem = Problem::new(format!("the program `{written}` is not on PATH"));
-            Err(self.locate(written, problem.fix("install it, or give its path")))
+            let problem = match written.contains('/') {
+                true => Problem::new(format!("{written} is not executable")).fix("run `chmod +x` on it"),
+                false => {
+                    Problem::new(format!("the program `{written}` is not on PATH")).fix("install it, or give its path")
+                }
+            };
+            Err(self.locate(written, problem))
         })
     }
 
@@ -112,7 +121,8 @@ impl Team {
         if self.mentions.picked.get(model) == Some(&true) && Some(key.as_str()) == provider.key_variable() {
             return Err(Problem::new("no model is named, and no provider's key is set").fix(
                 "export OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, \
-                 or name a local model, as in `--model ollama/qwen3`",
+                 or name a local model, as in `--model ollama/qwen3`, or `--model openai-compatible/NAME` \
+                 with OMNI_BASE_URL",
             ));
         }
         let cause = format!("{key} is not set, and `{}` needs it for {}/{model}", agent.name, provider.name());

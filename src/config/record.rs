@@ -72,7 +72,7 @@ impl Team {
         restored
     }
 
-    fn relocate(&mut self, from: &Path, to: &Path) {
+    pub fn relocate(&mut self, from: &Path, to: &Path) {
         let move_path = |path: &mut PathBuf| *path = moved(path, from, to).unwrap_or_else(|| path.clone());
         let move_word = |word: &mut String| {
             if let Some(path) = moved(Path::new(word), from, to) {

@@ -22,9 +22,12 @@ pub struct Team {
     /// A person named the file, as with `--team`.
     #[serde(default)]
     pub named: bool,
-    /// What `--model` laid over the file's `model_config`.
+    /// What `--model` or `OMNI_MODEL` laid over the file's `model_config`.
     #[serde(default)]
     pub chosen_model: Option<String>,
+    /// It was `OMNI_MODEL`.
+    #[serde(default)]
+    pub model_from_variable: bool,
     /// Where things are written, for messages. A recorded team no longer knows.
     #[serde(skip)]
     pub(super) mentions: Arc<Mentions>,

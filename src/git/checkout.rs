@@ -159,33 +159,44 @@ impl Checkout {
         kept.filter_map(Result::transpose).collect()
     }
 
-    /// Commits what the run left, and gives what it held back: secrets, a person's own edits, and other repositories.
+    /// Commits what the run left, and gives the files that it held back: secrets, and a person's own edits.
     pub fn commit(&mut self, message: &str) -> anyhow::Result<Vec<String>> {
         let held_back = |path: &String| is_secret(path) || self.marker.foreign.contains(path);
         let mut paths = self.repo.uncommitted()?;
         if let Some(output) = &self.marker.handed_over {
             paths.remove(&format!("{}{}", self.repo.prefix, output.path));
         }
-        let (mut held, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(held_back);
-        held.extend(
-            self.repo
-                .untracked()
-                .args(["--exclude-standard"])
-                .records()?
-                .into_iter()
-                .filter(|path| path.ends_with('/')),
-        );
+        let (held, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(held_back);
         self.marker.left_at = Some(self.commit_paths(&paths, message, &self.identity()?)?);
         self.marker.write(&self.repo.git_dir)?;
         Ok(held)
     }
 
-    /// The commit that the run left, if it has every one of `changes`. It lacks those to files that git ignores.
-    pub fn commit_holding(&self, changes: &[FileChange]) -> Option<String> {
-        let Self { repo, marker } = self;
-        let committed = BTreeSet::from_iter(repo.committed_since(&marker.base).ok()?);
-        let has_all = changes.iter().all(|change| committed.contains(&format!("{}{}", repo.prefix, change.path)));
-        marker.left_at.clone().filter(|_| has_all)
+    /// The files of `changes` that the branch lacks, as it does those that git ignores or another repository holds.
+    pub fn missing_from_branch(&self, changes: &[FileChange]) -> anyhow::Result<Vec<String>> {
+        let committed = BTreeSet::from_iter(self.repo.committed_since(&self.marker.base)?);
+        Ok(self.paths_of(changes).filter(|path| !committed.contains(path)).collect())
+    }
+
+    fn paths_of(&self, changes: &[FileChange]) -> impl Iterator<Item = String> {
+        changes.iter().map(|change| format!("{}{}", self.repo.prefix, change.path))
+    }
+
+    /// Where the branch was when the run left.
+    pub fn left_at(&self) -> Option<&str> {
+        self.marker.left_at.as_deref()
+    }
+
+    /// Commits an undo that was made in the worktree at `path`, so that its branch no longer holds the work.
+    pub fn commit_undo(path: &Path, changes: &[FileChange], message: &str) -> anyhow::Result<()> {
+        // A run that is at work there commits everything when it leaves.
+        let Some(mut checkout) = Self::at(path)?.filter(|it| it.left_at().is_some()) else { return Ok(()) };
+        let (dirty, foreign) = (checkout.repo.uncommitted()?, &checkout.marker.foreign);
+        let paths =
+            checkout.paths_of(changes).filter(|it| dirty.contains(it) && !foreign.contains(it) && !is_secret(it));
+        checkout.marker.left_at =
+            Some(checkout.commit_paths(&Vec::from_iter(paths), message, &checkout.identity()?)?);
+        checkout.marker.write(&checkout.repo.git_dir)
     }
 
     /// Commits the user's uncommitted work. The same files give the same commit, in any clone and at any time.
@@ -247,7 +258,7 @@ impl Checkout {
         discard(&self.repo, Some(&self.marker.branch))
     }
 
-    fn unmerged(&self, merged: &[FileChange]) -> anyhow::Result<Vec<String>> {
+    pub(super) fn unmerged(&self, merged: &[FileChange]) -> anyhow::Result<Vec<String>> {
         let Self { repo, marker } = self;
         let tips = [repo.resolve("HEAD")?, repo.resolve(&format!("refs/heads/{}", marker.branch))?];
         if tips.iter().any(|tip| *tip != marker.left_at) {

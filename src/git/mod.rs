@@ -1,6 +1,7 @@
 //! Worktrees for agents, and finding what a command changed. Nothing here writes the user's index, stash or branches.
 
 mod binary;
+mod by_hand;
 mod checkout;
 mod include;
 mod private;
@@ -11,9 +12,10 @@ mod site;
 mod tracker;
 
 pub use binary::binary_patch;
+pub use by_hand::MergedByHand;
 pub use checkout::Checkout;
-pub use private::{holds_worktrees, tidy};
+pub use private::{holds_work, tidy};
 pub use publish::publish;
-pub use repo::{Repo, commits_since};
+pub use repo::Repo;
 pub use site::{Opened, Site, check_name};
 pub use tracker::Tracker;

@@ -21,8 +21,12 @@ pub fn tidy(family_dir: &Path, receipt: &Receipt) -> Option<String> {
     Some(format!("kept the worktree {}: {error:#}", receipt.path.display()))
 }
 
-/// Whether any of a family's private worktrees is left. One is only while it holds something that was never merged.
-pub fn holds_worktrees(family_dir: &Path) -> bool {
+/// Whether a family has a private worktree left that holds more than one of the `merged` receipts.
+pub fn holds_work(family_dir: &Path, merged: &[Receipt]) -> bool {
+    let is_spent = |checkout: &Checkout| {
+        let receipt = merged.iter().find(|receipt| receipt.path == checkout.workspace());
+        receipt.is_some_and(|receipt| checkout.unmerged(&receipt.changes).is_ok_and(|left| left.is_empty()))
+    };
     let mut folders = private_worktrees(family_dir).read_dir().into_iter().flatten().flatten();
-    folders.any(|folder| matches!(Checkout::at(&folder.path()), Ok(Some(_))))
+    folders.any(|folder| matches!(Checkout::at(&folder.path()), Ok(Some(checkout)) if !is_spent(&checkout)))
 }

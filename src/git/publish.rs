@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, bail};
 use serde::Serialize;
 
-use super::checkout::SNAPSHOT_TRAILER;
+use super::checkout::{Checkout, SNAPSHOT_TRAILER};
 use super::repo::Repo;
 use crate::problem::{Problem, suggest};
 
@@ -43,6 +43,7 @@ pub fn publish(named: Option<&Path>, remote: Option<&str>) -> anyhow::Result<Pub
         let cause = format!("the branch {branch} starts from your uncommitted work, which omni never publishes");
         bail!(Problem::new(cause).fix("`omni merge` its run and commit the result, or run with `--worktree NAME`"));
     }
+    let repo = Checkout::at(&folder)?.map_or(repo, |made_by_omni| made_by_omni.repo);
     let (remote, url) = destination(&repo, &branch, remote)?;
     let url = without_credentials(url);
     let push = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", &remote];

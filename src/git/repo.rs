@@ -1,6 +1,6 @@
 //! Finding a repository, and running git on it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -94,12 +94,6 @@ impl Repo {
         folder.lock().with_context(|| format!("cannot lock {}", self.common.display()))?;
         Ok(Lock(folder))
     }
-}
-
-/// The commits that the checkout around `workspace` has and `base` lacks.
-pub fn commits_since(workspace: &Path, base: &str) -> anyhow::Result<HashSet<String>> {
-    let repo = Repo::discover(workspace)?.context("there is no repository")?;
-    Ok(repo.git(["rev-list", "HEAD", "--not", base, "--"]).text()?.lines().map(str::to_owned).collect())
 }
 
 pub(super) struct Lock(File);

@@ -82,9 +82,14 @@ impl Tracker {
         let rules_changed = suspects.iter().any(|(path, _)| Path::new(path).ends_with(".gitignore"));
         let root = self.tree.root();
         let has_own_rules = |path: &str| checkout_around(&root.join(path)).is_some_and(|top| top != self.repo.top);
-        let is_uncovered =
-            |path: &str| !self.files.contains_key(path) && self.is_old(path) && (rules_changed || has_own_rules(path));
-        let uncovered = suspects.extract_if(.., |(path, _)| is_uncovered(path)).collect();
+        // A file that was moved is old too, but was known under another name.
+        let moved: HashSet<u64> =
+            suspects.iter().filter_map(|(path, _)| Some(self.files.get(path)?.stamp?.inode)).collect();
+        let is_uncovered = |(path, stamp): &mut (String, Option<Stamp>)| {
+            let is_known = self.files.contains_key(path) || stamp.is_some_and(|stamp| moved.contains(&stamp.inode));
+            !is_known && self.is_old(path) && (rules_changed || has_own_rules(path))
+        };
+        let uncovered = suspects.extract_if(.., is_uncovered).collect();
         self.learn(uncovered, looked)?;
         suspects.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let from_git = self.fetch(suspects.iter().map(|(path, _)| path.as_str()), blobs)?;

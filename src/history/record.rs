@@ -83,7 +83,15 @@ impl<'a> Record<'a> {
 
     /// Whether `run`, or a run below it, called for a command.
     pub fn ran_commands(&self, run: RunId) -> bool {
-        self.runs.iter().any(|(id, below)| below.ran_commands && self.lineage(*id).any(|above| above == run))
+        self.any_within(run, |it| it.ran_commands)
+    }
+
+    pub fn has_receipts_below(&self, run: RunId) -> bool {
+        self.any_within(run, |it| it.receipt.is_some())
+    }
+
+    fn any_within(&self, run: RunId, test: impl Fn(&Run<'_>) -> bool) -> bool {
+        self.runs.iter().any(|(id, below)| test(below) && self.lineage(*id).any(|above| above == run))
     }
 
     /// Where `run` works.

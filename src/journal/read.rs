@@ -14,7 +14,6 @@ use crate::change::FileChange;
 use crate::event::{Entry, Event, Finish, Start};
 use crate::id::{ApprovalId, Digest, RunId};
 use crate::state::RunState;
-use crate::tree;
 
 /// A place in the journal. Later entries have greater ones, and all are above 0.
 pub type Position = i64;
@@ -112,10 +111,9 @@ impl Journal {
         }
     }
 
-    /// The newest top-level run in `workspace` or else, within a repository, in the nearest folder above it that has one.
+    /// The newest top-level run of a workspace.
     pub fn last_in(&self, workspace: &Path) -> Result<Option<RunId>> {
-        let newest = tree::up_to_repository(workspace).map(|folder| Ok(self.families(Some(folder), 1)?.pop()));
-        newest.filter_map(Result::transpose).next().transpose()
+        Ok(self.families(Some(workspace), 1)?.pop())
     }
 
     /// The unfinished families in which a person has been asked something, oldest first.

@@ -100,7 +100,7 @@ impl Fault {
         use ErrorKind::{Fatal, Transient};
         let (kind, cause, fix) = match self {
             Self::Refused(refusal) => return explain_refusal(refusal, address),
-            Self::Unreachable(_) => (Transient, Cause::Unreachable, "; check `base_url`, the server and any proxy"),
+            Self::Unreachable(_) => (Transient, Cause::Unreachable, "; check the server, its address and any proxy"),
             Self::OutOfFiles => (Transient, Cause::OutOfFiles, "; raise `ulimit -n`"),
             Self::Broken(_) => (Transient, Cause::Other, ""),
             Self::Stalled(_) | Self::Idle(_) => {

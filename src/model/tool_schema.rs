@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
-pub fn portable(parameters: &Value) -> Value {
+pub fn portable(parameters: &Value, for_claude: bool) -> Value {
     let mut schema = parameters.as_object().cloned().unwrap_or_default();
     schema.shift_remove("$schema");
     if let Some(Value::Object(target)) = referent(parameters, parameters) {
@@ -16,7 +16,9 @@ pub fn portable(parameters: &Value) -> Value {
         }
     }
     flatten(&mut schema, parameters);
-    describe_odd_fields(&mut schema);
+    if for_claude {
+        describe_odd_fields(&mut schema);
+    }
     schema.insert("type".into(), "object".into());
     schema.entry("properties").or_insert_with(|| json!({}));
     let mut schema = Value::Object(schema);

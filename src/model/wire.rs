@@ -34,6 +34,8 @@ const SMALLEST_RESPONSE: u64 = 16;
 pub struct Wire {
     model: DynModel<Completion>,
     provider: Provider,
+    /// Whoever serves it.
+    is_claude: bool,
     /// Tells this model from every other, so that reasoning data only goes back to its maker.
     pub maker: Digest,
     pub window: u64,
@@ -92,6 +94,7 @@ impl Wire {
         Self {
             model,
             provider: config.provider,
+            is_claude: name.contains("claude"),
             maker: Digest::of(json!([config.provider, config.base_url, name]).to_string().as_bytes()),
             window,
             max_output,
@@ -122,7 +125,11 @@ impl Wire {
         request.tools = (prompt.tools.iter())
             .filter_map(|tool| {
                 let name = ToolName::new(&tool.name).ok()?;
-                Some(ToolDefinition::new(name, &tool.description, tool_schema::portable(&tool.parameters)))
+                Some(ToolDefinition::new(
+                    name,
+                    &tool.description,
+                    tool_schema::portable(&tool.parameters, self.is_claude),
+                ))
             })
             .collect();
         Ok(self.model.stream(request)?)

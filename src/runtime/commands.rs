@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::family::{Family, Settings};
 use super::worktree;
-use crate::builtin::SPAWN;
+use crate::builtin::{EXECUTE, FILE_TOOLS, SPAWN};
 use crate::event::{Decision, End, Event, Job, Sender};
 use crate::id::{ApprovalId, RunId};
 use crate::journal::{Command, Durability, Journal};
@@ -52,9 +52,12 @@ fn check_arguments(journal: &Journal, run: &RunState, tool: &str, arguments: &Va
     let Some(setup) = &run.setup else { return Ok(()) };
     let offered: Vec<ToolSpec> = serde_json::from_slice(&journal.blob(run.start.family, setup.tools)?)?;
     let Some(ToolSpec { parameters, .. }) = offered.iter().find(|spec| spec.name == tool) else { return Ok(()) };
-    let schema = if tool == SPAWN { &parameters["properties"]["subagents"]["items"] } else { parameters };
+    let mut schema = if tool == SPAWN { &parameters["properties"]["subagents"]["items"] } else { parameters }.clone();
+    if FILE_TOOLS.contains(&tool) || tool == EXECUTE {
+        schema["additionalProperties"] = false.into();
+    }
     // A server's schema that omni cannot read is for that server to enforce.
-    let checked = Validator::new(schema).map_or(Ok(()), |validator| validator.check(arguments));
+    let checked = Validator::new(&schema).map_or(Ok(()), |validator| validator.check(arguments));
     let refusal = |why| Problem::new(format!("those arguments do not suit {tool}: {why}")).fix("give them whole");
     Ok(checked.map_err(refusal)?)
 }

@@ -92,10 +92,12 @@ struct RecordedTeam {
     team: Team,
 }
 
-/// The team that `run` was started with, as it was recorded.
+/// The team that `run` was started with, with its paths where its workspace is now.
 pub fn recorded_team(journal: &Journal, run: RunId) -> Result<Team> {
     let start = journal.start_of(run)?.with_context(|| format!("there is no run {run}"))?;
-    Ok(serde_json::from_slice::<RecordedTeam>(&journal.blob(start.family, start.team)?)?.team)
+    let RecordedTeam { workspace, mut team } = serde_json::from_slice(&journal.blob(start.family, start.team)?)?;
+    team.relocate(&workspace, &journal.workspace_of(start.family)?);
+    Ok(team)
 }
 
 impl Family {

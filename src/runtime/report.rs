@@ -1,20 +1,19 @@
 //! Reads where a run stands from the journal.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::{context, map};
 use crate::config::Role;
 use crate::event::{Job, now};
-use crate::git;
+use crate::git::MergedByHand;
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::Problem;
 use crate::view::coverage::{Coverage, LedgerRow};
 use crate::view::messages::{self, Message};
-use crate::view::status::{Report, Tally, Unmerged};
+use crate::view::status::{Report, Tally};
 use crate::view::trace::{self, Trace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +41,8 @@ pub fn report(journal: &Journal, run: RunId, detail: Detail) -> Result<Report> {
         report.duration_ms = now().saturating_sub(report.started_at_ms);
     }
     let workspace = journal.workspace_of(family)?;
-    drop_merged_with_git(&mut report.unmerged, &workspace);
+    let mut by_hand = MergedByHand::within(&workspace);
+    report.unmerged.retain(|work| !by_hand.has(&work.base, work.commit.as_deref()));
     report.workspace = workspace.to_string_lossy().into_owned();
     if let Some(items) = map {
         let items = journal.blob(family, items)?;
@@ -56,21 +56,11 @@ pub fn report(journal: &Journal, run: RunId, detail: Detail) -> Result<Report> {
     Ok(report)
 }
 
-/// A person may have merged a worktree's branch themselves. If git cannot tell, the work stays unmerged.
-fn drop_merged_with_git(unmerged: &mut Vec<Unmerged>, workspace: &Path) {
-    let mut since = HashMap::new();
-    unmerged.retain(|Unmerged { base, commit, .. }| {
-        let Some(commit) = commit else { return true };
-        let listed = || git::commits_since(workspace, base).unwrap_or_default();
-        !since.entry(base.clone()).or_insert_with(listed).contains(commit)
-    });
-}
-
 /// The whole family of `run`.
 pub fn trace(journal: &Journal, run: RunId) -> Result<Trace> {
     let family = journal.family_of(run)?;
     let driven = journal.is_driven(family)?;
-    let mut trace = trace::json(&journal.family_entries(family)?, driven);
+    let mut trace = trace::json(&journal.family_entries(family)?, driven.then(now));
     if journal.start_of(family)?.is_some_and(|start| matches!(start.request.job, Job::Map(_))) {
         trace.map = report(journal, family, Detail::Whole)?.map;
     }

@@ -1,5 +1,6 @@
 //! A run's own worktree: entering it, and leaving it with a receipt.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -96,17 +97,7 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
     if let Some((outer, succeeded)) = lead {
         hand_over_output(family, run, &mut checkout, &mut changes, outer, succeeded)?;
     }
-    let mut commit = None;
-    match checkout.commit(&commit_message(&run.start)) {
-        Ok(held) if held.is_empty() => commit = checkout.commit_holding(&changes),
-        Ok(held) => tell(format!(
-            "not committed on {}, being secret, your own or another repository: {}",
-            checkout.branch(),
-            history::listed(&held)
-        )),
-        Err(error) => tell(format!("the work in {} is not committed: {error:#}", checkout.workspace().display())),
-    }
-
+    let commit = commit(&mut checkout, &run.start, &changes).map_err(tell).ok().flatten();
     let store = |diff: String| place.workspace.store_result(&format!("{}.diff", run.id.short()), &diff);
     let diff_path = if changes.is_empty() { None } else { Some(store(diff_for_agents(&changes, run)?)?) };
     let (branch, base) = (checkout.branch().to_owned(), checkout.base().to_owned());
@@ -115,6 +106,19 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
         git::tidy(&family.journal.family_dir(family.id), &receipt).map(tell);
     }
     Ok(receipt)
+}
+
+/// Gives the commit if it holds all of the run's work, and otherwise what to tell the person.
+fn commit(checkout: &mut Checkout, start: &event::Start, changes: &[FileChange]) -> Result<Option<String>, String> {
+    let folder = checkout.workspace();
+    let failed = |error| format!("the work in {} is not committed: {error:#}", folder.display());
+    let mut left_out = BTreeSet::from_iter(checkout.commit(&commit_message(start)).map_err(failed)?);
+    left_out.extend(checkout.missing_from_branch(changes).map_err(failed)?);
+    if left_out.is_empty() {
+        return Ok(checkout.left_at().map(str::to_owned));
+    }
+    let (branch, files) = (checkout.branch(), history::listed(&Vec::from_iter(left_out)));
+    Err(format!("not committed on {branch}, being secret, ignored, your own or in another repository: {files}"))
 }
 
 /// Copies a worker's output file to its lead, after which it is not part of the work to merge.

@@ -26,9 +26,9 @@ use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::{Problem, explain};
 use crate::runtime::{self, ApprovalMode, Detail, Launch, Resumption, Settings, Task, seconds};
-use crate::ui;
 use crate::usage::Budget;
 use crate::view::status::Report;
+use crate::{otlp, ui};
 
 /// How long clients have to hear that their runs were stopped.
 const FAREWELL: Duration = Duration::from_millis(500);
@@ -190,7 +190,7 @@ impl Host {
             Ok(report) => ui::closing(&report),
             Err(error) => ui::note(&format!("run {} stopped: {}", id.short(), explain(&error))),
         }
-        ui::export_spans(|| journal.family_entries(id)).await;
+        otlp::export_spans(|| journal.family_entries(id)).await;
     }
 }
 

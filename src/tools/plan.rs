@@ -80,6 +80,11 @@ impl Plan {
         }
     }
 
+    /// Whether it is a change to files that can only fail as things stand.
+    pub fn is_futile(&self, blobs: &dyn Blobs) -> bool {
+        matches!(&self.work, Work::Change(change) if !change.is_possible(blobs))
+    }
+
     /// Applies the call's own timeout. Dropping the future ends its processes. An error is always the permit's.
     pub async fn execute(self, permit: Arc<dyn Permit>) -> anyhow::Result<ToolResult> {
         match self.work {

@@ -70,8 +70,7 @@ pub fn next_steps(report: &Report) {
 fn commands(report: &Report) -> Vec<String> {
     let root = report.root_run_id.short();
     let command = |purpose: &str, arguments: String| format!("{purpose}: {}", bold(&format!("omni {arguments}")));
-    let is_incomplete_map =
-        report.agent_id == "map" && report.termination_reason == Some(TerminationReason::Incomplete);
+    let is_incomplete_map = report.kind == "map" && report.termination_reason == Some(TerminationReason::Incomplete);
     match (report.status, &report.budget) {
         (Status::AwaitingApproval, _) => {
             let mut lines = listed(report.approvals.iter().map(|asked| {

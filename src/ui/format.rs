@@ -66,7 +66,14 @@ pub(super) fn model(name: &str, effort: Option<&str>) -> String {
 }
 
 pub(super) fn amount(meter: Meter, amount: f64) -> String {
-    if meter == Meter::ModelCostUsd { cost(Some(amount)) } else { format!("{amount:.0}") }
+    match meter {
+        // Rounded to cents, a small budget would look spent while it is not.
+        Meter::ModelCostUsd if (0.01..1.0).contains(&amount) && format!("{amount:.3}") != format!("{amount:.2}0") => {
+            format!("${amount:.3}")
+        }
+        Meter::ModelCostUsd => cost(Some(amount)),
+        _ => format!("{amount:.0}"),
+    }
 }
 
 pub(super) fn shortfall(&Shortfall { meter, limit, spent, needed }: &Shortfall) -> String {

@@ -11,7 +11,7 @@ mod keyboard;
 mod lines;
 mod log;
 mod markdown;
-mod otlp;
+
 mod output;
 mod printer;
 mod prompt;
@@ -25,7 +25,7 @@ pub use approval::approval_lines;
 pub use closing::{closing, next_steps};
 pub use format::{cost, count, elapsed, tokens};
 pub use frontend::{Mode, Ui, map_row, restore_terminal};
-pub use otlp::export_spans;
+
 pub use output::{answer, at_terminal, error, json, note, out, table};
 pub use prompt::confirm;
 pub use screen::check_stdout;

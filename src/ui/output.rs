@@ -73,11 +73,14 @@ pub fn table(header: &[&str], rows: &[Vec<String>]) {
     let rows: Vec<Vec<String>> = std::iter::once(header).chain(cells).collect();
     let mut widths = text::column_widths(&rows);
     if let Some((_, columns)) = Stream::Out.size() {
-        // Long text gives way first, and then whole columns from the right. An id or a figure is never cut.
-        while widths.iter().map(|width| width + 2).sum::<usize>() > columns + 2 && widths.len() > 1 {
-            match widths.iter_mut().max().filter(|widest| **widest > NARROWEST_TEXT) {
-                Some(widest) => *widest -= 1,
-                None => _ = widths.pop(),
+        // Long text gives way first, and then whole columns before the last. An id or a figure is never cut.
+        while widths.iter().filter(|width| **width > 0).map(|width| width + 2).sum::<usize>() > columns + 2 {
+            if let Some(widest) = widths.iter_mut().max().filter(|widest| **widest > NARROWEST_TEXT) {
+                *widest -= 1;
+            } else if let Some(spared) = widths.iter_mut().skip(1).rev().skip(1).find(|width| **width > 0) {
+                *spared = 0;
+            } else {
+                break;
             }
         }
     }

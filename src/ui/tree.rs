@@ -176,9 +176,14 @@ fn outcome(member: &Member) -> Vec<String> {
         let files = count(receipt.changed_files.len(), "file");
         let branch = receipt.branch.map(|branch| format!("branch {branch}, {files} changed"));
         let verify = receipt.verify.map(|ran| format!("verify {}", if ran.passed { "passed" } else { "failed" }));
-        let fate = if member.state.undone { "undone" } else { "merged" };
-        let parts = [branch, verify, member.state.merged.then(|| fate.to_owned())];
+        let parts = [branch, verify, (member.state.merged && !member.state.undone).then(|| "merged".to_owned())];
         dim(&one_line(&format!("receipt: {}", joined(parts.into_iter().flatten(), ", "))))
     });
-    member.failure().map(|failure| red(&one_line(&failure.error))).into_iter().chain(receipt).collect()
+    member
+        .failure()
+        .map(|failure| red(&one_line(&failure.error)))
+        .into_iter()
+        .chain(receipt)
+        .chain(member.state.undone.then(|| dim("undone")))
+        .collect()
 }

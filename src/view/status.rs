@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::coverage::Coverage;
 use super::trace::Labels;
-use crate::event::{Approval, End, Finish, Millis, Pause, TerminationReason};
+use crate::event::{Approval, End, Finish, Job, Millis, Pause, TerminationReason};
 use crate::id::{ApprovalId, RunId};
 use crate::state::{RunState, Status};
 use crate::usage::{Shortfall, Usage};
@@ -30,6 +30,8 @@ pub struct Report {
     pub root_run_id: RunId,
     /// The agent's name.
     pub agent_id: String,
+    /// `agent`, `map` or `program`.
+    pub kind: &'static str,
     /// The folder that its family works in.
     pub workspace: String,
     /// Where it stands.
@@ -170,7 +172,7 @@ impl Unmerged {
         Some(Self {
             run_id: state.id,
             agent_id: state.start.name.clone(),
-            label: Labels::default().of(state).to_owned(),
+            label: state.start.name.clone(),
             branch: receipt.branch.clone(),
             base: receipt.base.clone(),
             commit: receipt.commit.clone(),
@@ -282,6 +284,11 @@ impl Report {
             chat_id: start.chat,
             root_run_id: start.family,
             agent_id: start.name.clone(),
+            kind: match start.request.job {
+                Job::Agent { .. } => "agent",
+                Job::Map(_) => "map",
+                Job::Program { .. } => "program",
+            },
             workspace: String::new(),
             status: end.map_or(Status::Working, Status::of_end),
             termination_reason: failure.and_then(|failure| failure.reason),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::stored::Stored;
 use crate::change::{Blobs, FileChange};
 use crate::event::Receipt;
+use crate::git::MergedByHand;
 use crate::state::RunState;
 use crate::view::status::{Unmerged, objection};
 
@@ -19,7 +20,9 @@ impl Stored {
         if worktree.name.is_none() || own.base == worktree.head {
             return Ok(found);
         }
-        for family in self.journal.families(Some(&self.journal.workspace_of(self.family)?), u32::MAX)? {
+        let workspace = self.journal.workspace_of(self.family)?;
+        let mut by_hand = MergedByHand::within(&workspace);
+        for family in self.journal.families(Some(&workspace), u32::MAX)? {
             let mut here = Vec::new();
             self.journal.outline(family, |other| {
                 if other.started_at < run.started_at && receipt(&other).is_some_and(|it| it.path == own.path) {
@@ -27,7 +30,10 @@ impl Stored {
                 }
             })?;
             let has_first = here.iter().filter_map(receipt).any(|it| it.base == worktree.head);
-            found.extend(here.into_iter().filter(|other| Unmerged::of(other).is_some()));
+            found
+                .extend(here.into_iter().filter(|other| {
+                    Unmerged::of(other).is_some_and(|it| !by_hand.has(&it.base, it.commit.as_deref()))
+                }));
             if has_first {
                 break;
             }

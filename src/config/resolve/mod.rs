@@ -94,6 +94,7 @@ impl Resolver<'_> {
             found: false,
             named: source.file.is_some(),
             chosen_model: source.model.clone(),
+            model_from_variable: source.model.is_some() && source.model == super::chosen_model(None),
             lead: lead.clone(),
             agents,
             tools,

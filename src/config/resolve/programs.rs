@@ -107,6 +107,7 @@ impl Resolver<'_> {
             let file = Some(self.path(word)).filter(|file| (index > 0 || word.contains('/')) && file.is_file());
             if let Some(file) = file.map(|file| file.components().collect::<PathBuf>()) {
                 self.protect(&file);
+                self.mentions.add(&file.to_string_lossy(), place);
                 words.push(file.to_string_lossy().into_owned());
                 scripts.extend(is_script(&file).then_some(file));
             } else if index == 0 && word.contains('/') && !word.contains("${") {

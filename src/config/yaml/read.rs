@@ -28,6 +28,7 @@ enum Kind {
     Invalid(String),
 }
 
+pub const UNREADABLE: &str = "cannot be read from the environment";
 const A_LIST: &str = "a list";
 const A_MAPPING: &str = "a mapping";
 const TEXT: &str = "text";
@@ -56,6 +57,9 @@ impl Mistake {
                 (format!("unknown {kind} `{name:.80}`"), suggest(&name, known.iter().copied()))
             }
             Kind::Missing(name) => (format!("{subject} has no `{name}`"), format!("add `{name}:`")),
+            Kind::Invalid(why) if why.starts_with(UNREADABLE) => {
+                (format!("{subject} {why}"), "export it, or give a default, as in `${VAR:-5}`".to_owned())
+            }
             Kind::Invalid(why) => (format!("{subject} {why}"), format!("change the value of {key}")),
             Kind::MustBe(what) => {
                 let fix = match what.as_str() {

@@ -10,6 +10,7 @@ use serde::de::{self, IntoDeserializer, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::read::UNREADABLE;
 use crate::config::Template;
 
 /// A whole number in a range.
@@ -36,7 +37,7 @@ pub enum Either<S, T> {
 fn with_variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::String(text) if text.contains("${") => {
-            let text = Template(text).expand().map_err(|why| de::Error::custom(format!("cannot be read: {why}")))?;
+            let text = Template(text).expand().map_err(|why| de::Error::custom(format!("{UNREADABLE}: {why}")))?;
             Ok(text.trim().parse().map_or(Value::String(text), Value::Number))
         }
         value => Ok(value),

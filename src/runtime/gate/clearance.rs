@@ -39,7 +39,9 @@ impl AgentRun<'_> {
                 && decision.approved
                 && decision.arguments.is_none()
                 && actions.contains(&approval.action)
-                && !approval.preview.covers(&effect.show(part, arguments, active.family.log()).await.1)
+                && let Effect::Tool(plan) = effect
+                && !approval.preview.covers(&plan.preview(active.family.log()).await)
+                && !plan.is_futile(active.family.log())
             {
                 outdated = recorded.take().map(|(approval, _)| approval.id);
             }

@@ -42,6 +42,7 @@ impl Teams {
         let own = &self.own;
         let real = |file: &PathBuf| file.canonicalize().ok();
         let file = file.filter(|file| real(file).is_none() || real(file) != own.team.file.as_ref().and_then(real));
+        let model = model.filter(|model| file.is_some() || Some(model) != own.team.chosen_model.as_ref());
         let without_workers = for_map && file.is_none() && own.team.file.is_none();
         let variant = Variant { file, model, without_workers };
         if variant == Variant::default() {

@@ -45,14 +45,23 @@ impl Change {
 
     pub fn preview(&self, blobs: &dyn Blobs) -> Preview {
         let summary = self.summary.clone();
-        let diff = self.work_out(blobs).ok().and_then(|(steps, _)| {
-            history::unified(&steps.iter().map(|step| step.record(blobs)).collect::<Vec<_>>(), blobs).ok()
-        });
         // The arguments are shown instead of a diff that cannot be made now, or that would not show the new text.
-        match diff.filter(|diff| self.places.len() > 1 || !diff.contains("\nBinary files ")) {
-            Some(unified) => Preview::Diff { summary, unified },
-            None => Preview::Call { summary },
+        let Ok((steps, _)) = self.work_out(blobs) else { return Preview::Call { summary } };
+        let changes: Vec<_> = steps.iter().map(|step| step.record(blobs)).collect();
+        match history::unified(&changes, blobs) {
+            Ok(unified) if self.places.len() > 1 || !unified.contains("\nBinary files ") => {
+                Preview::Diff { summary, unified }
+            }
+            // The digest ties an approval to the file as it is now.
+            _ => match changes.first().and_then(|change| change.before) {
+                Some(old) => Preview::Call { summary: format!("{summary} (digest {:.8})", old.contents.to_string()) },
+                None => Preview::Call { summary },
+            },
         }
+    }
+
+    pub fn is_possible(&self, blobs: &dyn Blobs) -> bool {
+        self.work_out(blobs).is_ok()
     }
 
     pub async fn make(self, permit: Arc<dyn Permit>) -> anyhow::Result<ToolResult> {

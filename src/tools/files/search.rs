@@ -23,7 +23,7 @@ use crate::tools::blocking::SLOW;
 use crate::tools::place::{Area, Place, join};
 use crate::tools::plan::within;
 use crate::tools::{Permit, Plan};
-use crate::tree::{is_checkout, is_out_of_descriptors, patiently};
+use crate::tree::{checkout_around, is_out_of_descriptors, patiently};
 
 const MAX_PATHS: usize = 500;
 const MAX_MATCHES: usize = 200;
@@ -136,7 +136,7 @@ impl Search {
         let mut walk = WalkBuilder::new(&base);
         walk.standard_filters(self.place.area == Area::Workspace).hidden(false).current_dir(root);
         // In a repository, the ignore files of the folders above it must not count.
-        walk.require_git(root.ancestors().any(is_checkout));
+        walk.require_git(checkout_around(root).is_some());
         walk.filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             entry.file_name() != ".git" && !(is_folder && hidden.as_deref() == Some(entry.path()))

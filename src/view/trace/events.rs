@@ -33,33 +33,116 @@ pub struct TraceEvent {
 #[serde(tag = "type", rename_all = "snake_case")]
 #[allow(missing_docs, reason = "docs/traces.md lists them")]
 pub enum Kind {
-    RunStart { parent_run_id: Option<RunId>, task: Arc<str>, profile: Option<String> },
-    RunAdmitted { model: String, reasoning_effort: Option<&'static str>, max_steps: u32 },
-    Message { from: &'static str, text: Arc<str> },
-    ModelRequest { step: u32 },
-    ModelReply { step: u32, text: String, tool_calls: usize, usage: Usage },
-    ModelError { error: String },
-    Compaction { dropped_turns: usize },
-    ApprovalRequest { approval_id: ApprovalId, capability: &'static str, tool_name: String, arguments: Value },
-    ApprovalDecision { approval_id: ApprovalId, approved: bool, approver: String, note: Option<String> },
-    Grant { capability: &'static str, approver: String },
-    ToolCall { call_id: String, tool_name: String, arguments: Value, allowed_by: String },
-    ToolResult { call_id: String, tool_name: String, outcome: Outcome, result: Arc<str> },
-    FilesChanged { paths: Vec<String> },
-    Worktree { branch: String, base: String },
-    Verify { command: String, passed: bool, output: String },
+    RunStart {
+        parent_run_id: Option<RunId>,
+        task: Arc<str>,
+        profile: Option<String>,
+    },
+    RunAdmitted {
+        model: String,
+        reasoning_effort: Option<&'static str>,
+        max_steps: u32,
+    },
+    Message {
+        from: &'static str,
+        text: Arc<str>,
+    },
+    ModelRequest {
+        step: u32,
+    },
+    ModelReply {
+        step: u32,
+        text: String,
+        tool_calls: usize,
+        usage: Usage,
+    },
+    ModelError {
+        error: String,
+    },
+    Compaction {
+        dropped_turns: usize,
+    },
+    ApprovalRequest {
+        approval_id: ApprovalId,
+        capability: &'static str,
+        tool_name: String,
+        arguments: Value,
+    },
+    ApprovalDecision {
+        approval_id: ApprovalId,
+        approved: bool,
+        approver: String,
+        note: Option<String>,
+        arguments: Option<Value>,
+    },
+    Grant {
+        capability: &'static str,
+        approver: String,
+    },
+    ToolCall {
+        call_id: String,
+        tool_name: String,
+        arguments: Value,
+        allowed_by: String,
+    },
+    ToolResult {
+        call_id: String,
+        tool_name: String,
+        outcome: Outcome,
+        result: Arc<str>,
+    },
+    FilesChanged {
+        paths: Vec<String>,
+    },
+    Worktree {
+        branch: String,
+        base: String,
+    },
+    Verify {
+        command: String,
+        passed: bool,
+        output: String,
+    },
     Merge,
-    Undo { paths: Vec<String> },
+    Undo {
+        paths: Vec<String>,
+    },
     Discard,
-    Retry { error: String },
-    Pause { reason: &'static str },
+    Retry {
+        error: String,
+    },
+    Pause {
+        reason: &'static str,
+    },
     Resume,
-    Budget { limits: Budget },
-    Tasks { board: String, rows: Vec<Value> },
-    RunEnd { status: Status, termination_reason: Option<TerminationReason>, error: Option<String>, usage: Usage },
-    SubagentSpawn { child_run_id: RunId, child_agent_id: Arc<str>, profile: Option<String> },
-    SubagentResult { child_run_id: RunId, child_agent_id: Arc<str>, response: String },
-    SubagentError { child_run_id: RunId, child_agent_id: Arc<str>, error: String },
+    Budget {
+        limits: Budget,
+    },
+    Tasks {
+        board: String,
+        rows: Vec<Value>,
+    },
+    RunEnd {
+        status: Status,
+        termination_reason: Option<TerminationReason>,
+        error: Option<String>,
+        usage: Usage,
+    },
+    SubagentSpawn {
+        child_run_id: RunId,
+        child_agent_id: Arc<str>,
+        profile: Option<String>,
+    },
+    SubagentResult {
+        child_run_id: RunId,
+        child_agent_id: Arc<str>,
+        response: String,
+    },
+    SubagentError {
+        child_run_id: RunId,
+        child_agent_id: Arc<str>,
+        error: String,
+    },
 }
 
 /// Turns a family's entries, given in order, into public events.
@@ -75,22 +158,30 @@ struct Known {
     /// The latest reply, which the calls under way belong to.
     reply: Option<Arc<Reply>>,
     driven_before: bool,
+    /// It may have work to merge or undo after its end.
+    has_work: bool,
 }
 
 impl Narrator {
     /// Goes on from a stored run, whose earlier entries will not be told.
     pub fn attach(&mut self, state: &RunState) {
         let reply = state.all_steps().next_back().map(|step| step.reply.clone());
-        self.runs
-            .insert(state.id, Known { steps: state.steps, reply, driven_before: true, ..Known::new(&state.start) });
+        self.runs.insert(
+            state.id,
+            Known { steps: state.steps, reply, driven_before: true, has_work: true, ..Known::new(&state.start) },
+        );
     }
 
     /// A child's start and end are events of its parent's too. Some entries are no event at all.
     pub fn tell(&mut self, &Entry { run, at, ref event }: &Entry) -> Vec<TraceEvent> {
         if let Event::Started(start) = event {
             self.runs.insert(run, Known::new(start));
+            start.parent.and_then(|parent| self.runs.get_mut(&parent)).into_iter().for_each(|it| it.has_work = true);
         }
         let Some(known) = self.runs.get_mut(&run) else { return Vec::new() };
+        known.has_work |= matches!(event, Event::WorktreeCreated(_) | Event::FilesChanged { .. });
+        let is_done_with =
+            !known.has_work && matches!(event, Event::Finished(finish) if matches!(finish.end, End::Succeeded { .. }));
         let mut kinds = [Some(run).zip(known.describe(event)), known.parent.zip(known.report(run, event))];
         if let Event::Started(_) = event {
             kinds.reverse();
@@ -98,8 +189,8 @@ impl Narrator {
         let name = |run_id| Some(self.runs.get(&run_id)?.name.clone());
         let told = |(run_id, kind)| Some(TraceEvent { kind, run_id, agent_id: name(run_id)?, at_ms: at });
         let events = kinds.into_iter().flatten().filter_map(told).collect();
-        // Only a run that did not succeed can be tried again.
-        if matches!(event, Event::Finished(finish) if matches!(finish.end, End::Succeeded { .. })) {
+        // Nothing more can happen to it, and a map may have a million such runs.
+        if is_done_with {
             self.runs.remove(&run);
         }
         events
@@ -108,7 +199,14 @@ impl Narrator {
 
 impl Known {
     fn new(start: &Start) -> Self {
-        Self { name: start.name.as_str().into(), parent: start.parent, steps: 0, reply: None, driven_before: false }
+        Self {
+            name: start.name.as_str().into(),
+            parent: start.parent,
+            steps: 0,
+            reply: None,
+            driven_before: false,
+            has_work: false,
+        }
     }
 
     fn call(&self, id: CallId) -> Option<&ToolCall> {
@@ -148,6 +246,7 @@ impl Known {
                 approved: decision.approved,
                 approver: decision.approver.clone(),
                 note: decision.note.clone(),
+                arguments: decision.arguments.clone(),
             },
             Event::Granted { action, approver, .. } => Kind::Grant { capability: action.capability.name(), approver },
             Event::CallStarted { call, allowed_by } => {

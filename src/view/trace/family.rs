@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Naming;
-use crate::event::{self, Approval, Decision, End, Entry, Event, Failure, Job, Millis};
+use crate::event::{Approval, Decision, End, Entry, Event, Failure, Job, Millis};
 use crate::id::{CallId, RunId};
 use crate::message::{Outcome, ToolCall};
 use crate::state::{Call, RunState, Status, Step};
@@ -69,8 +69,8 @@ pub struct CallView<'a> {
 }
 
 impl Family {
-    /// `None` if the entries start no run. `driven` says whether a process holds the family now.
-    pub fn fold(entries: &[Entry], driven: bool) -> Option<Self> {
+    /// `None` if the entries start no run. `driven_at` is the time, if a process holds the family now.
+    pub fn fold(entries: &[Entry], driven_at: Option<Millis>) -> Option<Self> {
         let mut members: IndexMap<RunId, Member> = IndexMap::new();
         for entry in entries {
             if let Event::Started(start) = &entry.event {
@@ -83,11 +83,11 @@ impl Family {
                 member.state.apply(entry);
             }
         }
-        let (pause, now) = (members.first()?.1.state.pause.clone(), event::now());
+        let (pause, driven) = (members.first()?.1.state.pause.clone(), driven_at.is_some());
         for index in (0..members.len()).rev() {
             let Member { state, status, total_usage, last_at, asking, .. } = &mut members[index];
             *total_usage += state.usage;
-            *last_at = if driven && state.finish.is_none() { now } else { state.updated_at.max(*last_at) };
+            *last_at = driven_at.filter(|_| state.finish.is_none()).unwrap_or(state.updated_at.max(*last_at));
             *asking |= state.undecided().next().is_some();
             let is_agent = matches!(state.start.request.job, Job::Agent { .. });
             let admitted = state.admitted_at.is_some() || index == 0 || !is_agent;

@@ -55,7 +55,7 @@ pub(super) struct RunTrace {
     started_at_ms: Millis,
     /// When it left the queue.
     admitted_at_ms: Option<Millis>,
-    /// From its start to its end or its latest event.
+    /// From its start to its end, to its stop, or to now if it is working.
     duration_ms: Millis,
     pub events: Vec<TraceEvent>,
 }
@@ -119,9 +119,9 @@ struct Subagent {
     child_trajectory: Trajectory,
 }
 
-/// `driven` says whether a process holds the family now.
-pub fn json(entries: &[Entry], driven: bool) -> Trace {
-    let Some(family) = Family::fold(entries, driven) else { return Trace::default() };
+/// `driven_at` is the time, if a process holds the family now.
+pub fn json(entries: &[Entry], driven_at: Option<Millis>) -> Trace {
+    let Some(family) = Family::fold(entries, driven_at) else { return Trace::default() };
     let mut narrator = Narrator::default();
     let mut events: HashMap<RunId, Vec<TraceEvent>> = HashMap::new();
     for event in entries.iter().flat_map(|entry| narrator.tell(entry)) {
@@ -138,7 +138,7 @@ fn run(family: &Family, member: &Member, events: Vec<TraceEvent>) -> RunTrace {
         run_id: state.id,
         session_id: start.session,
         agent_id: start.name.clone(),
-        label: naming.label.chars().take(200).collect(),
+        label: naming.short_label().to_owned(),
         parent_trace_id: start.parent,
         status: member.status,
         termination_reason: member.failure().and_then(|failure| failure.reason),

@@ -19,6 +19,11 @@ pub struct Naming<'a> {
 }
 
 impl<'a> Naming<'a> {
+    /// A map's item may be a whole document.
+    pub fn short_label(&self) -> &'a str {
+        &self.label[..self.label.floor_char_boundary(200)]
+    }
+
     /// `template` is that of the map whose item this run is.
     pub fn of(start: &'a Start, template: Option<&str>) -> Self {
         let message = &*start.request.message;
@@ -55,7 +60,6 @@ impl Labels {
             self.templates.insert(*id, start.request.message.clone());
         }
         let template = start.parent.and_then(|parent| self.templates.get(&parent));
-        let label = Naming::of(start, template.map(|template| &**template)).label;
-        &label[..label.floor_char_boundary(200)]
+        Naming::of(start, template.map(|template| &**template)).short_label()
     }
 }

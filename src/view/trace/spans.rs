@@ -18,7 +18,7 @@ use crate::usage::Usage;
 /// The spans of all that has happened since the family last came to rest, which was when the earlier ones were sent.
 /// Tasks, replies, arguments and results are left out unless `with_text` is set.
 pub fn spans(entries: &[Entry], with_text: bool) -> Vec<Span> {
-    let Some(family) = Family::fold(entries, false) else { return Vec::new() };
+    let Some(family) = Family::fold(entries, None) else { return Vec::new() };
     let export = Export { family: &family, since: unsent_since(entries), with_text };
     let mut spans = Vec::new();
     for member in family.members().filter(|member| member.last_at >= export.since) {

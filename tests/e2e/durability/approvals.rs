@@ -232,6 +232,31 @@ fn arguments_that_the_tool_would_refuse_do_not_spend_an_approval() {
     project.write("b.txt", "b");
     project.run("Go").exits(3);
     project.omni(&["approve", "last", "--arguments", r#"{"pth": "b.txt"}"#]).exits(2).says("path");
+    project.omni(&["approve", "last", "--arguments", r#"{"path": "b.txt", "force": true}"#]).exits(2).says("force");
     project.omni(&["approve", "last", "--resume", "--arguments", r#"{"path": "b.txt"}"#]).exits(0);
     assert_has(project.omni(&["trace", "--steps"]).stdout, "delete_file b.txt");
+}
+
+#[test]
+fn an_approved_edit_that_can_only_fail_is_not_asked_about_again() {
+    let edit = Reply::call("edit_file", json!({"path": "a.txt", "old_str": "one", "new_str": "ONE"}));
+    let server = Server::steps([edit, Reply::text("Done")]);
+    let project = Project::new(&server, &format!("policy: {{ask: [{{capability: workspace.files.write}}]}}\n{SOLO}"));
+    project.write("a.txt", "one");
+    project.run("Go").exits(3);
+    project.write("a.txt", "two");
+    project.omni(&["approve", "last", "--resume"]).exits(0);
+    assert_eq!(project.trace("last").calls()[0]["outcome"], "error");
+}
+
+#[test]
+fn an_approval_to_delete_a_binary_file_covers_only_those_contents() {
+    let server = Server::steps([delete("a.txt"), Reply::text("Done")]);
+    let project = cautious(&server);
+    project.write("a.txt", "\0old");
+    project.run("Go").exits(3);
+    project.write("a.txt", "\0mine");
+    project.omni(&["approve", "last", "--resume"]).exits(3);
+    project.omni(&["approve", "last", "--resume"]).exits(0);
+    assert!(!project.exists("a.txt"));
 }

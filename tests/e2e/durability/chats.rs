@@ -82,5 +82,22 @@ fn a_chat_keeps_the_team_model_and_workspace_that_it_was_given() {
     assert_eq!((report["agent_id"].text(), server.last().model()), ("named", "chosen"));
     assert_eq!(report["workspace"], json!(project.workspace));
     assert_eq!(below(&["status", "last", "--json"]).exits(0).json()["run_id"], report["run_id"]);
+    project.omni(&["undo", "last", "-C", "other"]).exits(2).says("nothing has run");
     assert_has(below(&["runs", "--all"]).stdout, project.workspace.to_str().unwrap());
+}
+
+#[test]
+fn a_chat_follows_omni_model_only_if_it_began_with_it() {
+    let server = Server::start(|_| Reply::text("Done"));
+    let project = Project::new(&server, SOLO);
+    project.omni(&["trust"]).exits(0);
+    let model_of = |args: &[&str], variable: &str| {
+        project.program("omni").args(["run", "Go"]).args(args).env("OMNI_MODEL", variable).run().exits(0);
+        server.last().model().to_owned()
+    };
+    assert_eq!(model_of(&[], "openai-compatible/one"), "one");
+    assert_eq!(model_of(&["--continue"], "openai-compatible/two"), "two");
+    assert_eq!(model_of(&["--continue"], ""), "two");
+    assert_eq!(model_of(&["--model", "openai-compatible/flag"], ""), "flag");
+    assert_eq!(model_of(&["--continue"], "openai-compatible/two"), "flag");
 }

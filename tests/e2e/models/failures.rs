@@ -161,8 +161,10 @@ fn a_port_where_nothing_listens_is_soon_given_up() {
     project
         .write("t.yaml", format!("model_config: {{provider: ollama, model: m, base_url: 'http://{address}'}}\n{SOLO}"));
     let started = Instant::now();
-    let output =
-        project.omni(&["run", "--team", "t.yaml", "Go"]).says(&format!("{address} cannot be reached")).says("base_url");
+    let output = project
+        .omni(&["run", "--team", "t.yaml", "Go"])
+        .says(&format!("{address} cannot be reached"))
+        .says("its address");
     // The usual retries would take longer than this.
     assert!(output.code != 0 && started.elapsed() < Duration::from_secs(25));
 }

@@ -168,7 +168,10 @@ fn odd_names_patterns_and_boolean_schemas_become_words() {
               required: [any, $top]
               additionalProperties: false
         agents: {solo: {system_instruction: You find., tools: [1find]}}";
-    assert_eq!(Project::new(&server, team).omni(&["run", "Go"]).exits(0).json()["$top"], 5);
+    let project = Project::new(&server, team);
+    project.run("Go").exits(0);
+    assert!(server.last().body["tools"][0]["function"]["parameters"]["properties"]["$top"].is_object());
+    assert_eq!(project.omni(&["run", "--model", "openai-compatible/claude", "Go"]).exits(0).json()["$top"], 5);
     let tool = server.last().body["tools"][0]["function"].clone();
     assert!(tool["name"].text().starts_with("_1find"), "{tool}");
     let word = json!({"type": "string", "description": r"It must match ^\p{L}+$"});

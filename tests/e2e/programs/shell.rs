@@ -125,10 +125,12 @@ fn choosing_a_model_does_not_trust_what_was_added_to_a_found_team_file() {
 
 #[test]
 fn continue_goes_on_with_the_programs_latest_call_also_after_a_resume() {
-    let script = "omni run --continue early; omni run one; omni run --continue two; test -e go";
+    let script =
+        "omni run --continue early; omni run --model openai-compatible/own one; omni run --continue two; test -e go";
     let (stage, program) = shell(script);
     program.run().exits(1).says("no call to continue");
     assert_eq!(stage.server.last().said_by("user"), ["one", "two"]);
+    assert_eq!(stage.server.last().model(), "own");
     stage.project.write("go", "");
     assert_eq!(stage.project.omni(&["resume", "last"]).exits(0).stdout, "did one\ndid two\n");
     assert_eq!(stage.server.count(), 2);

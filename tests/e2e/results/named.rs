@@ -241,5 +241,49 @@ fn bytecode_is_no_part_of_the_work_and_undone_work_is_traced_as_such() {
     assert!(project.exists("../work-x/__pycache__"));
     assert_eq!(files_on(&project, "x"), "agents.yaml\nmade.py");
     project.omni(&["undo", "last"]).exits(0);
-    assert_has(project.omni(&["trace"]).stdout, "1 file changed, undone");
+    assert_has(project.omni(&["trace"]).stdout, "1 file changed\n  undone");
+    assert!(project.trace("last").family[0]["events"].column("type").ends_with(&[json!("undo"), json!("discard")]));
+}
+
+#[test]
+fn work_that_was_merged_with_git_and_reverted_does_not_come_back() {
+    let server = writer();
+    let project = repository(&server, &[]);
+    let first = run_in(&project, "x", "bad.txt").exits(0).run_id();
+    project.git(&["merge", "-q", "x"]);
+    project.git(&["revert", "--no-edit", "HEAD"]);
+    run_in(&project, "x", "good.txt").exits(0);
+    assert_eq!(project.omni(&["merge", "last"]).exits(0).stdout, "added    good.txt\n");
+    project.omni(&["merge", &first]).exits(0).says("nothing to merge");
+    assert!(!project.exists("bad.txt"));
+}
+
+#[test]
+fn an_undo_takes_the_work_off_its_branch() {
+    let server = writer();
+    let project = repository(&server, &[]);
+    run_in(&project, "x", "bad.txt").exits(0);
+    project.write("../work-x/mine.txt", "mine");
+    project.omni(&["undo", "last"]).exits(0);
+    assert_eq!(files_on(&project, "x"), "agents.yaml");
+    assert_eq!(project.git(&["-C", "../work-x", "status", "--short"]), "?? mine.txt");
+
+    run_in(&project, "x", "merged.txt").exits(0);
+    project.omni(&["merge", "last"]).exits(0);
+    project.omni(&["undo", "last"]).exits(0).says("the branch x still holds");
+}
+
+#[test]
+fn a_private_worktree_that_was_merged_with_git_can_be_pruned() {
+    let server = Server::start(|request| match request.worker() {
+        Some(_) => in_turn(request, [Reply::write("new.txt", ""), report("w")]),
+        None => in_turn(request, [Reply::spawn([builder("w", "isolated")])]),
+    });
+    let project = repository(&server, &[]);
+    let run = project.run("Build.").exits(0).json();
+    let prune = || project.omni(&["prune", "--older-than", "0", "--json"]).exits(0).json()["removed"].take();
+    assert_eq!(prune(), json!([]));
+    project.git(&["merge", "-q", run["unmerged"][0]["branch"].text()]);
+    project.omni(&["merge", "last"]).exits(0).says("nothing to merge");
+    assert_eq!((prune(), worktree_count(&project)), (json!([run["run_id"]]), 1));
 }

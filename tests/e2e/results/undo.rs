@@ -202,14 +202,16 @@ fn changes_inside_another_repository_are_undone_and_merged_too() {
     project.git(&["-C", "submodule", "-c", "user.name=A", "-c", "user.email=a@b", "commit", "-qm", "Start"]);
     project.git(&["add", "submodule"]);
     let before = snapshot(&project.workspace);
-    project.run("echo x > loose/main.py; touch loose/a.log loose/new; rm submodule/main.py").exits(0);
-    assert_eq!(changed(&project, "last"), ["loose/main.py", "loose/new", "submodule/main.py"]);
+    project
+        .run("echo x > loose/main.py; touch loose/a.log loose/new; mv submodule/main.py submodule/moved.py")
+        .exits(0);
+    assert_eq!(changed(&project, "last"), ["loose/main.py", "loose/new", "submodule/main.py", "submodule/moved.py"]);
     project.omni(&["undo", "last"]).exits(0);
     fs::remove_file(project.path("loose/a.log")).unwrap();
     assert_eq!(snapshot(&project.workspace), before);
 
     let scaffold = "git init -q app; echo code > app/main.py";
-    project.omni(&["run", "--worktree", "x", scaffold]).exits(0).says("another repository: app/");
+    project.omni(&["run", "--worktree", "x", scaffold]).exits(0).says("another repository: app/main.py");
     project.omni(&["merge", "last"]).exits(0);
     assert_eq!(project.read("app/main.py"), "code\n");
 }

@@ -60,10 +60,11 @@ fn values_of_the_wrong_kind_or_size() {
             "budget: {model_cost_usd: 1}\nagents:\n  a:\n    model_config: {model: unheard-of} #!",
             &["unheard-of", "`price:"],
         ),
-        ("agents: {a: }\nmodel_config:\n  max_tokens: ${MOST} #!", &["MOST is not set"]),
+        ("agents: {a: }\nmodel_config:\n  max_tokens: ${MOST} #!", &["MOST is not set", "export it"]),
         ("agents: {a: }\nmodel_config:\n  temperature: ${HEAT:-9} #!", &["between 0 and 2"]),
         ("agents: {a: {tools: [t]}}\ntools:\n  t: {description: d, command: [no-such-program]} #!", &["not on PATH"]),
         ("agents: {a: {mcp_servers: [s]}}\nmcp_servers:\n  s: {command: no-such-program} #!", &["not on PATH"]),
+        ("agents: {a: }\nhooks:\n  run_end: [./agents.yaml] #!", &["is not executable"]),
         ("agents: #!", &["no agents"]),
     ]);
 }

@@ -130,7 +130,8 @@ fn check_shows_a_team_that_lacks_only_a_key() {
     let project = Project::bare();
     project.omni(&["check", "--model", "openai-compatible/m"]).exits(2).says("`omni init`");
     project.omni(&["init"]).exits(0);
-    let output = project.omni(&["check"]).exits(2).says("Only a model or its key is missing").says("OPENAI_API_KEY");
+    let output =
+        project.omni(&["check"]).exits(2).says("Only a model, a key or a program is missing").says("OPENAI_API_KEY");
     assert_has(output.stdout, "files, execute, spawn_subagents");
 
     project.write("agents.yaml", "agents: {a: , b: {model_config: {model: m, base_url: nowhere}}}");

@@ -166,3 +166,14 @@ fn no_agent_writes_a_team_file_that_would_take_the_place_of_its_own() {
     project.write("agents.yaml", "agents: {a: }");
     project.omni(&["run", "Go"]).exits(2).says("two team files");
 }
+
+#[test]
+fn continuing_a_programs_child_does_not_trust_a_file_that_was_only_found() {
+    let server = Server::start(|_| Reply::text("done"));
+    let project = unnamed(&server, SOLO);
+    project.script("job.sh", "#!/bin/sh\nomni run --json --model openai-compatible/other Go");
+    project.omni(&["trust"]).exits(0);
+    let child = project.omni(&["program", "job.sh"]).exits(0).run_id();
+    project.write("agents.yaml", project.read("agents.yaml") + "hooks: {run_start: [touch, hook.ran]}");
+    project.omni(&["run", "--chat", &child, "Again"]).exits(2).says("not trusted");
+}

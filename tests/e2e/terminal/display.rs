@@ -162,3 +162,16 @@ fn a_program_shows_its_task_board_and_its_lines() {
     gate.open();
     terminal.wait().exits(0).says("✔ design");
 }
+
+#[test]
+fn a_narrow_list_of_runs_keeps_ids_whole_and_shows_the_task() {
+    let server = Server::steps([Reply::text("Done")]);
+    let project = Project::new(&server, SOLO);
+    let id = project.run("Summarise everything in this folder").exits(0).run_id();
+    let screen = project.command(&["runs"]).terminal(10, 50).wait().exits(0).stderr;
+    let row = screen.lines().nth(1).unwrap();
+    assert!(
+        row.starts_with(&format!("{:.8}  succeeded", id)) && row.contains("Summarise") && row.chars().count() <= 50,
+        "{screen}"
+    );
+}

@@ -9,9 +9,9 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use prost::Message;
 
-use super::note;
 use crate::event::Entry;
 use crate::model::Clients;
+use crate::ui::note;
 use crate::view::trace::{attribute, spans};
 
 /// Far below the standard's ten seconds, because a person is waiting for the process to exit.

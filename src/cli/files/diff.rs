@@ -1,0 +1,74 @@
+//! `omni diff`.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use clap::Args;
+use console::Style;
+use serde_json::json;
+
+use super::stored::Stored;
+use super::{Which, files, name_what_is_left_out};
+use crate::change::FileChange;
+use crate::history::{self, Record};
+use crate::{git, ui};
+
+/// Show what a run changed, as a patch
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  omni diff last")]
+pub struct Diff {
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Diff {
+    pub fn run(self) -> Result<()> {
+        let stored = Stored::find(&self.which)?;
+        let (run, entries) = (stored.run, stored.entries()?);
+        let record = Record::of(&entries);
+        let measured = record.receipt(run).map(|receipt| receipt.changes.clone());
+        let changes = measured.unwrap_or_else(|| history::net(record.work(run, record.tree_of(run))));
+        let is_for_reading = self.which.json || std::io::stdout().is_terminal();
+        let diff = if is_for_reading { history::unified(&changes, &stored)? } else { applicable(&changes, &stored)? };
+        if self.which.json {
+            ui::json(&json!({"run_id": run, "files": files(&changes), "diff": diff}));
+            return Ok(());
+        }
+        match () {
+            () if diff.is_empty() => ui::note(&format!("run {} changed no files", run.short())),
+            () if is_for_reading => ui::out(&coloured(&diff)),
+            () => ui::out(&diff),
+        }
+        name_what_is_left_out(&stored, &record, "diff")
+    }
+}
+
+/// A patch that carries binary files too.
+fn applicable(changes: &[FileChange], stored: &Stored) -> Result<String> {
+    let mut failure = None;
+    let patch = history::unified_with(changes, stored, &mut |old, new| {
+        git::binary_patch(old, new).map_err(|error| failure = Some(error)).ok()
+    })?;
+    if let Some(error) = failure {
+        ui::note(&format!("`git apply` will refuse this patch, which only names its binary files: {error:#}"));
+    }
+    Ok(patch)
+}
+
+fn coloured(diff: &str) -> String {
+    let mut in_header = false;
+    let lines = diff.lines().map(|line| {
+        in_header = line.starts_with("diff ") || in_header && !line.starts_with("@@");
+        let style = match line.chars().next() {
+            _ if in_header => Style::new().bold(),
+            Some('@') => Style::new().cyan(),
+            Some('+') => Style::new().green(),
+            Some('-') => Style::new().red(),
+            _ => Style::new(),
+        };
+        format!("{}\n", style.apply_to(ui::inert(line)))
+    });
+    lines.collect()
+}
