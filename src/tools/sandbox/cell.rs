@@ -16,7 +16,6 @@ use crate::tools::environment::Withheld;
 use crate::tools::place::{Link, OUT, RESULTS, WORKSPACE, real};
 use crate::tools::skills::Skill;
 use crate::tools::workspace::make_root;
-use crate::tree::Tree;
 
 pub struct Cell {
     bubblewrap: Arc<Bubblewrap>,
@@ -71,8 +70,7 @@ impl Cell {
                 _ => {}
             }
         }
-        let sentry = Sentry::over(Tree::at(root.to_owned()), &workspace.protected());
-        sentry.paths().for_each(|path| mounts.pin(&path));
+        let sentry = Sentry::over(&workspace.protected(), &mut mounts);
         forbidden.push(state_dir.clone());
 
         // Naming the very file in `readable` or `writable` shows it.

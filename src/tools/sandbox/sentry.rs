@@ -3,16 +3,19 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
+use super::mounts::{Mount, Mounts};
 use crate::tree::{LINK_MODE, Tree, is_link};
 
-/// Works through a [`Tree`], so that no link which a command made leads it out of the workspace.
-pub struct Sentry {
+pub struct Sentry(Vec<Post>);
+
+/// A path within a writable mount. Through a [`Tree`], no link that a command made leads out of that.
+struct Post {
     tree: Tree,
-    paths: Vec<String>,
+    path: String,
 }
 
 struct Watched {
@@ -25,53 +28,61 @@ struct Watched {
 static WATCHED: Mutex<BTreeMap<PathBuf, Watched>> = Mutex::new(BTreeMap::new());
 
 impl Sentry {
-    /// Watches those of `protected` that lie in `tree` and need it.
-    pub fn over(tree: Tree, protected: &[PathBuf]) -> Self {
-        let (mut watched, mut paths) = (WATCHED.lock(), Vec::new());
+    /// Watches those of `protected` that need it, and pins the folders above them.
+    pub fn over(protected: &[PathBuf], mounts: &mut Mounts) -> Self {
+        let (mut watched, mut posts) = (WATCHED.lock(), Vec::new());
         for path in protected {
-            let Some(inside) = path.strip_prefix(tree.root()).ok().and_then(|inside| inside.to_str()) else { continue };
-            if watched.contains_key(path) || path.is_symlink() || !path.exists() {
-                let first = || Watched { link: link_at(&tree, inside), commands: 0 };
-                watched.entry(path.clone()).or_insert_with(first).commands += 1;
-                paths.push(inside.to_owned());
+            let is_unmounted = watched.contains_key(path) || path.is_symlink() || !path.exists();
+            if is_unmounted && let Some(post) = Post::at(path, mounts) {
+                watched.entry(post.whole()).or_insert_with(|| Watched { link: post.link(), commands: 0 }).commands += 1;
+                mounts.pin(path);
+                posts.push(post);
             }
         }
-        Self { tree, paths }
-    }
-
-    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        self.paths.iter().map(|path| self.tree.root().join(path))
+        Self(posts)
     }
 
     /// Says what it put back.
     pub fn restore(&self) -> Vec<String> {
         let watched = WATCHED.lock();
-        let restore = |(path, whole): (&String, PathBuf)| {
-            let link = &watched.get(&whole)?.link;
-            let is_there = self.tree.has(path);
-            (is_there != link.is_some() || link_at(&self.tree, path) != *link).then(|| {
-                match self.put_back(path, is_there, link.as_deref()) {
+        let restore = |post: &Post| {
+            let (whole, is_there) = (post.whole(), post.tree.has(&post.path));
+            let (link, path) = (&watched.get(&whole)?.link, whole.display());
+            (is_there != link.is_some() || post.link() != *link).then(|| {
+                match post.put_back(is_there, link.as_deref()) {
                     Ok(None) => format!("{path} is protected, and was put back."),
                     Ok(Some(aside)) => format!("{path} is protected. What the command put there is now {aside}."),
                     Err(error) => format!("{path} is protected, but was changed and cannot be put back: {error}."),
                 }
             })
         };
-        self.paths.iter().zip(self.paths()).filter_map(restore).collect()
-    }
-
-    /// What is there is renamed and not deleted, since a person may have written it while the command ran.
-    fn put_back(&self, path: &str, is_there: bool, link: Option<&[u8]>) -> io::Result<Option<String>> {
-        let mut names = (1..).map(|number| format!("{path}.refused-{number}"));
-        let aside = names.find(|name| !self.tree.has(name)).filter(|_| is_there);
-        aside.iter().try_for_each(|aside| self.tree.rename(path, aside))?;
-        link.map_or(Ok(()), |target| self.tree.write(path, target, LINK_MODE))?;
-        Ok(aside)
+        self.0.iter().filter_map(restore).collect()
     }
 }
 
-fn link_at(tree: &Tree, path: &str) -> Option<Vec<u8>> {
-    tree.read(path).ok().flatten().filter(|(_, mode)| is_link(*mode)).map(|(target, _)| target)
+impl Post {
+    fn at(path: &Path, mounts: &Mounts) -> Option<Self> {
+        let (root, _) = mounts.over(path.parent()?).filter(|(_, mount)| **mount == Mount::Writable)?;
+        Some(Self { tree: Tree::at(root.clone()), path: path.strip_prefix(root).ok()?.to_str()?.to_owned() })
+    }
+
+    fn whole(&self) -> PathBuf {
+        self.tree.root().join(&self.path)
+    }
+
+    fn link(&self) -> Option<Vec<u8>> {
+        self.tree.read(&self.path).ok().flatten().filter(|(_, mode)| is_link(*mode)).map(|(target, _)| target)
+    }
+
+    /// What is there is renamed and not deleted, since a person may have written it while the command ran.
+    fn put_back(&self, is_there: bool, link: Option<&[u8]>) -> io::Result<Option<String>> {
+        let Self { tree, path } = self;
+        let mut names = (1..).map(|number| format!("{path}.refused-{number}"));
+        let aside = names.find(|name| !tree.has(name)).filter(|_| is_there);
+        aside.iter().try_for_each(|aside| tree.rename(path, aside))?;
+        link.map_or(Ok(()), |target| tree.write(path, target, LINK_MODE))?;
+        Ok(aside)
+    }
 }
 
 impl Drop for Sentry {
@@ -79,7 +90,7 @@ impl Drop for Sentry {
         // For a command that was stopped.
         self.restore();
         let mut watched = WATCHED.lock();
-        self.paths().for_each(|path| _ = watched.entry(path).and_modify(|it| it.commands -= 1));
+        self.0.iter().for_each(|post| _ = watched.entry(post.whole()).and_modify(|it| it.commands -= 1));
         watched.retain(|_, it| it.commands > 0);
     }
 }

@@ -226,3 +226,14 @@ fn a_protected_link_is_put_back_in_its_own_folder_however_commands_overlap() {
     project.omni(&["map", "-j", "2", "{}", &first, &wait("changed"), &second]).exits(0);
     assert_eq!(project.read("prompts/p.md"), "You work.");
 }
+
+#[test]
+#[ignore = "needs bwrap"]
+fn a_protected_link_is_put_back_in_any_folder_that_is_opened() {
+    let keys = "system_instruction: {file: ../open/p.md}, tools: [execute], sandbox: {writable: [../open]}";
+    let caller = Caller::new(&format!("agents: {{lead: {{{keys}}}}}"));
+    caller.write("../open/real.md", "You work.");
+    caller.link("../open/p.md", "real.md");
+    caller.expect([(sh("ln -sfn other.md ../open/p.md"), "is protected")]);
+    assert_eq!(caller.read("../open/p.md"), "You work.");
+}
