@@ -265,7 +265,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
         'omni;merge' {
             [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace, if it is not where the run was')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
-            [CompletionResult]::new('--force', '--force', [CompletionResultType]::ParameterName, 'Merge even if the run or its verify failed')
+            [CompletionResult]::new('--force', '--force', [CompletionResultType]::ParameterName, 'Merge even if the run or its verify failed, or its commit is on this branch already')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
             [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
             break

@@ -207,7 +207,7 @@ complete -c omni -n "__fish_omni_using_subcommand diff" -l json -d 'Print the re
 complete -c omni -n "__fish_omni_using_subcommand diff" -s h -l help -d 'Print help'
 complete -c omni -n "__fish_omni_using_subcommand merge" -s C -d 'The workspace, if it is not where the run was' -r -F
 complete -c omni -n "__fish_omni_using_subcommand merge" -l json -d 'Print the result as JSON'
-complete -c omni -n "__fish_omni_using_subcommand merge" -l force -d 'Merge even if the run or its verify failed'
+complete -c omni -n "__fish_omni_using_subcommand merge" -l force -d 'Merge even if the run or its verify failed, or its commit is on this branch already'
 complete -c omni -n "__fish_omni_using_subcommand merge" -s h -l help -d 'Print help'
 complete -c omni -n "__fish_omni_using_subcommand undo" -s C -d 'The workspace, if it is not where the run was' -r -F
 complete -c omni -n "__fish_omni_using_subcommand undo" -l json -d 'Print the result as JSON'

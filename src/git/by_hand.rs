@@ -18,7 +18,7 @@ impl<'a> MergedByHand<'a> {
         Self { workspace, since: HashMap::new() }
     }
 
-    /// Whether the workspace's `HEAD` has `commit`, which was made on `base`. If git cannot tell, it has not.
+    /// Whether the workspace's branch has `commit`, which was made on `base`. If git cannot tell, it has not.
     pub fn has(&mut self, base: &str, commit: Option<&str>) -> bool {
         let list = || commits_since(self.workspace, base).unwrap_or_default();
         commit.is_some_and(|commit| self.since.entry(base.to_owned()).or_insert_with(list).contains(commit))
@@ -27,5 +27,7 @@ impl<'a> MergedByHand<'a> {
 
 fn commits_since(workspace: &Path, base: &str) -> anyhow::Result<HashSet<String>> {
     let repo = Repo::discover(workspace)?.context("there is no repository")?;
+    // Checking a commit out to look at it is no merge.
+    repo.branch()?.context("HEAD is detached")?;
     Ok(repo.git(["rev-list", "HEAD", "--not", base, "--"]).text()?.lines().map(str::to_owned).collect())
 }

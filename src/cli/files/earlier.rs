@@ -13,7 +13,7 @@ use crate::view::status::{Unmerged, objection};
 
 impl Stored {
     /// The runs that worked in `run`'s worktree before it and are still unmerged, newest first.
-    pub fn unmerged_before(&self, run: &RunState) -> Result<Vec<RunState>> {
+    pub fn unmerged_before(&self, run: &RunState, by_hand: &mut MergedByHand<'_>) -> Result<Vec<RunState>> {
         let (Some(worktree), Some(own)) = (&run.worktree, receipt(run)) else { return Ok(Vec::new()) };
         let mut found = Vec::new();
         // A run whose base is the commit that the worktree was made from is the first to have left anything.
@@ -21,7 +21,7 @@ impl Stored {
             return Ok(found);
         }
         let workspace = self.journal.workspace_of(self.family)?;
-        let mut by_hand = MergedByHand::within(&workspace);
+
         for family in self.journal.families(Some(&workspace), u32::MAX)? {
             let mut here = Vec::new();
             self.journal.outline(family, |other| {

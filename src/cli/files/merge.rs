@@ -27,7 +27,7 @@ Example:
 pub struct Merge {
     #[command(flatten)]
     which: Which,
-    /// Merge even if the run or its verify failed
+    /// Merge even if the run or its verify failed, or its commit is on this branch already
     #[arg(long)]
     force: bool,
 }
@@ -57,17 +57,15 @@ impl Merge {
         })?;
         // Only the finished run is locked, so that a program can merge one child while its others work.
         let log = stored.log(run, run)?;
-        let mut state = stored.state(run)?;
-        let workspace = stored.journal.workspace_of(stored.family)?;
-        if !state.merged
-            && !receipt.changes.is_empty()
-            && MergedByHand::within(&workspace).has(&receipt.base, receipt.commit.as_deref())
-        {
-            append(&log, run, [Event::Merged])?;
-            git::tidy(&stored.journal.family_dir(stored.family), receipt).inspect(|kept| ui::note(kept));
-            state.merged = true;
+        let state = stored.state(run)?;
+        // A parent's worktree that was merged and removed leaves the workspace as the place to merge to.
+        let above = record.tree_above(run).filter(|above| record.receipt(*above).is_none_or(|it| it.path.exists()));
+        let tree = stored.tree(&record, above, &self.which)?;
+        let mut by_hand = MergedByHand::within(tree.root());
+        if !self.force && Unmerged::of(&state).is_some_and(|work| by_hand.has(&work.base, work.commit.as_deref())) {
+            return nothing_to_merge(&self.which, run, "has been merged with git; --force applies it again");
         }
-        let earlier = if state.merged { Vec::new() } else { stored.unmerged_before(&state)? };
+        let earlier = if state.merged { Vec::new() } else { stored.unmerged_before(&state, &mut by_hand)? };
         if Unmerged::of(&state).is_none() && earlier.is_empty() {
             let why = if state.merged { "has been merged or undone already" } else { "changed no files" };
             return nothing_to_merge(&self.which, run, why);
@@ -85,9 +83,7 @@ impl Merge {
         }
         let earlier_logs = earlier.iter().map(|it| stored.log(it.id, it.id)).collect::<Result<Vec<_>>>()?;
         let wanted = history::overall(&[stored.changes_of(&earlier, &log)?, receipt.changes.clone()].concat());
-        // A parent's worktree that was merged and removed leaves the workspace as the place to merge to.
-        let above = record.tree_above(run).filter(|above| record.receipt(*above).is_none_or(|it| it.path.exists()));
-        let tree = stored.tree(&record, above, &self.which)?;
+
         // Merges that a program starts together take turns.
         let turn = File::open(tree.root())?;
         turn.lock()?;

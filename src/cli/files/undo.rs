@@ -1,8 +1,9 @@
 //! `omni undo`.
 
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 
@@ -10,8 +11,10 @@ use super::stored::{Stored, append, carry_out};
 use super::{Which, files, name_what_is_left_out, report};
 use crate::change::FileChange;
 use crate::event::{Event, Receipt};
-use crate::git::Checkout;
+use crate::git::{Checkout, MergedByHand};
 use crate::history::{self, Record};
+use crate::problem::Problem;
+use crate::state::RunState;
 use crate::view::status::Unmerged;
 use crate::{git, ui};
 
@@ -38,6 +41,9 @@ impl Undo {
         let place = if record.work(run, above).is_empty() { own } else { above };
         let state = stored.state(run)?;
         let unmerged = Unmerged::of(&state).and(record.receipt(run));
+        if place != above && !state.undone {
+            refuse_if_merged_otherwise(&stored, &state, self.which.dir.as_deref())?;
+        }
         let is_named = state.worktree.is_some_and(|worktree| worktree.name.is_some());
         let is_gone = place == Some(run) && record.receipt(run).is_some_and(|receipt| !receipt.path.exists());
         let (mut undo, mut summary) =
@@ -87,6 +93,22 @@ impl Undo {
         ensure!(conflicts.is_empty(), "changed since the run, and so left alone: {}", history::listed(&conflicts));
         Ok(())
     }
+}
+
+/// Undoing such work in its worktree would report success, and leave it in the workspace.
+fn refuse_if_merged_otherwise(stored: &Stored, run: &RunState, dir: Option<&Path>) -> Result<()> {
+    let receipt = run.finish.as_ref().and_then(|finish| finish.receipt.as_ref());
+    let Some(receipt) = receipt.filter(|receipt| !receipt.changes.is_empty()) else { return Ok(()) };
+    let workspace = dir.map_or_else(|| stored.journal.workspace_of(stored.family), |dir| Ok(dir.canonicalize()?))?;
+    let (how, fix) = match MergedByHand::within(&workspace).has(&receipt.base, receipt.commit.as_deref()) {
+        true => ("with git", "take it back with `git revert`".to_owned()),
+        false if run.merged => {
+            let reverse = format!("omni diff {} | git apply --reverse", run.id.short());
+            ("along with other work", format!("undo the run that brought it, or use `{reverse}`"))
+        }
+        false => return Ok(()),
+    };
+    bail!(Problem::new(format!("run {} was merged {how}", run.id.short())).fix(fix))
 }
 
 /// What a worktree holds once its run has been undone in it.

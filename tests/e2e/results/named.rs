@@ -54,6 +54,7 @@ fn a_merge_brings_what_earlier_runs_left_in_the_worktree_once() {
     run_in(&project, "x", "b.txt").exits(0);
     assert_eq!(project.omni(&["merge", "last"]).exits(0).says(&first[..8]).stdout, "added    a.txt\nadded    b.txt\n");
     assert_eq!(project.status(&first)["unmerged"], json!([]));
+    project.omni(&["undo", &first]).exits(2).says("along with other work");
 }
 
 #[test]
@@ -256,6 +257,9 @@ fn work_that_was_merged_with_git_and_reverted_does_not_come_back() {
     assert_eq!(project.omni(&["merge", "last"]).exits(0).stdout, "added    good.txt\n");
     project.omni(&["merge", &first]).exits(0).says("nothing to merge");
     assert!(!project.exists("bad.txt"));
+    project.git(&["clone", "-q", ".", "../clone"]);
+    project.git(&["-C", "../clone", "reset", "-q", "--hard", "HEAD~2"]);
+    assert_eq!(project.omni(&["merge", &first, "-C", "../clone"]).exits(0).stdout, "added    bad.txt\n");
 }
 
 #[test]
@@ -282,8 +286,15 @@ fn a_private_worktree_that_was_merged_with_git_can_be_pruned() {
     let project = repository(&server, &[]);
     let run = project.run("Build.").exits(0).json();
     let prune = || project.omni(&["prune", "--older-than", "0", "--json"]).exits(0).json()["removed"].take();
+    let (branch, child) = (run["unmerged"][0]["branch"].text(), run["unmerged"][0]["run_id"].text());
+    project.git(&["checkout", "-q", "--detach", branch]);
     assert_eq!(prune(), json!([]));
-    project.git(&["merge", "-q", run["unmerged"][0]["branch"].text()]);
+    project.git(&["checkout", "-q", "-b", "trial"]);
+    project.omni(&["merge", child]).exits(0).says("merged with git");
+    project.omni(&["undo", child]).exits(2).says("git revert");
+    project.git(&["checkout", "-q", "main"]);
+    assert_eq!((prune(), worktree_count(&project)), (json!([]), 2));
+    project.git(&["merge", "-q", branch]);
     project.omni(&["merge", "last"]).exits(0).says("nothing to merge");
     assert_eq!((prune(), worktree_count(&project)), (json!([run["run_id"]]), 1));
 }
