@@ -73,9 +73,13 @@ impl<T: DeserializeOwned> FromRequest<()> for Body<T> {
         if !text.trim_start().starts_with('{') {
             return Err(Problem::new("the body must be a JSON object").into());
         }
-        // In two steps, since a position helps with bad JSON but not with a bad field.
-        let read = serde_json::from_str(text).and_then(serde_json::from_value);
-        Ok(Self(read.map_err(|error| Problem::new(format!("the request is not valid: {error}")))?))
+        let read = serde_json::from_str(text).map_err(|error| {
+            // A position helps with bad JSON, but not with a bad field.
+            let (why, position) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+            let why = why.strip_suffix(&position).filter(|_| error.is_data()).unwrap_or(&why);
+            Problem::new(format!("the request is not valid: {why}"))
+        });
+        Ok(Self(read?))
     }
 }
 

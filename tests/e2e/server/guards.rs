@@ -61,6 +61,8 @@ fn bad_requests_are_named_and_start_nothing() {
         served.post("/runs", body).refuses(400, cause);
     }
     served.post("/runs", json!({"query": "x".repeat(16 << 20)})).refuses(413, "16 MiB");
+    let twice = served.request(Method::POST, "/runs").body(r#"{"query": "x", "query": "y"}"#);
+    served.send(twice.bearer_auth(TOKEN)).refuses(400, "duplicate field `query`");
     served.get("/runs/ffff").refuses(404, "there is no run");
     served.get("/runs?limit=many").refuses(400, "limit");
     served.get("/absent").refuses(404, "Not Found");
