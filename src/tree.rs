@@ -26,6 +26,10 @@ pub fn is_link(mode: u32) -> bool {
     mode & 0o170_000 == LINK_MODE & 0o170_000
 }
 
+pub fn is_executable(file: &Path) -> bool {
+    file.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
+}
+
 /// Whether `folder` is the top of a git checkout or worktree. As for git, an empty `.git` does not count.
 pub fn is_checkout(folder: &Path) -> bool {
     folder.join(".git/HEAD").exists() || folder.join(".git").is_file()

@@ -40,7 +40,7 @@ impl Prune {
         for family in journal.finished_before(before)? {
             let lock = journal.try_lock(family)?;
             let (folder, mut receipts) = (journal.family_dir(family), Vec::new());
-            journal.outline(family, |run| receipts.extend(run.finish.and_then(|finish| finish.receipt.clone())))?;
+            journal.outline(family, |run| receipts.extend(run.receipt().cloned()))?;
             let needed = !journal.continuations(family)?.iter().all(|later| gone.contains(later))
                 || (!receipts.is_empty() && !runtime::report(&journal, family, Detail::Brief)?.unmerged.is_empty())
                 || git::holds_work(&folder, &receipts);

@@ -15,7 +15,6 @@ use super::exit::Exit;
 use super::flags::Limits;
 use super::open_journal;
 use super::team::TeamArgs;
-
 use crate::problem::Problem;
 use crate::runtime::Silent;
 use crate::server::Host;

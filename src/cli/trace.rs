@@ -10,7 +10,6 @@ use anyhow::{Context, Result};
 use super::find::{find_run, open_journal};
 use crate::event::now;
 use crate::problem::Problem;
-
 use crate::view::trace::{self, Family};
 use crate::{runtime, ui};
 

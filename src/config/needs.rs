@@ -1,13 +1,12 @@
 //! Checks that the environment has the keys, variables and programs that a run will need.
 
 use std::collections::HashMap;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 
 use super::provider::is_set;
 use super::yaml::Place;
 use super::{Agent, Hooks, McpServer, ModelConfig, Provider, Role, Team, Template, record};
 use crate::problem::Problem;
+use crate::tree::is_executable;
 
 /// Where each template, model, provider, program and key variable is first written.
 #[derive(Default)]
@@ -77,9 +76,7 @@ impl Team {
         }
         programs.extend(commands.iter().filter_map(|words| words.first()).map(|program| (program, program.clone())));
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let can_run =
-            |file: PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-        let is_installed = |program| std::env::split_paths(&path).any(|folder| can_run(folder.join(program)));
+        let is_installed = |program| std::env::split_paths(&path).any(|folder| is_executable(&folder.join(program)));
         programs.iter().find(|(_, program)| !is_installed(program)).map_or(Ok(()), |(written, _)| {
             let problem = match written.contains('/') {
                 true => Problem::new(format!("{written} is not executable")).fix("run `chmod +x` on it"),

@@ -159,17 +159,23 @@ impl Checkout {
         kept.filter_map(Result::transpose).collect()
     }
 
-    /// Commits what the run left, and gives the files that it held back: secrets, and a person's own edits.
-    pub fn commit(&mut self, message: &str) -> anyhow::Result<Vec<String>> {
-        let held_back = |path: &String| is_secret(path) || self.marker.foreign.contains(path);
+    /// Commits what the run left, and gives the commit and the files that it held back.
+    pub fn commit(&mut self, message: &str) -> anyhow::Result<(String, Vec<String>)> {
         let mut paths = self.repo.uncommitted()?;
         if let Some(output) = &self.marker.handed_over {
             paths.remove(&format!("{}{}", self.repo.prefix, output.path));
         }
+        self.leave(paths, message)
+    }
+
+    /// Commits `paths`, but for secrets and a person's own edits, and notes that the branch was left there.
+    fn leave(&mut self, paths: BTreeSet<String>, message: &str) -> anyhow::Result<(String, Vec<String>)> {
+        let held_back = |path: &String| is_secret(path) || self.marker.foreign.contains(path);
         let (held, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(held_back);
-        self.marker.left_at = Some(self.commit_paths(&paths, message, &self.identity()?)?);
+        let commit = self.commit_paths(&paths, message, &self.identity()?)?;
+        self.marker.left_at = Some(commit.clone());
         self.marker.write(&self.repo.git_dir)?;
-        Ok(held)
+        Ok((commit, held))
     }
 
     /// The files of `changes` that the branch lacks, as it does those that git ignores or another repository holds.
@@ -182,21 +188,13 @@ impl Checkout {
         changes.iter().map(|change| format!("{}{}", self.repo.prefix, change.path))
     }
 
-    /// Where the branch was when the run left.
-    pub fn left_at(&self) -> Option<&str> {
-        self.marker.left_at.as_deref()
-    }
-
     /// Commits an undo that was made in the worktree at `path`, so that its branch no longer holds the work.
     pub fn commit_undo(path: &Path, changes: &[FileChange], message: &str) -> anyhow::Result<()> {
         // A run that is at work there commits everything when it leaves.
-        let Some(mut checkout) = Self::at(path)?.filter(|it| it.left_at().is_some()) else { return Ok(()) };
-        let (dirty, foreign) = (checkout.repo.uncommitted()?, &checkout.marker.foreign);
-        let paths =
-            checkout.paths_of(changes).filter(|it| dirty.contains(it) && !foreign.contains(it) && !is_secret(it));
-        checkout.marker.left_at =
-            Some(checkout.commit_paths(&Vec::from_iter(paths), message, &checkout.identity()?)?);
-        checkout.marker.write(&checkout.repo.git_dir)
+        let Some(mut checkout) = Self::at(path)?.filter(|it| it.marker.left_at.is_some()) else { return Ok(()) };
+        let dirty = checkout.repo.uncommitted()?;
+        let undone = checkout.paths_of(changes).filter(|path| dirty.contains(path)).collect();
+        checkout.leave(undone, message).map(drop)
     }
 
     /// Commits the user's uncommitted work. The same files give the same commit, in any clone and at any time.

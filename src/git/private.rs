@@ -21,7 +21,7 @@ pub fn tidy(family_dir: &Path, receipt: &Receipt) -> Option<String> {
     Some(format!("kept the worktree {}: {error:#}", receipt.path.display()))
 }
 
-/// Whether a family has a private worktree left that holds more than one of the `merged` receipts.
+/// Whether a family has a private worktree left that holds anything beyond its receipt among `merged`.
 pub fn holds_work(family_dir: &Path, merged: &[Receipt]) -> bool {
     let is_spent = |checkout: &Checkout| {
         let receipt = merged.iter().find(|receipt| receipt.path == checkout.workspace());

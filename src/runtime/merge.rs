@@ -80,7 +80,7 @@ fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Re
         anyhow::bail!("`{named:.100}` is not the run_id of a child of this run. {waiting}");
     };
     let child = family.run(child)?;
-    let receipt = child.state().finish.as_ref().and_then(|finish| finish.receipt.clone());
+    let receipt = child.state().receipt().cloned();
     Ok((child, receipt.context("that child has no worktree, so its work is already in your workspace.")?))
 }
 

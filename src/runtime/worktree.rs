@@ -97,7 +97,7 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
     if let Some((outer, succeeded)) = lead {
         hand_over_output(family, run, &mut checkout, &mut changes, outer, succeeded)?;
     }
-    let commit = commit(&mut checkout, &run.start, &changes).map_err(tell).ok().flatten();
+    let commit = commit(&mut checkout, &run.start, &changes).map_err(tell).ok();
     let store = |diff: String| place.workspace.store_result(&format!("{}.diff", run.id.short()), &diff);
     let diff_path = if changes.is_empty() { None } else { Some(store(diff_for_agents(&changes, run)?)?) };
     let (branch, base) = (checkout.branch().to_owned(), checkout.base().to_owned());
@@ -109,13 +109,14 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
 }
 
 /// Gives the commit if it holds all of the run's work, and otherwise what to tell the person.
-fn commit(checkout: &mut Checkout, start: &event::Start, changes: &[FileChange]) -> Result<Option<String>, String> {
+fn commit(checkout: &mut Checkout, start: &event::Start, changes: &[FileChange]) -> Result<String, String> {
     let folder = checkout.workspace();
     let failed = |error| format!("the work in {} is not committed: {error:#}", folder.display());
-    let mut left_out = BTreeSet::from_iter(checkout.commit(&commit_message(start)).map_err(failed)?);
+    let (commit, held) = checkout.commit(&commit_message(start)).map_err(failed)?;
+    let mut left_out = BTreeSet::from_iter(held);
     left_out.extend(checkout.missing_from_branch(changes).map_err(failed)?);
     if left_out.is_empty() {
-        return Ok(checkout.left_at().map(str::to_owned));
+        return Ok(commit);
     }
     let (branch, files) = (checkout.branch(), history::listed(&Vec::from_iter(left_out)));
     Err(format!("not committed on {branch}, being secret, ignored, your own or in another repository: {files}"))

@@ -8,7 +8,7 @@ use crate::action::Action;
 use crate::change::FileChange;
 use crate::config::Role;
 use crate::event::{
-    Approval, Boards, Decision, Entry, Event, Failure, Finish, Millis, Nudge, Pause, Sender, Setup, Start,
+    Approval, Boards, Decision, Entry, Event, Failure, Finish, Millis, Nudge, Pause, Receipt, Sender, Setup, Start,
     Verification, Worktree,
 };
 use crate::id::{ApprovalId, CallId, RunId};
@@ -251,6 +251,11 @@ impl RunState {
         let mut forfeited = self.forfeited;
         forfeited += self.requested.map(|(_, reserved)| reserved).unwrap_or_default();
         forfeited
+    }
+
+    /// What omni measured in its worktree, once it has ended.
+    pub fn receipt(&self) -> Option<&Receipt> {
+        self.finish.as_ref()?.receipt.as_ref()
     }
 
     /// What was last asked about one part of a call, and any decision.

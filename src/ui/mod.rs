@@ -11,7 +11,6 @@ mod keyboard;
 mod lines;
 mod log;
 mod markdown;
-
 mod output;
 mod printer;
 mod prompt;
@@ -25,7 +24,6 @@ pub use approval::approval_lines;
 pub use closing::{closing, next_steps};
 pub use format::{cost, count, elapsed, tokens};
 pub use frontend::{Mode, Ui, map_row, restore_terminal};
-
 pub use output::{answer, at_terminal, error, json, note, out, table};
 pub use prompt::confirm;
 pub use screen::check_stdout;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::stored::Stored;
 use crate::change::{Blobs, FileChange};
-use crate::event::Receipt;
+
 use crate::git::MergedByHand;
 use crate::state::RunState;
 use crate::view::status::{Unmerged, objection};
@@ -14,7 +14,7 @@ use crate::view::status::{Unmerged, objection};
 impl Stored {
     /// The runs that worked in `run`'s worktree before it and are still unmerged, newest first.
     pub fn unmerged_before(&self, run: &RunState, by_hand: &mut MergedByHand<'_>) -> Result<Vec<RunState>> {
-        let (Some(worktree), Some(own)) = (&run.worktree, receipt(run)) else { return Ok(Vec::new()) };
+        let (Some(worktree), Some(own)) = (&run.worktree, run.receipt()) else { return Ok(Vec::new()) };
         let mut found = Vec::new();
         // A run whose base is the commit that the worktree was made from is the first to have left anything.
         if worktree.name.is_none() || own.base == worktree.head {
@@ -25,11 +25,11 @@ impl Stored {
         for family in self.journal.families(Some(&workspace), u32::MAX)? {
             let mut here = Vec::new();
             self.journal.outline(family, |other| {
-                if other.started_at < run.started_at && receipt(&other).is_some_and(|it| it.path == own.path) {
+                if other.started_at < run.started_at && other.receipt().is_some_and(|it| it.path == own.path) {
                     here.push(other);
                 }
             })?;
-            let has_first = here.iter().filter_map(receipt).any(|it| it.base == worktree.head);
+            let has_first = here.iter().filter_map(RunState::receipt).any(|it| it.base == worktree.head);
             found
                 .extend(here.into_iter().filter(|other| {
                     Unmerged::of(other).is_some_and(|it| !by_hand.has(&it.base, it.commit.as_deref()))
@@ -46,7 +46,7 @@ impl Stored {
     pub fn changes_of(&self, runs: &[RunState], blobs: &dyn Blobs) -> Result<Vec<FileChange>> {
         let mut changes = Vec::new();
         for run in runs.iter().rev() {
-            for change in receipt(run).iter().flat_map(|it| &it.changes) {
+            for change in run.receipt().iter().flat_map(|it| &it.changes) {
                 for version in change.before.iter().chain(&change.after) {
                     blobs.put(self.journal.blob(run.start.family, version.contents)?);
                 }
@@ -70,8 +70,4 @@ pub(super) fn objected<'a>(runs: impl IntoIterator<Item = &'a RunState>) -> Opti
         }
     }
     None
-}
-
-fn receipt(run: &RunState) -> Option<&Receipt> {
-    run.finish.as_ref()?.receipt.as_ref()
 }

@@ -37,7 +37,9 @@ impl Merge {
         let stored = Stored::find(&self.which)?;
         let entries = stored.entries()?;
         let record = Record::of(&entries);
-        let (run, receipt) = match (record.receipt(stored.run), stored.unmerged()?.as_slice()) {
+        let own = record.receipt(stored.run);
+        let below = if own.is_some() { Vec::new() } else { stored.unmerged()? };
+        let (run, receipt) = match (own, below.as_slice()) {
             (Some(receipt), _) => (stored.run, Some(receipt)),
             (None, [only]) => (only.run_id, record.receipt(only.run_id)),
             (None, []) if record.has_receipts_below(stored.run) && record.tree_of(stored.run) != Some(stored.run) => {

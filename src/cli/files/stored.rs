@@ -1,5 +1,6 @@
 //! A stored run, and the folders that it worked in.
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
@@ -55,11 +56,18 @@ impl Stored {
         )
     }
 
+    /// Where `-C` says that the workspace is, or else where it was.
+    pub fn workspace(&self, which: &Which) -> Result<PathBuf> {
+        match &which.dir {
+            Some(dir) => Ok(workspace(Some(dir))?),
+            None => self.journal.workspace_of(self.family),
+        }
+    }
+
     pub fn tree(&self, record: &Record<'_>, tree: TreeId, which: &Which) -> Result<Tree> {
-        let root = match (tree, &which.dir) {
-            (None, Some(dir)) => dir.clone(),
-            (None, None) => self.journal.workspace_of(self.family)?,
-            (Some(owner), _) => match record.receipt(owner) {
+        let root = match tree {
+            None => self.workspace(which)?,
+            Some(owner) => match record.receipt(owner) {
                 Some(receipt) if receipt.path.exists() => receipt.path.clone(),
                 Some(_) => bail!(Problem::new(format!("the worktree of run {} is gone", owner.short()))),
                 None => {

@@ -1,6 +1,5 @@
 //! `omni undo`.
 
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail, ensure};
@@ -42,7 +41,7 @@ impl Undo {
         let state = stored.state(run)?;
         let unmerged = Unmerged::of(&state).and(record.receipt(run));
         if place != above && !state.undone {
-            refuse_if_merged_otherwise(&stored, &state, self.which.dir.as_deref())?;
+            refuse_if_merged_otherwise(&state, &stored, &self.which)?;
         }
         let is_named = state.worktree.is_some_and(|worktree| worktree.name.is_some());
         let is_gone = place == Some(run) && record.receipt(run).is_some_and(|receipt| !receipt.path.exists());
@@ -96,10 +95,10 @@ impl Undo {
 }
 
 /// Undoing such work in its worktree would report success, and leave it in the workspace.
-fn refuse_if_merged_otherwise(stored: &Stored, run: &RunState, dir: Option<&Path>) -> Result<()> {
-    let receipt = run.finish.as_ref().and_then(|finish| finish.receipt.as_ref());
-    let Some(receipt) = receipt.filter(|receipt| !receipt.changes.is_empty()) else { return Ok(()) };
-    let workspace = dir.map_or_else(|| stored.journal.workspace_of(stored.family), |dir| Ok(dir.canonicalize()?))?;
+fn refuse_if_merged_otherwise(run: &RunState, stored: &Stored, which: &Which) -> Result<()> {
+    let Some(receipt) = run.receipt().filter(|receipt| !receipt.changes.is_empty()) else { return Ok(()) };
+
+    let workspace = stored.workspace(which)?;
     let (how, fix) = match MergedByHand::within(&workspace).has(&receipt.base, receipt.commit.as_deref()) {
         true => ("with git", "take it back with `git revert`".to_owned()),
         false if run.merged => {

@@ -64,11 +64,12 @@ fn shown_rules<'a>(rules: impl Iterator<Item = (Effect, &'a Rule)>) -> Vec<Shown
 impl<'a> Report<'a> {
     /// With `only`, of that agent or profile and the agents below it.
     pub fn of(Loaded { team, untrusted, .. }: &'a Loaded, only: Option<&Role>) -> Self {
-        let mut agents = only.map_or_else(|| team.agents.values().collect(), |role| team.reachable(role));
-        // The other profiles are shown under their leads.
-        let first = agents.first().copied();
-        agents.retain(|agent| team.agents.values().chain(first).any(|shown| Arc::ptr_eq(shown, agent)));
-        let agents = agents.into_iter().map(|agent| {
+        let agents = only.map_or_else(|| team.agents.values().collect(), |role| team.reachable(role));
+        let is_declared =
+            |agent: &Arc<config::Agent>| team.agents.get(&agent.name).is_some_and(|it| Arc::ptr_eq(it, agent));
+        // The first may be a profile. The other profiles are shown under their leads.
+        let shown = agents.into_iter().enumerate().filter(|(at, agent)| *at == 0 || is_declared(agent));
+        let agents = shown.map(|(_, agent)| {
             let own = &agent.governance;
             let rules =
                 own.own.rules().chain(own.added.rules()).chain(own.allow.iter().map(|rule| (Effect::Allow, rule)));

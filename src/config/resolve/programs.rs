@@ -1,6 +1,5 @@
 //! Declared tools, MCP servers and hooks: what a team file starts or connects to. Each needs trust.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -12,6 +11,7 @@ use crate::config::record::{without_credentials, without_literals};
 use crate::config::yaml::Place;
 use crate::config::{DeclaredTool, Hooks, McpServer, Template, expand_schema, written};
 use crate::problem::Problem;
+use crate::tree::is_executable;
 
 const SCRIPT_EXTENSIONS: [&str; 17] =
     ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "awk", "go", "jar", "mk"];
@@ -131,7 +131,7 @@ impl Resolver<'_> {
 /// Data that a command names, such as its log, changes as it runs and must not make trust lapse.
 fn is_script(file: &Path) -> bool {
     let by_name = file.extension().is_none_or(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known));
-    file.metadata().is_ok_and(|found| found.is_file() && (by_name || found.permissions().mode() & 0o111 != 0))
+    (by_name && file.is_file()) || is_executable(file)
 }
 
 /// A variable can change what a program runs, so its value is shown, unless its name says that it is secret.

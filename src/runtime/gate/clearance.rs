@@ -34,17 +34,13 @@ impl AgentRun<'_> {
             let rule = |action| (policy::decide(&active.crew.team.policy, &self.agent.governance, action), action);
             let rulings: Vec<(Ruling, &Action)> = actions.iter().map(rule).collect();
             let mut recorded = run.state().approval(call, part).cloned();
-            let mut outdated = None;
-            if let Some((approval, Some(decision))) = &recorded
-                && decision.approved
-                && decision.arguments.is_none()
-                && actions.contains(&approval.action)
-                && let Effect::Tool(plan) = effect
-                && !approval.preview.covers(&plan.preview(active.family.log()).await)
-                && !plan.is_futile(active.family.log())
-            {
-                outdated = recorded.take().map(|(approval, _)| approval.id);
-            }
+            let is_outdated = match &recorded {
+                Some((approval, Some(decision))) if actions.contains(&approval.action) => {
+                    effect.has_outgrown(approval, decision, active.family.log()).await
+                }
+                _ => false,
+            };
+            let outdated = recorded.take_if(|_| is_outdated).map(|(approval, _)| approval.id);
             let Some((ruling, action)) = rulings.iter().rev().max_by_key(|(ruling, _)| ruling.effect) else {
                 verdicts.push(Ok("omni".to_owned()));
                 continue;
@@ -84,6 +80,13 @@ impl Effect {
             Self::Tool(plan) => vec![&plan.actions],
             Self::Children(batch) => batch.members.iter().map(|member| std::slice::from_ref(&member.action)).collect(),
         }
+    }
+
+    /// Whether a call that was approved as shown would now change files in another way.
+    async fn has_outgrown(&self, approval: &Approval, decision: &Decision, blobs: &dyn Blobs) -> bool {
+        let Self::Tool(plan) = self else { return false };
+        let approved_as_shown = decision.approved && decision.arguments.is_none();
+        approved_as_shown && !approval.preview.covers(&plan.preview(blobs).await) && !plan.is_futile(blobs)
     }
 
     async fn show(&self, part: usize, arguments: &Value, blobs: &dyn Blobs) -> (Value, Preview) {

@@ -19,6 +19,7 @@ use crate::config::shown;
 use crate::problem::Problem;
 use crate::process::Process;
 use crate::runtime::{Family, Update};
+use crate::tree::is_executable;
 
 pub const SOCKET_VARIABLE: &str = "OMNI_SOCKET";
 pub const RUN_VARIABLE: &str = "OMNI_RUN_ID";
@@ -38,12 +39,12 @@ fn is_python(file: &Path) -> bool {
 
 pub fn check_script(file: &Path) -> Result<(), Problem> {
     let name = shown(file);
-    match file.metadata().ok().filter(fs::Metadata::is_file) {
-        None => Err(Problem::new(format!("there is no file {name}")).fix("name a .py file, or any executable")),
-        Some(found) if found.permissions().mode() & 0o111 == 0 && !is_python(file) => {
-            Err(Problem::new(format!("{name} is not executable")).fix(format!("run `chmod +x {name}`")))
-        }
-        Some(_) => Ok(()),
+    if !file.is_file() {
+        Err(Problem::new(format!("there is no file {name}")).fix("name a .py file, or any executable"))
+    } else if !is_python(file) && !is_executable(file) {
+        Err(Problem::new(format!("{name} is not executable")).fix(format!("run `chmod +x {name}`")))
+    } else {
+        Ok(())
     }
 }
 
