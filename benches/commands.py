@@ -45,22 +45,20 @@ class Stage:
     def http(self, route: str, body: object = None, before: Callable[[], object] = lambda: None) -> dict[str, float]:
         return {"HTTP": timed(lambda: self.api.send(route, body), before)}
 
-    def http_to_the_end(
-        self, route: str, body: object, before: Callable[[], object] = lambda: None
-    ) -> dict[str, float]:
-        def follow() -> None:
-            self.api.send(f"GET /runs/{json.loads(self.api.send(route, body, status=202))['run_id']}/events")
+    def follow(self, route: str, body: object = None) -> None:
+        """Sets a run going over HTTP, and reads its events to the end."""
+        self.api.send(f"GET /runs/{json.loads(self.api.send(route, body, status=202))['run_id']}/events")
 
-        return {"HTTP": timed(follow, before)}
-
-    def python(self, statement: str) -> dict[str, float]:
+    def python(self, statement: str, before: str = "pass") -> dict[str, float]:
         """Within a program that is running already."""
-        lines = ["import timeit", "from omni import *", "team = program()"]
-        lines += [f"print(sorted(timeit.repeat({statement!r}, globals=globals(), number=1, repeat={RUNS}))[1] * 1000)"]
+        times = f"timeit.repeat({statement!r}, {before!r}, globals=globals(), number=1, repeat={RUNS})"
+        script = self.script(f"print(statistics.median({times}) * 1000)")
+        return {"Python": float(json.loads(self.omni("program", "--json", "-j", "100", *TEAM, script))["response"])}
+
+    def script(self, statement: str) -> str:
+        lines = ["import os, statistics, timeit, uuid", "from omni import *", "team = program()", statement]
         (script := self.bench.work.parent / "timed.py").write_text("\n".join(lines))
-        return {
-            "Python": float(json.loads(self.omni("program", "--json", "-j", "100", *TEAM, str(script)))["response"])
-        }
+        return str(script)
 
 
 def timed(work: Callable[[], object], before: Callable[[], object] = lambda: None) -> float:
@@ -75,7 +73,7 @@ def timed(work: Callable[[], object], before: Callable[[], object] = lambda: Non
 
 
 def running(stage: Stage, task: str) -> dict[str, float]:
-    by_command = stage.cli("run", *TEAM, task) | stage.http_to_the_end("POST /runs", {"query": task})
+    by_command = stage.cli("run", *TEAM, task) | {"HTTP": timed(lambda: stage.follow("POST /runs", {"query": task}))}
     return by_command | stage.python(f"team.solo({task!r}, wait=True).output()")
 
 
@@ -96,14 +94,22 @@ def families(stage: Stage, size: int) -> Iterator[Row]:
     mapping = ["JOB:answer:{}", "-j", "100", *map(str, range(size))]
     fanned = f"parallel(range({size}), lambda it: team.solo(f'JOB:answer:{{it}}', wait=True).output())"
     yield "map, by items", stage.cli("map", *TEAM, *mapping) | stage.python(fanned)
+    yield "program, by calls", stage.cli("program", *TEAM, "-j", "100", stage.script(fanned))
     stage.omni("prune", "--older-than", "0")
     run = stage.start("map", *mapping)
+
+    def serve() -> None:
+        with served(stage.bench) as api:
+            api.send("GET /health")
+
+    yield "serve, up and down, by items", {"--json": timed(serve)}
     yield "runs, by items", stage.cli("runs") | stage.http("GET /runs")
     status = stage.cli("status", run) | stage.http(f"GET /runs/{run}")
     yield "status, by items", status | stage.python(f"AgentRun({run!r}).status()")
-    yield "wait, by items", stage.cli("wait", run) | stage.http(f"GET /runs/{run}/events")
+    waited = stage.cli("wait", run) | stage.http(f"GET /runs/{run}/events")
+    yield "wait, by items", waited | stage.python(f"AgentRun({run!r}).wait()")
     yield "trace, by items", stage.cli("trace", run) | stage.http(f"GET /runs/{run}/trace")
-    yield "trace --html, by items", {"terminal": timed(lambda: stage.omni("trace", run, "--html", "../trace.html"))}
+    yield "trace --html, by items", stage.cli("trace", run, "--html", "../trace.html")
     yield "prune, by items", stage.cli("prune", "--older-than", "0", before=lambda: stage.start("map", *mapping))
 
 
@@ -116,20 +122,26 @@ def decisions(stage: Stage, size: int) -> Iterator[Row]:
     def approve() -> None:
         stage.omni("approve", pause(), "--json")
 
-    waiting = json.loads(stage.omni("approvals", pause(), "--json"))
+    def asks() -> list[dict[str, str]]:
+        return list(json.loads(stage.omni("approvals", pause(), "--json")))
+
+    waiting = asks()
     yield "approvals, by asks", stage.cli("approvals")
     asker = waiting[0]["delegated_run_id"]
     yield "steer, by asks", stage.cli("steer", asker, "Go") | stage.http(f"POST /runs/{asker}/steer", {"text": "Go"})
-    routes = (f"POST /runs/last/approvals/{it['approval_id']}" for it in waiting)
-    one = timed(lambda: stage.api.send(next(routes), {"decision": "approve"}))
-    yield "approve (HTTP: one), by asks", stage.cli("approve", "last", before=pause) | {"HTTP": one}
-    yield "deny, by asks", stage.cli("deny", "last", before=pause)
+
+    def decide_one(decision: str) -> dict[str, float]:
+        routes = (f"POST /runs/last/approvals/{it['approval_id']}" for it in asks())
+        return {"HTTP": timed(lambda: stage.api.send(next(routes), {"decision": decision}))}
+
+    for decision in ("approve", "deny"):
+        yield f"{decision} (HTTP: one), by asks", stage.cli(decision, "last", before=pause) | decide_one(decision)
     resumed = stage.cli("resume", "last", before=approve)
-    yield "resume, by asks", resumed | stage.http_to_the_end("POST /runs/last/resume", None, before=approve)
-    yield (
-        "cancel, by asks",
-        stage.cli("cancel", "last", before=pause) | stage.http("POST /runs/last/cancel", None, pause),
-    )
+    yield "resume, by asks", resumed | {"HTTP": timed(lambda: stage.follow("POST /runs/last/resume"), approve)}
+    cancelled = stage.cli("cancel", "last", before=pause) | stage.http("POST /runs/last/cancel", None, pause)
+    paused = [pause() for _ in range(RUNS)]
+    next_paused = f"run = next(it for it in map(AgentRun, {paused}) if it.status() != 'cancelled')"
+    yield "cancel, by asks", cancelled | stage.python("run.cancel()", before=next_paused)
 
 
 def files(stage: Stage, size: int) -> Iterator[Row]:
@@ -146,13 +158,20 @@ def files(stage: Stage, size: int) -> Iterator[Row]:
         build()
         stage.omni("merge", "last", "--json")
 
-    yield "run --worktree, by files changed", {"--json": timed(lambda: stage.start("run", *edit, next(names)))}
+    def over_http() -> None:
+        stage.follow("POST /runs", {"query": edit[0], "agent": "shell", "worktree": next(names)})
+
+    built = stage.python(f"team.shell({edit[0]!r}, workspace=uuid.uuid4().hex, wait=True)")
+    built["terminal"] = timed(lambda: stage.omni("run", *TEAM, *edit, next(names)))
+    built["--json"] = timed(lambda: stage.start("run", *edit, next(names)))
+    yield "run --worktree, by files changed", built | {"HTTP": timed(over_http)}
     yield "diff, by files changed", stage.cli("diff", "last")
     yield "merge, by files changed", stage.cli("merge", "last", before=build)
     yield "undo, by files changed", stage.cli("undo", "last", before=merge)
     remote = ["--remote", "../remote"]
     pushed = stage.cli("publish", "../work-w0", *remote, before=lambda: stage.bench.shell(EMPTY_REMOTE))
-    yield "publish, by files changed", pushed
+    scripted = stage.python("publish_workspace('../work-w0', '../remote')", before=f"os.system({EMPTY_REMOTE!r})")
+    yield "publish, by files changed", pushed | scripted
 
 
 EMPTY_REMOTE = "rm -rf ../remote && git init -q --bare ../remote"
@@ -162,6 +181,7 @@ def teams(stage: Stage, size: int) -> Iterator[Row]:
     team = stage.bench.work / "agents.yaml"
     yield "init", stage.cli("init", before=lambda: team.unlink(missing_ok=True))
     yield "completions", {"terminal": timed(lambda: stage.omni("completions", "bash"))}
+    yield "man", {"terminal": timed(lambda: stage.omni("man"))}
     agent = "{tools: [files, execute], enable_subagents: true, worker_profiles: [explorer, builder]}"
     agents = "".join(f"  a{number}: {agent}\n" for number in range(size))
     team.write_text(f"model_config: {{provider: ollama, model: m}}\nagents:\n{agents}")
@@ -194,7 +214,7 @@ def main() -> None:
         if not options.only or group.__name__ in options.only:
             small, large = (measure(options.omni, group, size) for size in sizes)
             for name, few in small.items():
-                cells = [f"{few[it]:.1f}; {large[name][it]:,.0f}" if it in few else "" for it in INTERFACES]
+                cells = [f"{few[it]:.1f}; {large[name][it]:,.1f}" if it in few else "" for it in INTERFACES]
                 print(f"| {name} | {sizes[0]:,}; {sizes[1]:,} | {' | '.join(cells)} |", flush=True)
 
 
