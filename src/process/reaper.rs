@@ -24,8 +24,8 @@ const SCRIPT: &str = r#"
 while read -r id group; do
   if [ "$group" ]; then eval "group_$id=$group"; else unset "group_$id"; fi
 done
-for entry in $(set); do
-  case $entry in group_*) eval "kill -s KILL -- -\$${entry%%=*}" ;; esac
+for group in $(set | sed -n 's/^group_[0-9]*=[^0-9]*\([0-9]*\).*/\1/p'); do
+  kill -s KILL -- "-$group"
 done
 for file in $(grep -lsF "$1" /proc/[0-9]*/environ); do
   file=${file#/proc/}; kill -s KILL "${file%/*}"
@@ -124,5 +124,29 @@ impl Drop for Watch {
             self.kill_strays(leader);
         }
         _ = (&self.reaper.pipe).write(format!("{}\n", self.id).as_bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use super::*;
+
+    /// `/bin/sh` is bash on macOS, Fedora and Arch.
+    #[test]
+    fn each_shell_kills_the_groups_that_are_still_watched() {
+        for shell in ["sh", "bash"] {
+            let [mut watched, mut released] =
+                ["20", "1"].map(|seconds| Command::new("sleep").arg(seconds).process_group(0).spawn().unwrap());
+            let mut reaper = Command::new(shell);
+            reaper.arg0("sh").args(["-c", SCRIPT, "reaper", &format!("{MARK}={}.", RunId::random())]);
+            let mut reaper = reaper.env_clear().env("PATH", "/usr/bin:/bin").stdin(Stdio::piped()).spawn().unwrap();
+            write!(reaper.stdin.take().unwrap(), "0 {}\n1 {}\n0\n", released.id(), watched.id()).unwrap();
+            reaper.wait().unwrap();
+            let signals = [&mut watched, &mut released].map(|child| child.wait().unwrap().signal());
+            assert_eq!(signals, [Some(libc::SIGKILL), None], "{shell}");
+        }
     }
 }
