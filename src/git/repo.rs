@@ -12,6 +12,7 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, bail};
 
 use crate::problem::Problem;
+use crate::process::in_turn;
 use crate::tree::{checkout_around, patiently};
 
 /// One working tree of a repository, seen from a workspace inside it.
@@ -169,7 +170,7 @@ impl Git {
             self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
         }
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = match patiently(|| self.command.spawn()) {
+        let mut child = match patiently(|| in_turn(|| self.command.spawn())) {
             Err(error)
                 if error.kind() == ErrorKind::NotFound && self.command.get_current_dir().is_some_and(Path::exists) =>
             {

@@ -61,6 +61,8 @@ pub fn open(dir: &Path) -> Result<Connection> {
 pub fn connect(dir: &Path) -> Result<Connection> {
     let connection = Connection::open(dir.join(FILE))?;
     connection.busy_timeout(Duration::from_secs(60))?;
+    // On macOS a plain sync stops at the drive's cache.
+    connection.pragma_update(None, "fullfsync", true)?;
     connection.set_prepared_statement_cache_capacity(32);
     Ok(connection)
 }

@@ -29,7 +29,7 @@ impl Process {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut watch = reaper::Watch::over(&mut command)?;
         let child = loop {
-            match command.spawn() {
+            match in_turn(|| command.spawn()) {
                 Err(error) if is_out_of_descriptors(&error) => sleep(Duration::from_millis(fastrand::u64(5..50))).await,
                 spawned => break spawned?,
             }
@@ -37,6 +37,14 @@ impl Process {
         watch.started(child.id());
         Ok(Self { child, _descendants: watch })
     }
+}
+
+/// Makes pipes or starts a program. macOS marks a pipe close-on-exec only after making it, so a program that another
+/// thread started in between would hold it open (rust-lang/rust#95584).
+pub fn in_turn<T>(start: impl FnOnce() -> T) -> T {
+    static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let _turn = cfg!(target_os = "macos").then(|| TURN.lock());
+    start()
 }
 
 pub struct Finished {

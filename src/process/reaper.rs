@@ -47,7 +47,7 @@ impl Reaper {
         static REAPER: Mutex<Option<Arc<Reaper>>> = Mutex::new(None);
         patiently(|| match &mut *REAPER.lock() {
             Some(reaper) => Ok(reaper.clone()),
-            none => Ok(none.insert(Arc::new(Self::start()?)).clone()),
+            none => Ok(none.insert(Arc::new(super::in_turn(Self::start)?)).clone()),
         })
     }
 
