@@ -27,6 +27,7 @@ mod process;
 mod runtime;
 mod schema;
 mod server;
+mod spelling;
 mod stamp;
 mod state;
 mod tools;

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
@@ -14,6 +15,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::change::{MAX_RECORDED_BYTES, Version};
 use crate::id::Digest;
+use crate::spelling::{self, FirstNames};
 
 /// The mode of every symbolic link, whatever the system reports.
 pub const LINK_MODE: u32 = 0o120_777;
@@ -52,21 +54,36 @@ pub fn up_to_repository(folder: &Path) -> impl Iterator<Item = &Path> {
 pub struct Tree {
     // No descriptor is kept, so that a thousand trees fit under a low limit on open files.
     root: PathBuf,
+    ignores_spelling: Arc<OnceLock<bool>>,
 }
 
 impl Tree {
     pub fn open(root: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
-        if root.is_dir() { Ok(Self { root }) } else { Err(ErrorKind::NotADirectory.into()) }
+        if root.is_dir() { Ok(Self::at(root)) } else { Err(ErrorKind::NotADirectory.into()) }
     }
 
     /// For a root whose links are resolved already. It need not exist yet.
     pub fn at(root: PathBuf) -> Self {
-        Self { root }
+        Self { root, ignores_spelling: Arc::default() }
     }
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// Whether `a.txt` and `A.txt` are one file here.
+    pub fn ignores_spelling(&self) -> bool {
+        *self.ignores_spelling.get_or_init(|| spelling::is_ignored_in(&self.root))
+    }
+
+    /// `path`, spelled as the disk spells as much of it as exists.
+    pub fn spelled(&self, path: &str) -> io::Result<String> {
+        if self.ignores_spelling() { patiently(|| spelling::on_disk(&self.root, path)) } else { Ok(path.to_owned()) }
+    }
+
+    pub fn first_names(&self) -> FirstNames {
+        FirstNames::new(self.ignores_spelling())
     }
 
     /// Contents (a link's target) and mode. `None` when no file or link is there, as when a folder is.

@@ -115,29 +115,29 @@ impl Checkout {
         blobs: &dyn Blobs,
     ) -> anyhow::Result<Vec<FileChange>> {
         let Self { repo, marker } = self;
-        let mut originals: BTreeMap<&str, Option<Version>> = BTreeMap::new();
+        let tree = Tree::open(&self.workspace())?;
+        let mut names = tree.first_names();
+        let mut originals: BTreeMap<String, Option<Version>> = BTreeMap::new();
         for change in recorded {
-            originals.entry(&change.path).or_insert(change.before);
+            originals.entry(names.of(&change.path)).or_insert(change.before);
         }
         let seeded: BTreeMap<&str, _> = seed.iter().map(|change| (change.path.as_str(), change.after)).collect();
         let mut seen_by_git = repo.uncommitted()?;
         seen_by_git.extend(repo.committed_since(&marker.base)?);
         // Where the record begins late, because omni was killed, it is git that knows how a file began.
         let in_base = self.files_in_base(&seen_by_git, blobs)?;
+        let mut known_to_git: BTreeMap<String, Option<Version>> = BTreeMap::new();
         for path in &seen_by_git {
             if let Some(below) = path.strip_prefix(&repo.prefix) {
-                originals.insert(below, seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied()));
+                let original = known_to_git.entry(names.of(below)).or_default();
+                *original = original.or(seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied()));
             }
         }
-        let tree = Tree::open(&self.workspace())?;
+        originals.extend(known_to_git);
         let mut changes = Vec::new();
         for (path, before) in originals {
-            let after = history::keep(&tree, path, blobs)?;
-            changes.extend((!history::alike(before, after)).then(|| FileChange {
-                path: path.to_owned(),
-                before,
-                after,
-            }));
+            let after = history::keep(&tree, &path, blobs)?;
+            changes.extend((!history::alike(before, after)).then_some(FileChange { path, before, after }));
         }
         Ok(changes)
     }

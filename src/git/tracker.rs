@@ -1,7 +1,6 @@
 //! Finds what commands change in a repository, with the raw contents before and after.
 
 use std::collections::{HashMap, HashSet};
-
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -13,6 +12,7 @@ use super::repo::Repo;
 use super::shelf::{self, Kept, Shelf, Stored};
 use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
 use crate::id::Digest;
+use crate::spelling::fold;
 use crate::stamp::{CLOCK_TICK, Stamp};
 use crate::tree::{Tree, checkout_around, is_checkout, is_link};
 
@@ -149,11 +149,11 @@ impl Tracker {
         });
         let mut new = listed.ok().context("cannot list files")??;
         new.dedup();
-        new.retain(|path| !self.files.contains_key(path));
+        self.keep_unknown(&mut new);
         let mut new_stamps = Stamp::of_files(root, &Vec::from_iter(new.iter().map(String::as_str)));
         let folders = new.iter().zip(&new_stamps).filter(|(_, stamp)| stamp.is_none());
         let mut nested: Vec<String> = folders.flat_map(|(path, _)| files_of_nested_repository(root, path)).collect();
-        nested.retain(|path| !self.files.contains_key(path));
+        self.keep_unknown(&mut nested);
         new_stamps.extend(Stamp::of_files(root, &Vec::from_iter(nested.iter().map(String::as_str))));
 
         let known = self.files.iter().zip(stamps).map(|((path, known), stamp)| (path, Some(known), stamp));
@@ -170,6 +170,15 @@ impl Tracker {
             differs.then(|| (path.clone(), stamp))
         };
         Ok(all.iter().filter_map(suspect).collect())
+    }
+
+    /// A file that is known by another spelling is not new, and an undo must not delete it.
+    fn keep_unknown(&self, paths: &mut Vec<String>) {
+        paths.retain(|path| !self.files.contains_key(path));
+        if !paths.is_empty() && self.tree.ignores_spelling() {
+            let mut seen: HashSet<_> = self.files.keys().map(|path| fold(path)).collect();
+            paths.retain(|path| seen.insert(fold(path).into_owned().into()));
+        }
     }
 
     fn learn(&mut self, mut suspects: Suspects, looked: SystemTime) -> anyhow::Result<()> {

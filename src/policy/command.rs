@@ -1,7 +1,11 @@
 //! Reads a shell line as far as it can be read without running it.
 
+use std::borrow::Cow;
+
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token};
+
+use crate::spelling::fold;
 
 /// Words that make a line more than a list of commands.
 const KEYWORDS: [&str; 21] = [
@@ -128,15 +132,16 @@ impl Line {
 }
 
 fn is_wrapper(command: &[Word]) -> bool {
-    program(command).is_some_and(|name| WRAPPERS.contains(&name))
+    program(command).is_some_and(|name| WRAPPERS.contains(&&*name))
 }
 
-fn program(command: &[Word]) -> Option<&str> {
+fn program(command: &[Word]) -> Option<Cow<'_, str>> {
     command.first()?.as_deref().map(file_name)
 }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// Folded, because `GIT` runs git on macOS.
+fn file_name(path: &str) -> Cow<'_, str> {
+    fold(path.rsplit('/').next().unwrap_or(path))
 }
 
 fn starts_with(command: &[Word], prefix: &[String]) -> bool {
@@ -151,7 +156,7 @@ fn resembles(command: &[Word], prefix: &[String]) -> Match {
     };
     if name != file_name(wanted) {
         let runs_a_file = || arguments.first().is_some_and(|first| first.as_ref().is_some_and(|a| !a.starts_with('-')));
-        let hides = INDIRECT.contains(&name) || (SHELLS.contains(&name) && !runs_a_file());
+        let hides = INDIRECT.contains(&&*name) || (SHELLS.contains(&&*name) && !runs_a_file());
         return if hides { Match::Maybe } else { Match::No };
     }
     // `git -C . push` may be `git push`, and so may `git p?sh`.

@@ -141,11 +141,12 @@ struct Request<'a> {
 
 impl Request<'_> {
     fn own_ruling(&self, agent: &Governance) -> Ruling {
-        let names_it = |rule: &Rule| rule.applies(self.action.capability, self.action);
-        if let Some((effect, rule)) = agent.own.rules().find(|(_, r)| names_it(r) && self.command(r) == Match::Yes) {
+        let names_it = |effect, rule: &Rule| rule.applies(effect, self.action.capability, self.action);
+        let holds = |&(effect, rule): &(Effect, &Rule)| names_it(effect, rule) && self.command(rule) == Match::Yes;
+        if let Some((effect, rule)) = agent.own.rules().find(holds) {
             return rule.ruling(effect);
         }
-        let allowing: Vec<&Rule> = agent.allow.iter().filter(|rule| names_it(rule)).collect();
+        let allowing: Vec<&Rule> = agent.allow.iter().filter(|rule| names_it(Effect::Allow, rule)).collect();
         if let Some(rule) = allowing.iter().find(|rule| rule.command.is_none()) {
             return rule.ruling(Effect::Allow);
         }
@@ -168,7 +169,7 @@ impl Request<'_> {
             Capability::SecretRead => Some(Capability::Read),
             _ => None,
         };
-        milder.into_iter().chain([self.action.capability]).find(|&capability| rule.applies(capability, self.action))?;
+        milder.into_iter().chain([self.action.capability]).find(|&it| rule.applies(effect, it, self.action))?;
         match self.command(rule) {
             Match::Yes => Some(rule.ruling(effect)),
             Match::Maybe => Some(rule.doubt(UNCLEAR)),

@@ -6,6 +6,8 @@ use globset::{Glob, GlobSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::spelling::fold;
+
 /// A glob. `*` stands for any text, `/` included.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
@@ -13,9 +15,14 @@ pub struct Pattern {
     text: String,
     /// Built on first use, and shared by every agent that has the rule.
     compiled: Arc<OnceLock<Option<GlobSet>>>,
+    folded: Arc<OnceLock<Pattern>>,
 }
 
 impl Pattern {
+    fn new(text: String) -> Self {
+        Self { text, compiled: Arc::default(), folded: Arc::default() }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }
@@ -40,6 +47,12 @@ impl Pattern {
         }
     }
 
+    /// As [`Self::matches_path`], in any spelling that some disk takes for the same.
+    pub fn may_match_path(&self, path: &str) -> bool {
+        self.matches_path(path)
+            || self.folded.get_or_init(|| Self::new(fold(&self.text).into())).matches_path(&fold(path))
+    }
+
     /// A pattern is only ever used for names or for paths, so `glob` is the same on every call.
     fn glob_matches(&self, glob: &str, text: &str) -> bool {
         self.compiled.get_or_init(|| compile(glob).ok()).as_ref().is_some_and(|set| set.is_match(text))
@@ -59,7 +72,7 @@ impl TryFrom<String> for Pattern {
             return Err("must be a glob of 1 to 200 characters".to_owned());
         }
         Glob::new(&text).map_err(|error| format!("is not a valid glob: {}", error.kind()))?;
-        Ok(Self { text, compiled: Arc::default() })
+        Ok(Self::new(text))
     }
 }
 

@@ -69,8 +69,9 @@ impl Rule {
         parts.filter_map(|(key, pattern)| Some((key, pattern.as_ref()?)))
     }
 
-    /// Whether everything but the command matches.
-    pub(super) fn applies(&self, capability: Capability, action: &Action) -> bool {
+    /// Whether everything but the command matches. What a rule holds back, it holds back in any spelling.
+    pub(super) fn applies(&self, effect: Effect, capability: Capability, action: &Action) -> bool {
+        let path_test = if effect == Effect::Allow { Pattern::matches_path } else { Pattern::may_match_path };
         let fits = |pattern: &Option<Pattern>, value: Option<&str>, test: fn(&Pattern, &str) -> bool| {
             pattern.as_ref().is_none_or(|pattern| value.is_some_and(|value| test(pattern, value)))
         };
@@ -78,7 +79,7 @@ impl Rule {
             && self.target.as_ref().is_none_or(|target| {
                 fits(&target.tool_name, Some(&action.tool_name), Pattern::matches)
                     && fits(&target.mcp_server, action.mcp_server.as_deref(), Pattern::matches)
-                    && fits(&target.path, action.path.as_deref(), Pattern::matches_path)
+                    && fits(&target.path, action.path.as_deref(), path_test)
                     && fits(&target.resource, action.resource.as_deref(), Pattern::matches)
             })
     }

@@ -1,11 +1,13 @@
 //! Which files hold secrets, judged by name.
 
+use crate::spelling::fold;
+
 /// Whether reading `path` is `secret.read`: an `.env` file, a private key or a store of passwords.
 pub fn is_secret(path: &str) -> bool {
-    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let name = name.to_ascii_lowercase();
+    let path = fold(path);
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
     let has_word = |words: &[&str]| name.split(['.', '-', '_']).any(|word| words.contains(&word));
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     if extension == "env" || name.starts_with(".env.") {
         return !has_word(&["example", "sample", "template", "dist", "defaults"]);
     }
@@ -19,6 +21,6 @@ pub fn is_secret(path: &str) -> bool {
         }
         "" if ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].iter().any(|key| name.starts_with(key)) => true,
         "pub" => false,
-        _ => folder.rsplit('/').next() == Some(".ssh") && !matches!(name.as_str(), "config" | "known_hosts"),
+        _ => folder.rsplit('/').next() == Some(".ssh") && !matches!(name, "config" | "known_hosts"),
     }
 }

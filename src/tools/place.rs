@@ -107,12 +107,6 @@ pub fn real(path: &Path, last: Link) -> PathBuf {
     resolve(Path::new("/"), path, last).unwrap_or_else(|_| path.to_owned())
 }
 
-/// Whether `path` is `folder` or lies in it, also on a file system that ignores case.
-pub fn is_within(path: &Path, folder: &Path) -> bool {
-    let mut names = path.iter();
-    folder.iter().all(|wanted| names.next().is_some_and(|name| name.eq_ignore_ascii_case(wanted)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -105,14 +105,18 @@ impl Toolbox {
     }
 
     fn plan_file_tool(&self, name: &str, arguments: &Value) -> Result<Plan, String> {
-        let files = Files { workspace: &self.shell.workspace, skills: &self.shell.skills, timeout: self.timeout() };
-        let plan = files.plan(name, arguments)?;
+        let Shell { workspace, skills, .. } = &self.shell;
+        let plan = Files { workspace, skills, timeout: self.timeout() }.plan(name, arguments)?;
         let mut paths = plan.actions.iter().filter_map(|action| action.path.as_deref());
         match (name, &self.only_output) {
             _ if self.has(name) => Ok(plan),
             ("read_file", _) if paths.all(|path| path.starts_with(RESULTS) || path.starts_with(SKILLS)) => Ok(plan),
             ("read_file", _) => Err(format!("You can read only under {RESULTS}/ and {SKILLS}/.")),
-            ("write_file", Some(output)) if paths.all(|path| path == output) => Ok(plan),
+            ("write_file", Some(output))
+                if paths.all(|path| workspace.output_path(output).is_ok_and(|own| own == path)) =>
+            {
+                Ok(plan)
+            }
             ("write_file", Some(output)) => Err(format!("You can write only your output path, {output}.")),
             _ => Err(format!("The tool {name} is not available.")),
         }

@@ -96,7 +96,12 @@ impl Toolshed {
 
     /// The sandbox, or why there is none.
     pub(super) fn sandbox(&self, workspace: &Workspace) -> Result<Arc<Bubblewrap>, String> {
-        self.sandbox.get_or_init(|| Bubblewrap::probe(workspace).map(Arc::new)).clone()
+        let sandbox = self.sandbox.get_or_init(|| Bubblewrap::probe(workspace).map(Arc::new)).clone()?;
+        // A mount covers one spelling, so `cat .ENV` would pass the one over `.env`.
+        if workspace.ignores_spelling() {
+            return Err("the sandbox cannot guard files on a disk that ignores case".to_owned());
+        }
+        Ok(sandbox)
     }
 
     pub(super) fn server(&self, name: &str, workspace: &Workspace) -> Option<Arc<Server>> {

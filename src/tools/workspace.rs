@@ -10,12 +10,13 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Context;
 use parking_lot::RwLock;
 
-use super::place::{self, Area, Link, OUT, Place, RESULTS, SKILLS, WORKSPACE, is_within, real};
+use super::place::{self, Area, Link, OUT, Place, RESULTS, SKILLS, WORKSPACE, real};
 use super::sandbox::Survey;
 use super::skills::Skill;
 use super::{Plan, files};
 use crate::change::{FileChange, Version};
 use crate::policy::is_secret;
+use crate::spelling::{is_within, same};
 use crate::tree::{REGULAR, Tree};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -87,6 +88,10 @@ impl Workspace {
         self.tree.root()
     }
 
+    pub(super) fn ignores_spelling(&self) -> bool {
+        self.tree.ignores_spelling()
+    }
+
     /// A worker's output path as records spell it, or why no worker may write there.
     pub fn output_path(&self, written: &str) -> Result<String, String> {
         let place = self.writable(written, Link::Follow)?;
@@ -155,9 +160,10 @@ impl Workspace {
             format!("{written} is outside the workspace. Use a path relative to it, or one under {OUT}/.")
         })?;
         let inner = inner.to_str().ok_or_else(|| format!("{written} leads to a name that is not UTF-8."))?;
-        let path = place::join(prefix, inner);
+        let inner = tree.spelled(inner).map_err(|error| format!("{written}: {error}."))?;
+        let path = place::join(prefix, &inner);
         let secret = area != Area::Results && (is_secret(&path) || is_secret(written.trim_end_matches(['/', '.'])));
-        self.visible(Place { area, tree: tree.clone(), inner: inner.to_owned(), path, secret })
+        self.visible(Place { area, tree: tree.clone(), inner, path, secret })
     }
 
     /// Resolves a path that a model means to change.
@@ -194,7 +200,7 @@ impl Workspace {
         let host = place.host();
         let why = if place.area == Area::Results {
             "is read-only"
-        } else if host.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+        } else if host.iter().any(|name| same(&name.to_string_lossy(), ".git")) {
             "is protected: no agent writes .git"
         } else if self.protected.read().real.iter().any(|protected| is_within(&host, protected)) {
             "is protected: no agent writes the team file, its profiles or the files that they name"

@@ -14,6 +14,7 @@ use crate::event::{Assignment, Job, Options, Request};
 use crate::id::CallId;
 use crate::runtime::agent::AgentRun;
 use crate::runtime::child::Deadline;
+use crate::spelling;
 
 #[derive(Deserialize)]
 struct Delegation {
@@ -88,7 +89,7 @@ impl AgentRun<'_> {
                 return Err(format!("the name `{name}` is used twice; each worker needs its own"));
             }
             let resolved = self.active.place.workspace.output_path(&output_path)?;
-            if !paths.insert(resolved.clone()) {
+            if !paths.insert(spelling::fold(&resolved).into_owned()) {
                 return Err(format!("the output_path `{output_path}` is used twice; each worker needs its own"));
             }
             // A path in the lead's workspace must name the same file in a worktree.

@@ -1,23 +1,24 @@
 //! One writer to a file at a time, across all the workspaces of this process.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use crate::spelling::fold;
+
 /// Holds only the paths that someone has locked or waits for.
-static WANTED: parking_lot::Mutex<BTreeMap<OsString, Arc<Mutex<()>>>> = parking_lot::Mutex::new(BTreeMap::new());
+static WANTED: parking_lot::Mutex<BTreeMap<String, Arc<Mutex<()>>>> = parking_lot::Mutex::new(BTreeMap::new());
 
 pub struct Lock {
-    key: OsString,
+    key: String,
     held: Option<OwnedMutexGuard<()>>,
 }
 
 pub async fn lock(paths: Vec<PathBuf>) -> Vec<Lock> {
-    // In order, so that two calls cannot wait for each other; in one case, as some file systems ignore it.
-    let keys: BTreeSet<_> = paths.iter().map(|path| path.as_os_str().to_ascii_lowercase()).collect();
+    // In order, so that two calls cannot wait for each other; folded, as some disks ignore spelling.
+    let keys: BTreeSet<_> = paths.iter().map(|path| fold(&path.to_string_lossy()).into_owned()).collect();
     let mut locks = Vec::new();
     for key in keys {
         let mut lock = Lock { key, held: None };

@@ -112,6 +112,11 @@ impl Files<'_> {
     pub(super) fn move_file(&self, MoveFile { old_path, new_path }: MoveFile) -> Result<Plan, String> {
         let from = self.workspace.writable(&old_path, Link::Keep)?;
         let to = self.workspace.writable(&new_path, Link::Keep)?;
+        if from.path == to.path && old_path != new_path {
+            return Err(format!(
+                "{old_path} and {new_path} are one file. To respell it, move it to a third name first."
+            ));
+        }
         let mut actions = from.actions(Capability::Move, "move_file");
         actions.push(to.action(Capability::Move, "move_file"));
         let paths = format!("{} to {}", from.path, to.path);

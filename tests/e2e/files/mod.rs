@@ -4,4 +4,5 @@ pub mod caller;
 mod confinement;
 mod extensions;
 mod reading;
+mod spelling;
 mod writing;

@@ -4,6 +4,7 @@ mod answers;
 mod merging;
 mod named;
 mod resuming;
+mod spelling;
 mod undo;
 
 use std::collections::BTreeMap;

@@ -11,6 +11,7 @@
 //! assert!(output.stdout.contains("hello"));
 //! ```
 
+mod caseless_disk;
 mod command;
 mod project;
 mod reply;
@@ -21,6 +22,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use caseless_disk::CaselessDisk;
 pub use command::{Command, Output, Running, Signal, is_alive, signal};
 pub use project::Project;
 pub use reply::{Reply, worker, worker_as};
