@@ -20,7 +20,7 @@ jobs:
     outputs:
       paused: ${{ steps.start.outputs.paused }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           ref: ${{ github.event.pull_request.head.sha }}
           fetch-depth: 0
@@ -49,7 +49,7 @@ jobs:
           omni approvals last | sed 's/^/    /' >> "$GITHUB_STEP_SUMMARY"
           echo "paused=true" >> "$GITHUB_OUTPUT"
           tar -cf "$RUNNER_TEMP/paused.tar" -C "$RUNNER_TEMP" state base
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ steps.start.outputs.paused && 'paused' || 'patch' }}
           path: ${{ runner.temp }}/${{ steps.start.outputs.paused && 'paused.tar' || 'agents.patch' }}
@@ -62,7 +62,7 @@ jobs:
     # GitHub holds this job until a reviewer, who has read the summary of the first, lets it run.
     environment: agent-approval
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           ref: ${{ github.event.pull_request.head.sha }}
           persist-credentials: false
@@ -72,7 +72,7 @@ jobs:
           sudo apt-get update && sudo apt-get install -y bubblewrap
           # Ubuntu 24.04 otherwise refuses the namespaces that bubblewrap makes.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: paused
           path: ${{ runner.temp }}
@@ -86,7 +86,7 @@ jobs:
           # Only what the summary showed is approved. Whatever the team asks for later is denied.
           omni approve "$run" --approver agent-approval --resume --approvals deny -C .
           omni diff "$run" > "$RUNNER_TEMP/agents.patch"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: patch
           path: ${{ runner.temp }}/agents.patch

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -18,11 +19,11 @@ jobs:
     timeout-minutes: 60
     container:
       image: rust:1.95-bookworm
-      # bubblewrap makes namespaces, and --init reaps the processes that the tests kill.
+      # bubblewrap makes namespaces, a test mounts a disk, and --init reaps the processes that the tests kill.
       options: --privileged --init
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v6
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - uses: Swatinem/rust-cache@v2
@@ -37,7 +38,10 @@ jobs:
   macos:
     runs-on: macos-15
     timeout-minutes: 60
+    env:
+      RUSTUP_TOOLCHAIN: "1.95"
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - uses: Swatinem/rust-cache@v2
       - run: cargo test --locked

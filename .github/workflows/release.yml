@@ -8,43 +8,58 @@ permissions:
   contents: read
 
 jobs:
+  test:
+    uses: ./.github/workflows/ci.yml
+
   build:
     strategy:
       matrix:
         include:
-          # The oldest Ubuntu on offer, so that the binary runs with an old glibc.
-          - {os: ubuntu-22.04, target: x86_64-unknown-linux-gnu}
-          - {os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu}
-          - {os: macos-15, target: aarch64-apple-darwin}
-          - {os: macos-15, target: x86_64-apple-darwin}
+          - {os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, native: true}
+          - {os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, native: true}
+          - {os: macos-15, target: aarch64-apple-darwin, native: true}
+          - {os: macos-15, target: x86_64-apple-darwin, native: false}
     runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
     env:
+      RUSTUP_TOOLCHAIN: "1.95"
       TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
-      - run: |
-          rustup toolchain install 1.95 --profile minimal --target "$TARGET"
-          cargo +1.95 build --release --locked --bin omni --target "$TARGET"
-      - run: |
+      - uses: actions/checkout@v6
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      - name: Install the linker
+        if: runner.os == 'Linux'
+        run: |
+          python3 -m venv "$RUNNER_TEMP/zig"
+          "$RUNNER_TEMP/zig/bin/pip" install -q -r .ci/release-requirements.txt
+          echo "$RUNNER_TEMP/zig/bin" >> "$GITHUB_PATH"
+      - run: scripts/package.sh "$TARGET"
+      - name: Try the archive, which must have the tag's version
+        if: matrix.native
+        run: |
           name=omni-$GITHUB_REF_NAME-$TARGET
-          mkdir "$name"
-          cp -R "target/$TARGET/release/omni" README.md completions docs "$name"
-          tar -czf "$name.tar.gz" "$name"
-      - uses: actions/upload-artifact@v4
+          tar -xzf "target/dist/$name.tar.gz" -C "$RUNNER_TEMP"
+          cd "$RUNNER_TEMP/$name"
+          echo 'import omni' > program.py
+          ./omni program --model ollama/none program.py
+          ./omni trace last
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
-          path: "*.tar.gz"
+          path: target/dist/*.tar.gz
+          if-no-files-found: error
 
   publish:
-    needs: build
+    needs: [test, build]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
-      - run: |
+      - name: Publish
+        run: |
           sha256sum -- *.tar.gz > SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes -- *.tar.gz SHA256SUMS
         env:
