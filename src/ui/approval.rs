@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::format::{self, count, joined};
-use super::style::{bold, cyan, dim, green, red, yellow};
+use super::style::{bold, cyan, diff_styles, dim, yellow};
 use super::text::{visible, visible_line, wrap};
 use crate::action::Preview;
 use crate::event::Approval;
@@ -115,22 +115,15 @@ fn details(approval: &Approval) -> Vec<Line> {
             let warning = |why| lines(&format!("Nothing confines this command: {why}"), yellow);
             lines(&format!("$ {line}"), cyan).into_iter().chain(unconfined.iter().flat_map(warning)).collect()
         }
-        Preview::Diff { unified, .. } => lines(unified, str::to_owned).into_iter().map(coloured_as_diff).collect(),
+        Preview::Diff { unified, .. } => {
+            let mut style_of = diff_styles();
+            visible(unified).lines().map(|line| Line { text: line.to_owned(), style: style_of(line) }).collect()
+        }
         Preview::Call { .. } => {
             let arguments = approval.arguments.as_object().into_iter().flatten();
             arguments.flat_map(|(key, value)| lines(&format!("{key}: {value}"), str::to_owned)).collect()
         }
     }
-}
-
-fn coloured_as_diff(line: Line) -> Line {
-    let style = match line.text.chars().next() {
-        Some('+') => green,
-        Some('-') => red,
-        Some('@') => cyan,
-        _ => line.style,
-    };
-    Line { style, ..line }
 }
 
 fn lines(text: &str, style: fn(&str) -> String) -> Vec<Line> {

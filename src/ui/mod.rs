@@ -24,7 +24,7 @@ pub use approval::approval_lines;
 pub use closing::{closing, next_steps};
 pub use format::{cost, count, elapsed, tokens};
 pub use frontend::{Mode, Ui, map_row, restore_terminal};
-pub use output::{answer, at_terminal, error, json, note, out, table};
+pub use output::{answer, at_terminal, diff, error, json, note, out, table};
 pub use prompt::confirm;
 pub use screen::check_stdout;
 pub use text::inert;

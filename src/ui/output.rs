@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::markdown;
 use super::screen::{self, Stream, whole_line};
-use super::style::{bold, dim, red};
+use super::style::{bold, diff_styles, dim, red};
 use super::text::{self, inert, is_active};
 use crate::problem::Problem;
 
@@ -45,6 +45,12 @@ pub fn answer(text: &str) {
         Some((_, columns)) => styled(Stream::Out, &markdown::render(text, columns).join("\n")),
         None => out(text),
     }
+}
+
+/// Prints a patch for a person to read.
+pub fn diff(patch: &str) {
+    let mut style_of = diff_styles();
+    styled(Stream::Out, &patch.lines().map(|line| style_of(line)(&inert(line))).collect::<Vec<_>>().join("\n"));
 }
 
 pub(super) fn styled(stream: Stream, text: &str) {

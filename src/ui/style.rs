@@ -32,6 +32,21 @@ pub(super) fn cyan(text: &str) -> String {
     apply(Style::new().cyan(), text)
 }
 
+/// Gives the style of each line of a patch in turn.
+pub(super) fn diff_styles() -> impl FnMut(&str) -> fn(&str) -> String {
+    let mut in_header = false;
+    move |line| {
+        in_header = line.starts_with("diff ") || in_header && !line.starts_with("@@");
+        match line.chars().next() {
+            _ if in_header => bold,
+            Some('@') => cyan,
+            Some('+') => green,
+            Some('-') => red,
+            _ => str::to_owned,
+        }
+    }
+}
+
 /// `text` in the colour of `status`.
 pub(super) fn tint(status: Status, text: &str) -> String {
     match status {

@@ -4,7 +4,6 @@ use std::io::IsTerminal;
 
 use anyhow::Result;
 use clap::Args;
-use console::Style;
 use serde_json::json;
 
 use super::stored::Stored;
@@ -38,7 +37,7 @@ impl Diff {
         }
         match () {
             () if diff.is_empty() => ui::note(&format!("run {} changed no files", run.short())),
-            () if is_for_reading => ui::out(&coloured(&diff)),
+            () if is_for_reading => ui::diff(&diff),
             () => ui::out(&diff),
         }
         name_what_is_left_out(&stored, &record, "diff")
@@ -55,20 +54,4 @@ fn applicable(changes: &[FileChange], stored: &Stored) -> Result<String> {
         ui::note(&format!("`git apply` will refuse this patch, which only names its binary files: {error:#}"));
     }
     Ok(patch)
-}
-
-fn coloured(diff: &str) -> String {
-    let mut in_header = false;
-    let lines = diff.lines().map(|line| {
-        in_header = line.starts_with("diff ") || in_header && !line.starts_with("@@");
-        let style = match line.chars().next() {
-            _ if in_header => Style::new().bold(),
-            Some('@') => Style::new().cyan(),
-            Some('+') => Style::new().green(),
-            Some('-') => Style::new().red(),
-            _ => Style::new(),
-        };
-        format!("{}\n", style.apply_to(ui::inert(line)))
-    });
-    lines.collect()
 }
