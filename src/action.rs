@@ -75,6 +75,9 @@ pub struct Action {
     /// With `..` and links resolved: relative to the workspace, or under `/omni/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// The disk takes `path` in any case.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub any_spelling: bool,
     /// A spawn's profile, or else the child's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
@@ -89,7 +92,16 @@ pub struct Action {
 impl Action {
     pub fn new(capability: Capability, tool_name: impl Into<String>) -> Self {
         let tool_name = tool_name.into();
-        Self { capability, tool_name, mcp_server: None, path: None, resource: None, command: None, in_worktree: false }
+        Self {
+            capability,
+            tool_name,
+            mcp_server: None,
+            path: None,
+            any_spelling: false,
+            resource: None,
+            command: None,
+            in_worktree: false,
+        }
     }
 }
 

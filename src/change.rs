@@ -31,3 +31,7 @@ pub trait Blobs: Send + Sync {
     fn put(&self, bytes: Vec<u8>) -> Digest;
     fn get(&self, digest: Digest) -> anyhow::Result<Vec<u8>>;
 }
+
+pub fn paths(changes: &[FileChange]) -> impl Iterator<Item = &str> {
+    changes.iter().map(|change| change.path.as_str())
+}

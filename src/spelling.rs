@@ -1,9 +1,9 @@
 //! Names that differ only in case, or in how their accents are encoded. Most disks of macOS and Windows take them for one.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use unicase::UniCase;
 use unicode_normalization::UnicodeNormalization;
@@ -11,12 +11,17 @@ use unicode_normalization::UnicodeNormalization;
 /// What all the spellings of a name have in common.
 pub fn fold(name: &str) -> Cow<'_, str> {
     if !name.is_ascii() {
-        UniCase::new(name.nfd().collect::<String>()).to_folded_case().nfd().collect()
+        UniCase::new(name.nfd().collect::<String>()).to_folded_case().nfc().collect()
     } else if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
         name.to_ascii_lowercase().into()
     } else {
         name.into()
     }
+}
+
+/// With each accent and its letter as one character, as people type them.
+pub fn composed(name: &str) -> Cow<'_, str> {
+    if name.is_ascii() { name.into() } else { name.nfc().collect() }
 }
 
 pub fn same(a: &str, b: &str) -> bool {
@@ -44,42 +49,67 @@ pub fn is_ignored_in(folder: &Path) -> bool {
     answer.unwrap_or(false)
 }
 
-/// `path`, under `root`, with each name that exists spelled as its folder lists it.
-pub fn on_disk(root: &Path, path: &str) -> io::Result<String> {
-    let (mut at, mut names) = (root.to_owned(), Vec::new());
-    for name in path.split('/') {
-        names.push(if !name.is_empty() && exists(&at.join(name)) { listed(&at, name)? } else { name.to_owned() });
-        at.push(name);
+/// The groups of `paths` that differ only in spelling.
+pub fn twins<'a>(paths: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = BTreeSet<&'a str>> {
+    let mut groups: HashMap<_, BTreeSet<_>> = HashMap::new();
+    for path in paths {
+        groups.entry(fold(path)).or_default().insert(path);
     }
-    Ok(names.join("/"))
+    groups.into_values().filter(|group| group.len() > 1)
 }
 
-fn listed(folder: &Path, name: &str) -> io::Result<String> {
-    let mut names = folder.read_dir()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-    // Such as `GIT~1` for `.git`, which no rule would know.
-    names
-        .find(|listed| same(listed, name))
-        .ok_or_else(|| io::Error::other("it has another name: use the one that ls gives"))
+/// How a disk spells the paths under one folder. Each folder is listed once, so it does not see later changes.
+pub struct Spellings {
+    /// `None` on a disk that tells spellings apart.
+    root: Option<PathBuf>,
+    /// The names in each folder, by what they fold to.
+    listings: HashMap<PathBuf, HashMap<String, Vec<String>>>,
+}
+
+impl Spellings {
+    pub fn under(root: Option<&Path>) -> Self {
+        Self { root: root.map(Path::to_owned), listings: HashMap::new() }
+    }
+
+    /// `path`, with as much of it as exists spelled as the disk has it.
+    pub fn of(&mut self, path: &str) -> io::Result<String> {
+        let Some(mut at) = self.root.clone().filter(|_| !path.is_empty()) else { return Ok(path.to_owned()) };
+        let mut names = Vec::new();
+        for name in path.split('/') {
+            let name = self.name_in(&at, name)?;
+            at.push(&name);
+            names.push(name);
+        }
+        Ok(names.join("/"))
+    }
+
+    fn name_in(&mut self, folder: &Path, name: &str) -> io::Result<String> {
+        let is_there = |name: &str| exists(&folder.join(name));
+        if !self.listings.contains_key(folder) {
+            if !is_there(name) {
+                return Ok(name.to_owned());
+            }
+            let mut listing: HashMap<_, Vec<_>> = HashMap::new();
+            for listed in folder.read_dir()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok()) {
+                listing.entry(fold(&listed).into_owned()).or_default().push(listed);
+            }
+            self.listings.insert(folder.to_owned(), listing);
+        }
+        match self.listings[folder].get(&*fold(name)).map(Vec::as_slice) {
+            // git on macOS composes accents, whatever the disk has.
+            Some([listed]) if listed == name || is_there(name) => Ok(match composed(listed) {
+                other if other == *listed || is_there(&other) => other.into_owned(),
+                _ => listed.clone(),
+            }),
+            // Such as `GIT~1` for `.git`, which no rule would know.
+            None if is_there(name) => Err(io::Error::other("it has another name: use the one that ls gives")),
+            _ => Ok(name.to_owned()),
+        }
+    }
 }
 
 fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
-}
-
-/// Gives each file one path: where spellings are one file, the first that it was called by.
-pub struct FirstNames(Option<HashMap<String, String>>);
-
-impl FirstNames {
-    pub fn new(ignores_spelling: bool) -> Self {
-        Self(ignores_spelling.then(HashMap::new))
-    }
-
-    pub fn of(&mut self, path: &str) -> String {
-        match &mut self.0 {
-            Some(first) => first.entry(fold(path).into_owned()).or_insert_with(|| path.to_owned()).clone(),
-            None => path.to_owned(),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Files under one folder, read and written byte for byte.
 
+use std::collections::HashSet;
 use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
@@ -15,7 +16,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::change::{MAX_RECORDED_BYTES, Version};
 use crate::id::Digest;
-use crate::spelling::{self, FirstNames};
+use crate::spelling::{self, Spellings};
 
 /// The mode of every symbolic link, whatever the system reports.
 pub const LINK_MODE: u32 = 0o120_777;
@@ -55,6 +56,8 @@ pub struct Tree {
     // No descriptor is kept, so that a thousand trees fit under a low limit on open files.
     root: PathBuf,
     ignores_spelling: Arc<OnceLock<bool>>,
+    /// Paths that read as absent: see [`Self::among`].
+    shadowed: Arc<HashSet<String>>,
 }
 
 impl Tree {
@@ -65,7 +68,7 @@ impl Tree {
 
     /// For a root whose links are resolved already. It need not exist yet.
     pub fn at(root: PathBuf) -> Self {
-        Self { root, ignores_spelling: Arc::default() }
+        Self { root, ignores_spelling: Arc::default(), shadowed: Arc::default() }
     }
 
     pub fn root(&self) -> &Path {
@@ -77,17 +80,30 @@ impl Tree {
         *self.ignores_spelling.get_or_init(|| spelling::is_ignored_in(&self.root))
     }
 
-    /// `path`, spelled as the disk spells as much of it as exists.
-    pub fn spelled(&self, path: &str) -> io::Result<String> {
-        if self.ignores_spelling() { patiently(|| spelling::on_disk(&self.root, path)) } else { Ok(path.to_owned()) }
+    pub fn spellings(&self) -> Spellings {
+        Spellings::under(self.ignores_spelling().then_some(&self.root))
     }
 
-    pub fn first_names(&self) -> FirstNames {
-        FirstNames::new(self.ignores_spelling())
+    /// The tree for reading `paths`. Where several are one file, as after a change of case, only the one that the disk
+    /// spells most like it is there.
+    pub fn among<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Self {
+        let (mut spellings, mut shadowed) = (self.spellings(), HashSet::new());
+        for twins in self.ignores_spelling().then(|| spelling::twins(paths)).into_iter().flatten() {
+            let likeness = |path: &&&str| {
+                let on_disk = spellings.of(path).unwrap_or_default();
+                on_disk.split('/').zip(path.split('/')).filter(|(a, b)| a == b).count()
+            };
+            let there = twins.iter().max_by_key(likeness);
+            shadowed.extend(twins.iter().filter(|path| Some(*path) != there).map(|path| (*path).to_owned()));
+        }
+        Self { shadowed: Arc::new(shadowed), ..self.clone() }
     }
 
     /// Contents (a link's target) and mode. `None` when no file or link is there, as when a folder is.
     pub fn read(&self, path: &str) -> io::Result<Option<(Vec<u8>, u32)>> {
+        if self.shadowed.contains(path) {
+            return Ok(None);
+        }
         let read = || {
             let (folder, name) = self.parent(path, false)?;
             let mut file = match open_file(&folder, name) {
@@ -112,6 +128,9 @@ impl Tree {
 
     /// Opens a regular file of any size.
     pub fn stream(&self, path: &str) -> io::Result<File> {
+        if self.shadowed.contains(path) {
+            return Err(ErrorKind::NotFound.into());
+        }
         let file = patiently(|| self.parent(path, false).and_then(|(folder, name)| Ok(open_file(&folder, name)?)))?;
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
     }

@@ -7,10 +7,11 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::repo::{Git, Repo, excluding};
-use crate::change::{Blobs, FileChange, Version};
+use crate::change::{self, Blobs, FileChange, Version};
 use crate::history;
 use crate::id::RunId;
 use crate::policy::is_secret;
+use crate::spelling::twins;
 use crate::tree::{REGULAR, Tree};
 
 /// Marks a commit that holds the user's uncommitted work, so that it is never published.
@@ -115,29 +116,35 @@ impl Checkout {
         blobs: &dyn Blobs,
     ) -> anyhow::Result<Vec<FileChange>> {
         let Self { repo, marker } = self;
-        let tree = Tree::open(&self.workspace())?;
-        let mut names = tree.first_names();
-        let mut originals: BTreeMap<String, Option<Version>> = BTreeMap::new();
+        let mut originals: BTreeMap<&str, Option<Version>> = BTreeMap::new();
         for change in recorded {
-            originals.entry(names.of(&change.path)).or_insert(change.before);
+            originals.entry(&change.path).or_insert(change.before);
         }
         let seeded: BTreeMap<&str, _> = seed.iter().map(|change| (change.path.as_str(), change.after)).collect();
         let mut seen_by_git = repo.uncommitted()?;
         seen_by_git.extend(repo.committed_since(&marker.base)?);
         // Where the record begins late, because omni was killed, it is git that knows how a file began.
         let in_base = self.files_in_base(&seen_by_git, blobs)?;
-        let mut known_to_git: BTreeMap<String, Option<Version>> = BTreeMap::new();
+        let tree = Tree::open(&self.workspace())?;
+        let mut spellings = tree.spellings();
         for path in &seen_by_git {
             if let Some(below) = path.strip_prefix(&repo.prefix) {
-                let original = known_to_git.entry(names.of(below)).or_default();
-                *original = original.or(seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied()));
+                // git may know a file by another spelling than the disk and the record do.
+                let on_disk = spellings.of(below)?;
+                if !originals.contains_key(below) && !seen_by_git.contains(&format!("{}{on_disk}", repo.prefix)) {
+                    originals.remove(&*on_disk);
+                }
+                originals.insert(below, seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied()));
             }
         }
-        originals.extend(known_to_git);
-        let mut changes = Vec::new();
+        let (tree, mut changes) = (tree.among(originals.keys().copied()), Vec::new());
         for (path, before) in originals {
-            let after = history::keep(&tree, &path, blobs)?;
-            changes.extend((!history::alike(before, after)).then_some(FileChange { path, before, after }));
+            let after = history::keep(&tree, path, blobs)?;
+            changes.extend((!history::alike(before, after)).then(|| FileChange {
+                path: path.to_owned(),
+                before,
+                after,
+            }));
         }
         Ok(changes)
     }
@@ -160,12 +167,24 @@ impl Checkout {
     }
 
     /// Commits what the run left, and gives the commit and the files that it held back.
-    pub fn commit(&mut self, message: &str) -> anyhow::Result<(String, Vec<String>)> {
-        let mut paths = self.repo.uncommitted()?;
+    pub fn commit(&mut self, changes: &[FileChange], message: &str) -> anyhow::Result<(String, Vec<String>)> {
+        let mut paths = self.uncommitted(changes)?;
         if let Some(output) = &self.marker.handed_over {
             paths.remove(&format!("{}{}", self.repo.prefix, output.path));
         }
         self.leave(paths, message)
+    }
+
+    /// What git lists, and the tracked files whose case `changes` changed, which git may overlook.
+    fn uncommitted(&self, changes: &[FileChange]) -> anyhow::Result<BTreeSet<String>> {
+        let (mut paths, changed) = (self.repo.uncommitted()?, Vec::from_iter(self.paths_of(changes)));
+        let respelled = Vec::from_iter(twins(changed.iter().map(String::as_str)));
+        if !respelled.is_empty() && Tree::open(&self.repo.top)?.ignores_spelling() {
+            let tracked = BTreeSet::from_iter(self.repo.tracked()?);
+            let is_tracked = |twins: &BTreeSet<&str>| twins.iter().any(|path| tracked.contains(*path));
+            paths.extend(respelled.into_iter().filter(is_tracked).flatten().map(str::to_owned));
+        }
+        Ok(paths)
     }
 
     /// Commits `paths`, but for secrets and a person's own edits, and notes that the branch was left there.
@@ -192,7 +211,7 @@ impl Checkout {
     pub fn commit_undo(path: &Path, changes: &[FileChange], message: &str) -> anyhow::Result<()> {
         // A run that is at work there commits everything when it leaves.
         let Some(mut checkout) = Self::at(path)?.filter(|it| it.marker.left_at.is_some()) else { return Ok(()) };
-        let dirty = checkout.repo.uncommitted()?;
+        let dirty = checkout.uncommitted(changes)?;
         let undone = checkout.paths_of(changes).filter(|path| dirty.contains(path)).collect();
         checkout.leave(undone, message).map(drop)
     }
@@ -213,7 +232,7 @@ impl Checkout {
             return Ok(parent);
         }
         // A path may now be a folder, or lie behind a link, and git only lets go of those by force.
-        let files = Tree::open(&repo.top)?;
+        let files = Tree::open(&repo.top)?.among(paths.iter().map(String::as_str));
         let is_file = |path: &&String| files.stream(path).is_ok() || matches!(files.read(path), Ok(Some(_)));
         let (present, gone): (Vec<_>, Vec<_>) = paths.iter().partition(is_file);
         let stage = |git: &dyn Fn(&[&str]) -> Git| {
@@ -269,10 +288,10 @@ impl Checkout {
         paths.extend(repo.committed_since(&marker.base)?);
         paths.extend(untracked.iter().filter(|path| !cached(path)).cloned());
 
-        let tree = Tree::open(&repo.top)?;
+        let tree = Tree::at(repo.workspace()).among(change::paths(merged));
         for FileChange { path, after, .. } in merged.iter().chain(&marker.handed_over) {
-            let path = format!("{}{path}", repo.prefix);
-            if history::alike(tree.version(&path)?, *after) {
+            let (now, path) = (tree.version(path)?, format!("{}{path}", repo.prefix));
+            if history::alike(now, *after) {
                 paths.remove(&path);
             } else {
                 paths.insert(path);

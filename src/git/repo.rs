@@ -13,6 +13,7 @@ use anyhow::{Context, bail};
 
 use crate::problem::Problem;
 use crate::process::in_turn;
+use crate::spelling;
 use crate::tree::{checkout_around, patiently};
 
 /// One working tree of a repository, seen from a workspace inside it.
@@ -68,6 +69,16 @@ impl Repo {
     pub(super) fn branch(&self) -> anyhow::Result<Option<String>> {
         let full = self.git(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
         Ok(full.and_then(|full| Some(full.strip_prefix("refs/heads/")?.to_owned())))
+    }
+
+    pub(super) fn tracked(&self) -> anyhow::Result<Vec<String>> {
+        self.git(["ls-files", "-z"]).records()
+    }
+
+    /// The branch that has this name in any case. A disk that ignores case would mix the two up.
+    pub(super) fn branch_like(&self, name: &str) -> anyhow::Result<Option<String>> {
+        let branches = self.git(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]).text()?;
+        Ok(branches.lines().find(|branch| spelling::same(branch, name)).map(str::to_owned))
     }
 
     /// Lists untracked files, ignored ones too unless it is told otherwise.

@@ -16,6 +16,7 @@ use crate::history;
 use crate::id::RunId;
 use crate::policy::is_secret;
 use crate::problem::Problem;
+use crate::spelling::twins;
 use crate::tree::Tree;
 
 /// git notes this as it registers a worktree, so one that omni was killed while making is known for what it is.
@@ -189,7 +190,7 @@ impl Site<'_> {
         notices: &mut Vec<String>,
     ) -> anyhow::Result<Vec<FileChange>> {
         paths.extend(repo.committed_since(head)?);
-        let (tree, mut seed) = (Tree::open(&repo.top)?, Vec::new());
+        let (tree, mut seed) = (Tree::open(&repo.top)?.among(paths.iter().map(String::as_str)), Vec::new());
         for path in paths.into_iter().filter(|path| !is_secret(path)) {
             match history::keep(&tree, &path, self.blobs) {
                 Ok(after) => seed.push(FileChange { path, before: None, after }),
@@ -234,7 +235,7 @@ impl Site<'_> {
         } else if top.symlink_metadata().is_ok() {
             let cause = format!("{} already exists, and is not a worktree that omni made for {branch}", top.display());
             bail!(Problem::new(cause).fix("choose another name, or move it away"));
-        } else if is_taken(&branch)? {
+        } else if let Some(branch) = self.source.branch_like(&branch)? {
             let cause = format!("the branch {branch} already exists, and omni has no worktree on it");
             bail!(Problem::new(cause).fix(format!("name a new branch, as in `--worktree {branch}-2`")));
         }
@@ -252,7 +253,9 @@ impl Site<'_> {
     fn fill(&self, checkout: &mut Checkout, plan: &Worktree, recorded: &[FileChange]) -> anyhow::Result<()> {
         let repo = &checkout.repo;
         repo.git(["read-tree", "--reset", "-u", "HEAD"]).run()?;
-        history::apply(&Tree::open(&repo.top)?, &plan.seed, self.blobs)?;
+        let top = Tree::open(&repo.top)?;
+        refuse_twins(repo, &top, &plan.seed)?;
+        history::apply(&top, &plan.seed, self.blobs)?;
         if checkout.marker.base == plan.head && !plan.seed.is_empty() {
             let paths: Vec<String> = plan.seed.iter().map(|change| change.path.clone()).collect();
             checkout.marker.base = checkout.commit_snapshot(&paths)?;
@@ -263,4 +266,19 @@ impl Site<'_> {
         let restoration = history::restoration(&tree, recorded, self.blobs)?;
         history::apply(&tree, &[restoration.behind, restoration.diverged].concat(), self.blobs)
     }
+}
+
+/// One of two such files would overwrite the other, and that would pass for the agent's work.
+fn refuse_twins(repo: &Repo, top: &Tree, seed: &[FileChange]) -> anyhow::Result<()> {
+    if !top.ignores_spelling() {
+        return Ok(());
+    }
+    let mut files = BTreeSet::from_iter(repo.tracked()?);
+    for FileChange { path, after, .. } in seed {
+        _ = if after.is_some() { files.insert(path.clone()) } else { files.remove(path) };
+    }
+    let Some(twins) = twins(files.iter().map(String::as_str)).min() else { return Ok(()) };
+    let names = Vec::from_iter(twins).join(" and ");
+    let cause = format!("{names} would be one file in {}, whose disk ignores case", repo.top.display());
+    bail!(Problem::new(cause).fix("rename one, or keep the checkout and OMNI_STATE_DIR on a case-sensitive disk"))
 }

@@ -12,7 +12,6 @@ use super::repo::Repo;
 use super::shelf::{self, Kept, Shelf, Stored};
 use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
 use crate::id::Digest;
-use crate::spelling::fold;
 use crate::stamp::{CLOCK_TICK, Stamp};
 use crate::tree::{Tree, checkout_around, is_checkout, is_link};
 
@@ -149,11 +148,12 @@ impl Tracker {
         });
         let mut new = listed.ok().context("cannot list files")??;
         new.dedup();
-        self.keep_unknown(&mut new);
+        let respelled = self.respell(&mut new);
+        new.retain(|path| !self.files.contains_key(path));
         let mut new_stamps = Stamp::of_files(root, &Vec::from_iter(new.iter().map(String::as_str)));
         let folders = new.iter().zip(&new_stamps).filter(|(_, stamp)| stamp.is_none());
         let mut nested: Vec<String> = folders.flat_map(|(path, _)| files_of_nested_repository(root, path)).collect();
-        self.keep_unknown(&mut nested);
+        nested.retain(|path| !self.files.contains_key(path));
         new_stamps.extend(Stamp::of_files(root, &Vec::from_iter(nested.iter().map(String::as_str))));
 
         let known = self.files.iter().zip(stamps).map(|((path, known), stamp)| (path, Some(known), stamp));
@@ -165,20 +165,28 @@ impl Tracker {
         let links: HashSet<&str> = links.map(|(path, ..)| path.as_str()).collect();
         let behind_link = |path: &str| path.match_indices('/').any(|(at, _)| links.contains(&path[..at]));
         let suspect = |&(path, known, stamp): &(&String, Option<&Known>, Option<Stamp>)| {
-            let stamp = stamp.filter(|_| links.is_empty() || !behind_link(path));
+            let stamp = stamp.filter(|_| !respelled.contains(path) && (links.is_empty() || !behind_link(path)));
             let differs = known.map_or(stamp.is_some(), |known| known.stamp.is_none() || known.stamp != stamp);
             differs.then(|| (path.clone(), stamp))
         };
         Ok(all.iter().filter_map(suspect).collect())
     }
 
-    /// A file that is known by another spelling is not new, and an undo must not delete it.
-    fn keep_unknown(&self, paths: &mut Vec<String>) {
-        paths.retain(|path| !self.files.contains_key(path));
-        if !paths.is_empty() && self.tree.ignores_spelling() {
-            let mut seen: HashSet<_> = self.files.keys().map(|path| fold(path)).collect();
-            paths.retain(|path| seen.insert(fold(path).into_owned().into()));
+    /// Spells `listed` as the disk does, which git may not. Gives the known paths whose case has changed, and lists
+    /// their new ones.
+    fn respell(&self, listed: &mut Vec<String>) -> HashSet<&String> {
+        let (mut spellings, mut respelled) = (self.tree.spellings(), HashSet::new());
+        if self.tree.ignores_spelling() {
+            let mut on_disk = |path: &String| spellings.of(path).unwrap_or_else(|_| path.clone());
+            *listed = listed.iter().filter(|path| !self.files.contains_key(*path)).map(&mut on_disk).collect();
+            for (path, now) in self.files.keys().map(|path| (path, on_disk(path))).filter(|(path, now)| *path != now) {
+                respelled.insert(path);
+                listed.push(now);
+            }
+            listed.sort_unstable();
+            listed.dedup();
         }
+        respelled
     }
 
     fn learn(&mut self, mut suspects: Suspects, looked: SystemTime) -> anyhow::Result<()> {

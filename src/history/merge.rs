@@ -1,9 +1,11 @@
 //! Three-way merges: of a worktree's changes into a workspace, and of a run's changes out of one.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::{alike, by_file, diff, git_mode, keep};
-use crate::change::{Blobs, FileChange, Version};
+use crate::change::{Blobs, FileChange, Version, paths};
+use crate::spelling::fold;
 use crate::tree::{Tree, is_link};
 
 /// What to do to a tree. Nothing has been written yet.
@@ -24,19 +26,23 @@ impl Merge {
         }
     }
 
-    /// Counts as conflicts the new files that a folder, or a file in place of a folder, stands in the way of.
+    /// Counts as conflicts the new files that a folder, a file in place of a folder, or another spelling is in the way of.
     fn without_obstructed(mut self, tree: &Tree) -> Self {
+        let key = |path: &str| if tree.ignores_spelling() { fold(path).into_owned() } else { path.to_owned() };
         let deleted = self.changes.iter().filter(|change| change.after.is_none());
-        let deleted: HashSet<_> = deleted.map(|change| tree.root().join(&change.path)).collect();
+        let (deleted, mut added): (HashSet<_>, _) = (deleted.map(|change| key(&change.path)).collect(), HashSet::new());
         let obstructed = |change: &mut FileChange| {
-            let path = tree.root().join(&change.path);
-            let above = path.ancestors().skip(1).take_while(|above| *above != tree.root());
-            let blocker = above.filter(|above| above.symlink_metadata().is_ok_and(|found| !found.is_dir())).last();
-            match blocker {
-                _ if change.before.is_some() => false,
-                Some(blocker) => !deleted.contains(blocker),
-                None => path.exists() && !deleted.iter().any(|deleted| deleted.starts_with(&path)),
+            if change.before.is_some() {
+                return false;
             }
+            let (path, own) = (&change.path, key(&change.path));
+            let is_no_folder = |above: &&str| tree.root().join(above).symlink_metadata().is_ok_and(|it| !it.is_dir());
+            let gives_way = || deleted.contains(&own) || deleted.iter().any(|gone| Path::new(gone).starts_with(&own));
+            let is_blocked = match path.match_indices('/').map(|(at, _)| &path[..at]).find(is_no_folder) {
+                Some(blocker) => !deleted.contains(&key(blocker)),
+                None => tree.root().join(path).exists() && !gives_way(),
+            };
+            is_blocked || !added.insert(own)
         };
         self.conflicts.extend(self.changes.extract_if(.., obstructed).map(|change| change.path));
         self
@@ -45,7 +51,7 @@ impl Merge {
 
 /// Brings `changes`, which were made elsewhere and name each file once, into `tree` as it is now.
 pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Merge> {
-    let mut merge = Merge::default();
+    let (mut merge, tree, mut spellings) = (Merge::default(), &tree.among(paths(changes)), tree.spellings());
     for change in changes {
         let now = keep(tree, &change.path, blobs)?;
         let merged = three_way(change.before, now, change.after, blobs)?.map(|merged| match (now, merged) {
@@ -55,7 +61,7 @@ pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::
             }
             _ => merged,
         });
-        merge.settle(&change.path, now, merged);
+        merge.settle(&if now.is_some() { spellings.of(&change.path)? } else { change.path.clone() }, now, merged);
     }
     Ok(merge.without_obstructed(tree))
 }
@@ -64,7 +70,7 @@ pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::
 ///
 /// A file that has changed since is a conflict. An edit that someone made between two of the changes is kept.
 pub fn undo(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Merge> {
-    let mut undo = Merge::default();
+    let (mut undo, tree) = (Merge::default(), &tree.among(paths(changes)));
     for (path, stretches) in by_file(changes) {
         let now = keep(tree, path, blobs)?;
         let left = stretches.last().and_then(|last| last.after);

@@ -6,7 +6,6 @@ use crate::builtin::{EXECUTE, MERGE};
 use crate::change::FileChange;
 use crate::event::{Entry, Event, Receipt};
 use crate::id::{CallId, RunId};
-use crate::spelling::FirstNames;
 
 /// The run that owns a worktree, or `None` for the family's workspace.
 pub type TreeId = Option<RunId>;
@@ -120,12 +119,12 @@ impl<'a> Record<'a> {
     }
 
     /// The same, less what has been undone already.
-    pub fn standing_work(&self, run: RunId, tree: TreeId, mut names: FirstNames) -> Vec<FileChange> {
-        let mut files: HashMap<String, Vec<&FileChange>> = HashMap::new();
+    pub fn standing_work(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
+        let mut files: HashMap<&str, Vec<&FileChange>> = HashMap::new();
         for batch in self.batches.iter().filter(|batch| batch.tree == tree) {
             let own = self.is_by(batch, run);
             for change in batch.changes.iter().filter(|change| in_tree(change)) {
-                let made = files.entry(names.of(&change.path)).or_default();
+                let made = files.entry(&change.path).or_default();
                 let undoes_own = batch.author.is_none() && made.last().is_some_and(|last| last.after == change.before);
                 if own {
                     made.push(change);
@@ -136,9 +135,7 @@ impl<'a> Record<'a> {
                 }
             }
         }
-        let named =
-            files.iter().flat_map(|(path, made)| made.iter().map(|&it| FileChange { path: path.clone(), ..*it }));
-        super::net(&named.collect::<Vec<_>>())
+        super::net(files.into_values().flatten())
     }
 }
 

@@ -21,21 +21,20 @@ pub fn restoration<'a>(
     changes: impl IntoIterator<Item = &'a FileChange>,
     blobs: &dyn Blobs,
 ) -> anyhow::Result<Restoration> {
-    let mut files: BTreeMap<String, Vec<Option<Version>>> = BTreeMap::new();
-    let mut names = tree.first_names();
+    let mut files: BTreeMap<&str, Vec<Option<Version>>> = BTreeMap::new();
     for change in changes {
-        files.entry(names.of(&change.path)).or_default().extend([change.before, change.after]);
+        files.entry(&change.path).or_default().extend([change.before, change.after]);
     }
-    let mut restoration = Restoration::default();
+    let (mut restoration, tree) = (Restoration::default(), &tree.among(files.keys().copied()));
     for (path, versions) in files {
         let recorded = versions.last().copied().flatten();
-        if tree.version(&path).is_ok_and(|now| alike(now, recorded)) {
+        if tree.version(path).is_ok_and(|now| alike(now, recorded)) {
             continue;
         }
-        let now = keep(tree, &path, blobs)?;
+        let now = keep(tree, path, blobs)?;
         let known = versions.iter().any(|version| alike(*version, now));
         let list = if known { &mut restoration.behind } else { &mut restoration.diverged };
-        list.push(FileChange { path, before: now, after: recorded });
+        list.push(FileChange { path: path.to_owned(), before: now, after: recorded });
     }
     Ok(restoration)
 }

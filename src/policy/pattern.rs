@@ -6,7 +6,7 @@ use globset::{Glob, GlobSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::spelling::fold;
+use crate::spelling::{composed, fold};
 
 /// A glob. `*` stands for any text, `/` included.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +38,8 @@ impl Pattern {
 
     /// As [`Self::matches`], but `docs` covers what is in that folder, and `docs/**` covers the folder itself.
     pub fn matches_path(&self, path: &str) -> bool {
-        let text = self.text.strip_prefix("/workspace/").unwrap_or(&self.text).trim_start_matches("./");
+        let (text, path) = (composed(&self.text), &*composed(path));
+        let text = text.strip_prefix("/workspace/").unwrap_or(&text).trim_start_matches("./");
         let text = text.trim_end_matches('/');
         match self.literal() {
             Some(_) if matches!(text, "" | "." | "/workspace") => !path.starts_with('/'),
@@ -47,8 +48,7 @@ impl Pattern {
         }
     }
 
-    /// As [`Self::matches_path`], in any spelling that some disk takes for the same.
-    pub fn may_match_path(&self, path: &str) -> bool {
+    pub fn matches_path_in_any_case(&self, path: &str) -> bool {
         self.matches_path(path)
             || self.folded.get_or_init(|| Self::new(fold(&self.text).into())).matches_path(&fold(path))
     }

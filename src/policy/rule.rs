@@ -69,9 +69,13 @@ impl Rule {
         parts.filter_map(|(key, pattern)| Some((key, pattern.as_ref()?)))
     }
 
-    /// Whether everything but the command matches. What a rule holds back, it holds back in any spelling.
+    /// Whether everything but the command matches. What a rule holds back, it holds back in any case that the disk takes.
     pub(super) fn applies(&self, effect: Effect, capability: Capability, action: &Action) -> bool {
-        let path_test = if effect == Effect::Allow { Pattern::matches_path } else { Pattern::may_match_path };
+        let path_test = if action.any_spelling && effect != Effect::Allow {
+            Pattern::matches_path_in_any_case
+        } else {
+            Pattern::matches_path
+        };
         let fits = |pattern: &Option<Pattern>, value: Option<&str>, test: fn(&Pattern, &str) -> bool| {
             pattern.as_ref().is_none_or(|pattern| value.is_some_and(|value| test(pattern, value)))
         };

@@ -11,7 +11,7 @@ use super::place::{Place, blocking_here};
 use super::run::Run;
 use super::{Update, worktree};
 use crate::builtin::{FILE_TOOLS, MERGE, starts_children};
-use crate::change::{FileChange, Version};
+use crate::change::{self, FileChange, Version};
 use crate::event::Event;
 use crate::history::{self, Restoration};
 use crate::id::{CallId, RunId};
@@ -109,6 +109,7 @@ fn may_have_been_running_a_program(state: &RunState) -> bool {
 struct Intent {
     run: Arc<Run>,
     place: Arc<Place>,
+    tree: Tree,
     call: CallId,
     is_merge: bool,
     recorded_as_made: bool,
@@ -124,6 +125,7 @@ impl Intent {
         let intents = open.map(|(index, (call, ran))| Self {
             run: run.clone(),
             place: place.clone(),
+            tree: place.workspace.tree().among(change::paths(&ran.intended)),
             call: CallId { step: step.number, index },
             is_merge: call.name == MERGE,
             recorded_as_made: ran.changed,
@@ -133,7 +135,9 @@ impl Intent {
     }
 
     fn is(&self, change: &FileChange, version: Option<Version>) -> bool {
-        self.place.workspace.version(&change.path).is_ok_and(|now| history::alike(now, version))
+        let FileChange { path, .. } = change;
+        let now = if history::in_tree(change) { self.tree.version(path) } else { self.place.workspace.version(path) };
+        now.is_ok_and(|now| history::alike(now, version))
     }
 
     /// If any of the changes was made, makes the rest and ends the call.
@@ -144,7 +148,7 @@ impl Intent {
             if left.len() == self.changes.len() || !left.iter().all(can_be_made) {
                 return Ok(false);
             }
-            history::apply(&Tree::open(self.place.workspace.root())?, &left, self.run.blobs())?;
+            history::apply(&self.tree, &left, self.run.blobs())?;
             self.place.changed(&self.run, Some(self.call), self.changes.clone());
         }
         // A merge runs again: it finds nothing left to change, and notes that the child is merged.

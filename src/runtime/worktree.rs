@@ -18,6 +18,7 @@ use crate::history;
 use crate::journal::Durability;
 use crate::policy::is_secret;
 use crate::problem::Problem;
+use crate::spelling;
 use crate::tree::{Tree, is_link};
 
 /// Where the agent works. `active.place` is still its parent's.
@@ -112,7 +113,7 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
 fn commit(checkout: &mut Checkout, start: &event::Start, changes: &[FileChange]) -> Result<String, String> {
     let folder = checkout.workspace();
     let failed = |error| format!("the work in {} is not committed: {error:#}", folder.display());
-    let (commit, held) = checkout.commit(&commit_message(start)).map_err(failed)?;
+    let (commit, held) = checkout.commit(changes, &commit_message(start)).map_err(failed)?;
     let mut left_out = BTreeSet::from_iter(held);
     left_out.extend(checkout.missing_from_branch(changes).map_err(failed)?);
     if left_out.is_empty() {
@@ -136,7 +137,7 @@ fn hand_over_output(
     // A worker that failed may still report, but its edit of an existing file stays where it is.
     let is_output = |change: &FileChange| {
         let is_file = change.after.is_some_and(|after| !is_link(after.mode));
-        change.path == path && is_file && (succeeded || change.before.is_none())
+        spelling::same(&change.path, &path) && is_file && (succeeded || change.before.is_none())
     };
     let Some(at) = changes.iter().position(is_output) else { return Ok(()) };
     let (tree, output) = (Tree::open(outer.workspace.root())?, &changes[at]);

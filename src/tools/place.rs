@@ -45,7 +45,12 @@ impl Place {
     }
 
     pub fn action(&self, capability: Capability, tool: &str) -> Action {
-        Action { path: Some(self.path.clone()), ..Action::new(capability, tool) }
+        self.action_on(self.path.clone(), capability, tool)
+    }
+
+    /// The action on a path below this one.
+    pub fn action_on(&self, path: String, capability: Capability, tool: &str) -> Action {
+        Action { path: Some(path), any_spelling: self.tree.ignores_spelling(), ..Action::new(capability, tool) }
     }
 
     /// The actions of a call that would see the file's contents, or show them in a diff.

@@ -98,7 +98,7 @@ impl Toolshed {
     pub(super) fn sandbox(&self, workspace: &Workspace) -> Result<Arc<Bubblewrap>, String> {
         let sandbox = self.sandbox.get_or_init(|| Bubblewrap::probe(workspace).map(Arc::new)).clone()?;
         // A mount covers one spelling, so `cat .ENV` would pass the one over `.env`.
-        if workspace.ignores_spelling() {
+        if workspace.tree().ignores_spelling() {
             return Err("the sandbox cannot guard files on a disk that ignores case".to_owned());
         }
         Ok(sandbox)

@@ -17,7 +17,7 @@ use super::{Plan, files};
 use crate::change::{FileChange, Version};
 use crate::policy::is_secret;
 use crate::spelling::{is_within, same};
-use crate::tree::{REGULAR, Tree};
+use crate::tree::{REGULAR, Tree, patiently};
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -88,8 +88,8 @@ impl Workspace {
         self.tree.root()
     }
 
-    pub(super) fn ignores_spelling(&self) -> bool {
-        self.tree.ignores_spelling()
+    pub fn tree(&self) -> &Tree {
+        &self.tree
     }
 
     /// A worker's output path as records spell it, or why no worker may write there.
@@ -160,7 +160,7 @@ impl Workspace {
             format!("{written} is outside the workspace. Use a path relative to it, or one under {OUT}/.")
         })?;
         let inner = inner.to_str().ok_or_else(|| format!("{written} leads to a name that is not UTF-8."))?;
-        let inner = tree.spelled(inner).map_err(|error| format!("{written}: {error}."))?;
+        let inner = patiently(|| tree.spellings().of(inner)).map_err(|error| format!("{written}: {error}."))?;
         let path = place::join(prefix, &inner);
         let secret = area != Area::Results && (is_secret(&path) || is_secret(written.trim_end_matches(['/', '.'])));
         self.visible(Place { area, tree: tree.clone(), inner, path, secret })

@@ -49,7 +49,7 @@ impl Undo {
             (history::Merge::default(), format!("run {} has no changes to undo", run.short()));
         if !is_gone {
             let tree = stored.tree(&record, place, &self.which)?;
-            undo = history::undo(&tree, &record.standing_work(run, place, tree.first_names()), &log)?;
+            undo = history::undo(&tree, &record.standing_work(run, place), &log)?;
             if !undo.changes.is_empty() {
                 let undone = Event::Undone { tree: place, changes: undo.changes.clone() };
                 // A folder that is older than the run is the user's. File times lag the journal's clock a little.

@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
 use super::Files;
-use crate::action::{Action, Capability};
+use crate::action::Capability;
 use crate::change::MAX_RECORDED_BYTES;
 use crate::tools::arguments::number;
 use crate::tools::blocking::QUICK;
@@ -153,7 +153,7 @@ fn list(place: &Place, hidden: Option<&Path>, permit: &dyn Permit) -> Result<Str
     let mut names = Vec::new();
     for entry in entries.into_iter().flatten().flatten().filter(|entry| hidden != Some(&entry.path())) {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if permit.allows(&Action { path: Some(join(&place.path, &name)), ..Action::new(Capability::Read, "ls") }) {
+        if permit.allows(&place.action_on(join(&place.path, &name), Capability::Read, "ls")) {
             names.push(if entry.file_type().is_ok_and(|kind| kind.is_dir()) { name + "/" } else { name });
         }
     }

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::Files;
 use crate::action::{Action, Capability};
 use crate::policy::is_secret;
+use crate::spelling::composed;
 use crate::tools::blocking::SLOW;
 use crate::tools::place::{Area, Place, join};
 use crate::tools::plan::within;
@@ -84,7 +85,7 @@ fn compile(pattern: &str) -> Result<GlobMatcher, String> {
     if pattern.len() > 1000 || pattern.matches('{').count() > 20 {
         return Err("The glob is too long.".to_owned());
     }
-    let glob = GlobBuilder::new(&anchored).literal_separator(true).empty_alternates(true).build();
+    let glob = GlobBuilder::new(&composed(&anchored)).literal_separator(true).empty_alternates(true).build();
     Ok(glob.map_err(|error| format!("The glob is not valid: {}.", error.kind()))?.compile_matcher())
 }
 
@@ -179,12 +180,12 @@ impl Search {
         let below = String::from_utf8_lossy(below);
         let below = below.trim_start_matches('/');
         let path = join(&self.place.path, below);
-        if self.glob.as_ref().is_some_and(|glob| !glob.is_match(below) && (path == below || !glob.is_match(&path))) {
+        let misses = |path: &str| self.glob.as_ref().is_some_and(|glob| !glob.is_match(&*composed(path)));
+        if misses(below) && (path == below || misses(&path)) {
             return Ok(());
         }
         // A file that was named itself has passed the gate already.
-        let allows =
-            |capability| permit.allows(&Action { path: Some(path.clone()), ..Action::new(capability, self.tool) });
+        let allows = |capability| permit.allows(&self.place.action_on(path.clone(), capability, self.tool));
         let secret = self.regex.is_some() && is_secret(&path);
         if !below.is_empty() && (!allows(Capability::Read) || (secret && !allows(Capability::SecretRead))) {
             found.withheld.fetch_add(1, Relaxed);

@@ -10,9 +10,10 @@ use serde::Deserialize;
 use super::Files;
 use super::change::{Change, Contents, version};
 use super::text::Text;
-use crate::action::Capability;
-use crate::change::{Blobs, FileChange};
-use crate::tools::place::{Link, Place};
+use crate::action::{Action, Capability};
+use crate::change::{self, Blobs, FileChange};
+use crate::spelling::{composed, same};
+use crate::tools::place::{Area, Link, Place, join};
 use crate::tools::{Plan, Workspace};
 use crate::tree::{REGULAR, is_link};
 
@@ -112,14 +113,10 @@ impl Files<'_> {
     pub(super) fn move_file(&self, MoveFile { old_path, new_path }: MoveFile) -> Result<Plan, String> {
         let from = self.workspace.writable(&old_path, Link::Keep)?;
         let to = self.workspace.writable(&new_path, Link::Keep)?;
-        if from.path == to.path && old_path != new_path {
-            return Err(format!(
-                "{old_path} and {new_path} are one file. To respell it, move it to a third name first."
-            ));
+        if from.path == to.path {
+            return respell(from, &new_path);
         }
-        let mut actions = from.actions(Capability::Move, "move_file");
-        actions.push(to.action(Capability::Move, "move_file"));
-        let paths = format!("{} to {}", from.path, to.path);
+        let (actions, paths) = moving(&from, &to);
         // The copy is made first, so that at no moment is there neither.
         let change =
             Change::new(format!("move {paths}"), vec![to.clone(), from.clone()], move |before, _| match before {
@@ -141,6 +138,30 @@ impl Files<'_> {
     }
 }
 
+fn moving(from: &Place, to: &Place) -> (Vec<Action>, String) {
+    let mut actions = from.actions(Capability::Move, "move_file");
+    actions.push(to.action(Capability::Move, "move_file"));
+    (actions, format!("{} to {}", from.path, to.path))
+}
+
+/// A move to another spelling of the same name, on a disk that takes both for one file.
+fn respell(mut from: Place, new_path: &str) -> Result<Plan, String> {
+    let name = new_path.rsplit('/').next().unwrap_or_default();
+    let renamed = |path: &str| join(path.rsplit_once('/').map_or("", |(folder, _)| folder), &composed(name));
+    let (inner, path) = (renamed(&from.inner), renamed(&from.path));
+    if path == from.path || !same(&path, &from.path) {
+        return Err(format!("{new_path} is {} itself.", from.path));
+    }
+    from.tree = from.tree.among([&*from.inner, &inner]);
+    let to = Place { inner, path, ..from.clone() };
+    let (actions, paths) = moving(&from, &to);
+    let change = Change::new(format!("move {paths}"), vec![from.clone(), to], move |before, _| match before {
+        [Some(file), None] => Ok((vec![None, Some(file.clone())], format!("Moved {paths}."))),
+        _ => Err(absent(&from)),
+    });
+    Ok(Plan::change(actions, change))
+}
+
 pub fn plan_changes(
     workspace: &Workspace,
     tool: &str,
@@ -150,7 +171,9 @@ pub fn plan_changes(
 ) -> Result<Plan, String> {
     // Removals come first: a file may give way to a folder of the same name.
     changes.sort_by_key(|change| change.after.is_some());
-    let places = changes.iter().map(|change| workspace.recorded(&change.path)).collect::<Result<Vec<_>, _>>()?;
+    let mut places = changes.iter().map(|change| workspace.recorded(&change.path)).collect::<Result<Vec<_>, _>>()?;
+    let tree = workspace.tree().among(change::paths(&changes));
+    places.iter_mut().filter(|place| place.area == Area::Workspace).for_each(|place| place.tree = tree.clone());
     let capability = |change: &FileChange| if change.after.is_some() { Capability::Write } else { Capability::Delete };
     let actions = places.iter().zip(&changes).map(|(place, change)| place.action(capability(change), tool)).collect();
     let transform = move |before: &[Contents], blobs: &dyn Blobs| {

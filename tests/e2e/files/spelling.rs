@@ -10,16 +10,13 @@ fn names(caller: &Caller, folder: &str) -> Vec<String> {
     names
 }
 
+const DENYING: &str = "tools: [files, execute], governance_config: {policy: {deny: [\
+    {capability: '*', target: {path: 'private/**'}}, {capability: '*', target: {path: 'caf[éè]*'}}, \
+    {capability: 'process.*', command: {prefix: [git, push]}}]}}";
+
 #[test]
-fn what_is_guarded_is_guarded_in_any_spelling() {
-    let rules = "{capability: '*', target: {path: 'private/**'}}, {capability: '*', target: {path: Café}}, \
-                 {capability: 'process.*', command: {prefix: [git, push]}}";
-    let caller = Caller::with(&format!("tools: [files, execute], governance_config: {{policy: {{deny: [{rules}]}}}}"));
-    caller.write("PRIVATE/plan", "hunter2");
-    caller.expect([
-        (read("PRIVATE/plan"), "Denied"),
-        (grep("hunter2"), "[no matches]"),
-        (write("cafe\u{301}/menu", "x", "create"), "Denied"),
+fn secrets_team_files_and_commands_are_guarded_in_any_spelling() {
+    Caller::with(DENYING).expect([
         (write("agent\u{17f}.yaml", "x", "overwrite"), "protected"),
         (read("server.\u{212a}ey"), "Denied"),
         (read(".SSH/deploy"), "Denied"),
@@ -29,10 +26,30 @@ fn what_is_guarded_is_guarded_in_any_spelling() {
 }
 
 #[test]
-fn an_allow_rule_keeps_to_its_spelling() {
-    let allow = "allow: [{capability: workspace.files.write, target: {path: docs}}]";
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
+fn a_path_is_denied_in_any_case_that_the_disk_takes() {
+    let caller = Caller::with(DENYING);
+    let _disk = CaselessDisk::over(&caller.root);
+    caller.write("PRIVATE/plan", "hunter2");
+    caller.expect([(read("PRIVATE/plan"), "Denied"), (grep("hunter2"), "[no matches]"), (ls("Private"), "Denied")]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_disk_that_tells_cases_apart_has_rules_that_do() {
+    Caller::with(DENYING).expect([(write("PRIVATE/plan", "x", "create"), "Created")]);
+}
+
+#[test]
+fn an_accent_matches_however_it_is_encoded() {
+    let allow = "allow: [{capability: 'workspace.files.*', target: {path: résumés}}]";
     let caller = Caller::with(&format!("governance_config: {{profile: strict-production, policy: {{{allow}}}}}"));
-    caller.expect([(write("DOCS/a", "x", "create"), "Denied"), (write("docs/a", "x", "create"), "Created")]);
+    caller.expect([
+        (write("re\u{301}sume\u{301}s/zoe\u{308}.md", "x", "create"), "Created"),
+        (("glob", json!({"pattern": "zoë*", "path": "re\u{301}sume\u{301}s"})), ".md"),
+    ]);
+    let denied = (write("cafe\u{301}/menu", "x", "create"), "Denied");
+    Caller::with(DENYING).expect([denied, (write("cafeteria/menu", "x", "create"), "Created")]);
 }
 
 #[test]
@@ -47,14 +64,15 @@ fn two_workers_cannot_share_an_output_by_spelling_it_differently() {
 #[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
 fn a_file_keeps_the_name_that_the_disk_has_for_it() {
     let caller = Caller::with("tools: [files]");
-    let _disk = CaselessDisk::under(&caller);
+    let _disk = CaselessDisk::over(&caller.root);
     caller.write("Docs/README.md", "old");
     caller.expect([
         (edit("docs/readme.md", "old", "new"), "Edited Docs/README.md."),
         (write("DOCS/New.md", "x", "create"), "Created Docs/New.md."),
-        (rename("Docs/New.md", "Docs/new.md"), "are one file"),
+        (rename("Docs/New.md", "docs/New.md"), "itself"),
+        (rename("Docs/New.md", "Docs/new.md"), "Moved Docs/New.md to Docs/new.md."),
     ]);
-    assert_eq!(names(&caller, "Docs"), ["New.md", "README.md"]);
+    assert_eq!(names(&caller, "Docs"), ["README.md", "new.md"]);
     assert_eq!(caller.read("Docs/README.md"), "new");
 }
 
@@ -63,7 +81,7 @@ fn a_file_keeps_the_name_that_the_disk_has_for_it() {
 #[ignore = "needs FUSE"]
 fn a_short_name_of_windows_does_not_lead_into_git() {
     let caller = Caller::with("tools: [files]");
-    let _disk = CaselessDisk::under(&caller);
+    let _disk = CaselessDisk::over(&caller.root);
     caller.git_init();
     caller.expect([(write("GIT~1/hooks/pre-commit", "x", "create"), "another name")]);
     assert!(!caller.exists(".git/hooks/pre-commit"));
@@ -74,7 +92,7 @@ fn a_short_name_of_windows_does_not_lead_into_git() {
 #[ignore = "needs FUSE and bwrap"]
 fn where_mounts_can_be_sidestepped_a_command_asks() {
     let caller = Caller::with("tools: [execute]");
-    let _disk = CaselessDisk::under(&caller);
+    let _disk = CaselessDisk::over(&caller.root);
     caller.write(".env", "hunter2");
     let paused = caller.prepare([sh("cat .ENV")]).run();
     assert_lacks(caller.server.last().said_by("tool").concat(), "hunter2");
@@ -93,7 +111,7 @@ fn a_worker_can_write_its_output_in_a_folder_that_another_has_just_made() {
         _ => Reply::text("Done."),
     });
     let project = Project::new(&server, &planner("worker_profiles: [explorer]"));
-    let _disk = CaselessDisk::under(&project);
+    let _disk = CaselessDisk::over(&project.root);
     let mut running = project.command(&["run", "--json", "Go."]).spawn();
     late_has_started.wait_for(1);
     project.write("audit/early.md", "found");

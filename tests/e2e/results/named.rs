@@ -236,7 +236,8 @@ fn work_that_a_person_merged_with_git_is_no_longer_unmerged() {
 
 #[test]
 fn bytecode_is_no_part_of_the_work_and_undone_work_is_traced_as_such() {
-    let server = Server::steps([execute("echo 'a = 1' > made.py && python3 -m compileall -q made.py"), done()]);
+    let server =
+        Server::steps([execute("echo 'a = 1' > made.py && mkdir __pycache__ && touch __pycache__/made.pyc"), done()]);
     let project = repository(&server, &[]);
     assert_eq!(run_in(&project, "x", "Go").exits(0).json()["receipt"]["changed_files"], json!(["made.py"]));
     assert!(project.exists("../work-x/__pycache__"));

@@ -1,4 +1,4 @@
-//! Undo, merge and resuming on a disk where two spellings of a name are one file.
+//! Undo, worktrees, merge and resuming on a disk where two spellings of a name are one file.
 
 use super::*;
 
@@ -6,64 +6,151 @@ fn rename(old: &str, new: &str) -> Reply {
     Reply::call("move_file", json!({"old_path": old, "new_path": new}))
 }
 
-/// Changes `notes.txt` into `Notes.txt`, and edits it.
-fn respell_and_edit() -> [Reply; 3] {
-    [rename("notes.txt", "aside"), rename("aside", "Notes.txt"), edit("Notes.txt", "old", "new")]
+/// Ways to turn `src/app.js`, which holds `old`, into the path and the text given.
+fn respellings() -> Vec<(Vec<Reply>, &'static str, &'static str)> {
+    let by_tool = || rename("src/app.js", "src/App.js");
+    vec![
+        (vec![by_tool()], "src/App.js", "old"),
+        (vec![by_tool(), edit("src/app.js", "old", "new")], "src/App.js", "new"),
+        (vec![rename("src/app.js", "aside"), rename("aside", "Src/app.js")], "Src/app.js", "old"),
+        (vec![execute("mv src/app.js aside; mv aside src/App.js")], "src/App.js", "old"),
+        (vec![execute("mv src aside; mv aside Src"), execute("printf new > src/app.js")], "Src/app.js", "new"),
+        (vec![execute("rm src/app.js"), execute("printf new > src/APP.js")], "src/APP.js", "new"),
+        (vec![execute("git mv src/app.js src/App.js")], "src/App.js", "old"),
+    ]
+}
+
+/// Each file but the team's, as the disk spells it, with its text.
+fn files(project: &Project) -> Vec<String> {
+    let found =
+        snapshot(&project.workspace).into_iter().filter(|(path, _)| path.is_file() && !path.ends_with("agents.yaml"));
+    found
+        .map(|(path, (_, text))| format!("{} {text}", path.strip_prefix(&project.workspace).unwrap().display()))
+        .collect()
+}
+
+fn start(calls: impl IntoIterator<Item = Reply>) -> (Server, Project, CaselessDisk) {
+    let server = Server::steps(calls.into_iter().chain([done()]));
+    let project = Project::new(&server, TEAM);
+    let disk = CaselessDisk::over(&project.root);
+    project.write("src/app.js", "old");
+    project.git_init();
+    (server, project, disk)
 }
 
 #[test]
 #[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
-fn undoing_a_change_of_case_loses_nothing() {
-    let by_command = |line| vec![execute(line)];
-    for calls in [
-        respell_and_edit()[..2].to_vec(),
-        respell_and_edit().to_vec(),
-        by_command("mv notes.txt aside; mv aside Notes.txt; mv drafts aside; mv aside Drafts"),
-        by_command("rm notes.txt tracked.txt; echo new > NOTES.txt; echo new > TRACKED.txt"),
-        vec![execute("rm notes.txt"), execute("echo new > NOTES.txt")],
-        vec![execute("mv drafts aside; mv aside Drafts; echo new > Drafts/a"), edit("drafts/a", "new", "newer")],
-    ] {
-        let server = Server::steps(calls.into_iter().chain([done()]));
-        let project = Project::new(&server, TEAM);
-        let _disk = CaselessDisk::under(&project);
-        project.write("tracked.txt", "old");
-        project.git_init();
-        ["notes.txt", "drafts/a"].iter().for_each(|name| project.write(name, "old"));
+fn a_change_of_case_is_shown_and_undone() {
+    for (calls, path, text) in respellings() {
+        let (_server, project, _disk) = start(calls);
         project.run("Go.").exits(0);
+        assert_eq!(files(&project), [format!("{path} {text}")]);
+        assert_eq!(project.omni(&["diff", "last", "--json"]).json()["files"].column("path"), [path, "src/app.js"]);
         project.omni(&["undo", "last"]).exits(0);
-        assert_eq!(["notes.txt", "tracked.txt", "drafts/a"].map(|name| project.read(name)), ["old"; 3]);
+        assert_eq!(files(&project), ["src/app.js old"]);
         project.omni(&["undo", "last"]).exits(0).says("no changes to undo");
     }
 }
 
 #[test]
 #[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
-fn a_run_that_changed_the_case_of_a_name_resumes() {
-    let delete = Reply::call("delete_file", json!({"path": "asks.txt"}));
-    let server = Server::steps(respell_and_edit().into_iter().chain([delete, done()]));
-    let project = Project::new(&server, TEAM);
-    let _disk = CaselessDisk::under(&project);
-    ["notes.txt", "asks.txt"].iter().for_each(|name| project.write(name, "old"));
-    project.run("Go.").exits(3);
-    project.omni(&["approve", "last", "--resume"]).exits(0);
-    assert_eq!(project.read("notes.txt"), "new");
+fn a_change_of_case_is_committed_merged_and_undone() {
+    for (calls, path, text) in respellings() {
+        let (_server, project, _disk) = start(calls);
+        project.omni(&["run", "--worktree", "fix", "Go."]).exits(0);
+        assert_eq!(project.git(&["grep", "-e", "^old", "-e", "^new", "fix"]), format!("fix:{path}:{text}"));
+        project.omni(&["merge", "last"]).exits(0);
+        assert_eq!(files(&project), [format!("{path} {text}")]);
+        project.omni(&["undo", "last"]).exits(0);
+        assert_eq!(files(&project), ["src/app.js old"]);
+    }
 }
 
 #[test]
 #[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
-fn work_on_a_file_whose_case_changed_is_merged() {
-    let by_command = vec![execute("rm notes.txt; echo new > Notes.txt")];
-    for calls in [respell_and_edit().to_vec(), by_command] {
-        let server = Server::steps(calls.into_iter().chain([done()]));
+fn a_lead_merges_a_change_of_case_from_either_kind_of_disk() {
+    for covered in ["", "work"] {
+        let server = Server::start(|request| match (request.worker(), request.step()) {
+            (Some(_), _) => in_turn(request, [rename("app.js", "App.js"), report("w")]),
+            (None, 0) => Reply::spawn([builder("w", "isolated")]),
+            (None, 1) => merge(&rows(request)[0]),
+            _ => done(),
+        });
         let project = Project::new(&server, TEAM);
-        let _disk = CaselessDisk::under(&project);
-        project.write("notes.txt", "old\n");
+        let _disk = CaselessDisk::over(&project.root.join(covered));
+        ["app.js", "staged.js"].iter().for_each(|name| project.write(name, "old"));
         project.git_init();
-        project.omni(&["run", "--worktree", "fix", "Go."]).exits(0);
-        assert_eq!(project.git(&["grep", "-h", "-e", "old", "-e", "new", "fix", "--", "*.txt"]), "new");
-        project.omni(&["merge", "last"]).exits(0);
-        assert_eq!(project.read("notes.txt"), "new\n");
-        project.omni(&["undo", "last"]).exits(0);
-        assert_eq!(project.read("notes.txt"), "old\n");
+        project.git(&["mv", "staged.js", "Staged.js"]);
+        project.omni(&["run", "--approvals", "approve", "Go."]).exits(0);
+        assert_eq!(files(&project), ["App.js old", "Staged.js old"]);
+        assert_eq!(worktree_count(&project), 1);
     }
+}
+
+#[test]
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
+fn a_run_that_changed_the_case_of_a_name_resumes_here_and_in_a_fresh_clone() {
+    let asks = Reply::call("delete_file", json!({"path": "none.txt"}));
+    let (_server, project, _disk) = start([rename("src/app.js", "src/App.js"), edit("src/App.js", "old", "new"), asks]);
+    project.write("none.txt", "");
+    project.run("Go.").exits(3);
+    let clone = project.elsewhere();
+    let _its_disk = CaselessDisk::over(&clone.root);
+    for project in [&project, &clone] {
+        let run = project.omni(&["runs", "--all", "--json"]).json()[0]["run_id"].text().to_owned();
+        project.omni(&["approve", &run, "--resume", "-C", "."]).exits(0);
+        assert_eq!(files(project), ["src/App.js new"]);
+    }
+}
+
+#[test]
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
+fn a_file_that_git_spells_otherwise_has_one_name_in_the_record() {
+    let (_server, project, _disk) = start([
+        edit("src/app.js", "old", "one"),
+        execute("printf two > src/app.js"),
+        edit("SRC/app.js", "two", "three"),
+    ]);
+    fs::rename(project.path("src"), project.path("Src")).unwrap();
+    project.run("Go.").exits(0);
+    assert_eq!(project.omni(&["diff", "last", "--json"]).json()["files"].column("path"), ["Src/app.js"]);
+    project.omni(&["undo", "last"]).exits(0);
+    assert_eq!(files(&project), ["Src/app.js old"]);
+}
+
+#[test]
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
+fn a_file_that_gave_way_to_a_folder_of_its_name_comes_back() {
+    let (_server, project, _disk) = start([execute("rm build; mkdir Build; echo > Build/a")]);
+    project.write("build", "mine");
+    project.run("Go.").exits(0);
+    project.omni(&["undo", "last"]).exits(0);
+    assert_eq!(files(&project), ["build mine", "src/app.js old"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs FUSE"]
+fn files_that_a_disk_would_mix_up_get_no_worktree_on_it_and_are_not_merged_onto_it() {
+    let server = Server::steps([Reply::write("a.h", "one"), Reply::write("A.h", "two"), done()]);
+    let project = repository(&server, &[]);
+    project.omni(&["run", "--worktree", "adds", "Go."]).exits(0);
+    let disk = CaselessDisk::over(&project.workspace);
+    project.omni(&["merge", "last"]).exits(1).says("conflicts in a.h");
+    drop(disk);
+
+    ["X.h", "x.h"].iter().for_each(|name| project.write(name, name));
+    project.commit("Add twins");
+    let _disk = CaselessDisk::over(&project.root);
+    let refused = project.omni(&["run", "--worktree", "fix", "Go."]);
+    assert_ne!(refused.says("X.h and x.h would be one file").code, 0);
+    assert_eq!(project.git(&["branch", "--list", "fix"]), "");
+}
+
+#[test]
+fn a_worktree_cannot_take_the_name_of_a_branch_in_another_case() {
+    let server = Server::steps([Reply::write("n.txt", "n"), done()]);
+    let project = repository(&server, &[]);
+    project.git(&["pack-refs", "--all"]);
+    project.omni(&["run", "--worktree", "Main", "Go."]).exits(2).says("the branch main already exists");
 }

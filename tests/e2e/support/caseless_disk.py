@@ -7,11 +7,13 @@ import os
 import signal
 import sys
 import threading
+import time
 import unicodedata
 
 os.environ["FUSE_LIBRARY_NAME"] = "fuse3"
 from mfusepy import FUSE, Operations  # noqa: E402
 
+UTIME_NOW, UTIME_OMIT = 2**30 - 1, 2**30 - 2
 # Opened before the mount, so that it leads to what is covered.
 COVERED = f"/proc/self/fd/{os.open(sys.argv[1], os.O_DIRECTORY)}/."
 
@@ -65,8 +67,9 @@ class Disk(Operations):
     def release(self, path, fh):
         return os.close(fh) or 0
 
-    def utimens(self, path, times=None):
-        return os.utime(real(path), ns=times, follow_symlinks=False) or 0
+    def utimens(self, path, times):
+        special = {UTIME_NOW: time.time_ns(), UTIME_OMIT: os.lstat(real(path)).st_mtime_ns}
+        return os.utime(real(path), ns=tuple(special.get(it, it) for it in times), follow_symlinks=False) or 0
 
     def symlink(self, path, target):
         return os.symlink(target, real(path)) or 0

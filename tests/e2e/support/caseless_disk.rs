@@ -1,10 +1,10 @@
 //! A disk that ignores how names are spelled: the temporary folder itself on macOS, and a FUSE mount on Linux.
 
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use super::{Project, wait_until};
+use super::wait_until;
 
 /// Declare it after its project, so that it is unmounted before the folder is removed.
 pub struct CaselessDisk {
@@ -13,16 +13,15 @@ pub struct CaselessDisk {
 }
 
 impl CaselessDisk {
-    pub fn under(project: &Project) -> Self {
+    pub fn over(folder: &Path) -> Self {
         let server = cfg!(target_os = "linux").then(|| {
             let mut python = Command::new("python-with-fuse");
-            python.args(["-c", include_str!("caseless_disk.py")]).arg(&project.root);
+            python.args(["-c", include_str!("caseless_disk.py")]).arg(folder);
             let mut server = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("run .ci/install");
             BufReader::new(server.stdout.take().unwrap()).lines().next().expect("the disk did not mount").unwrap();
             server
         });
-        assert!(project.root.join("WORK").exists());
-        Self { server, root: project.root.clone() }
+        Self { server, root: folder.to_owned() }
     }
 }
 
