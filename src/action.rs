@@ -75,8 +75,8 @@ pub struct Action {
     /// With `..` and links resolved: relative to the workspace, or under `/omni/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// The disk takes `path` in any case.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// The disk takes `path` in any case. Not stored, since a run may go on elsewhere.
+    #[serde(skip)]
     pub any_spelling: bool,
     /// A spawn's profile, or else the child's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -102,6 +102,11 @@ impl Action {
             command: None,
             in_worktree: false,
         }
+    }
+
+    /// Whether it is one of `actions`, on whatever disk each was planned.
+    pub fn is_among(&self, actions: &[Self]) -> bool {
+        actions.iter().any(|other| *other == Self { any_spelling: other.any_spelling, ..self.clone() })
     }
 }
 

@@ -80,12 +80,17 @@ impl Tree {
         *self.ignores_spelling.get_or_init(|| spelling::is_ignored_in(&self.root))
     }
 
+    /// What all the paths of one file have in common.
+    pub fn identity(&self, path: &str) -> String {
+        if self.ignores_spelling() { spelling::fold(path).into_owned() } else { path.to_owned() }
+    }
+
     pub fn spellings(&self) -> Spellings {
         Spellings::under(self.ignores_spelling().then_some(&self.root))
     }
 
-    /// The tree for reading `paths`. Where several are one file, as after a change of case, only the one that the disk
-    /// spells most like it is there.
+    /// The tree for working on `paths`. Where several are one file, as in a change of case, only the one that is most
+    /// like the disk's is there, and writing another gives the folders above it that one's spelling.
     pub fn among<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Self {
         let (mut spellings, mut shadowed) = (self.spellings(), HashSet::new());
         for twins in self.ignores_spelling().then(|| spelling::twins(paths)).into_iter().flatten() {
@@ -138,12 +143,22 @@ impl Tree {
     /// Replaces the file in one step, making its folders. With a link's mode, `bytes` is the target.
     pub fn write(&self, path: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
         patiently(|| {
+            if self.shadowed.contains(path) {
+                self.respell_folders_above(path)?;
+            }
             let (folder, name) = self.parent(path, true)?;
             let draft = format!(".omni-{:016x}.tmp", fastrand::u64(..));
             create(&folder, &draft, bytes, mode)
                 .inspect(|()| keep_owner(&folder, name, &draft))
                 .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, name)?))
                 .inspect_err(|_| _ = fs::unlinkat(&folder, &draft, AtFlags::empty()))
+        })
+    }
+
+    fn respell_folders_above(&self, path: &str) -> io::Result<()> {
+        path.match_indices('/').map(|(at, _)| &path[..at]).try_for_each(|wanted| {
+            let now = self.spellings().of(wanted)?;
+            if now == wanted { Ok(()) } else { self.rename(&now, wanted) }
         })
     }
 

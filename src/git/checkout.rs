@@ -11,7 +11,7 @@ use crate::change::{self, Blobs, FileChange, Version};
 use crate::history;
 use crate::id::RunId;
 use crate::policy::is_secret;
-use crate::spelling::twins;
+use crate::spelling::{fold, twins};
 use crate::tree::{REGULAR, Tree};
 
 /// Marks a commit that holds the user's uncommitted work, so that it is never published.
@@ -116,9 +116,9 @@ impl Checkout {
         blobs: &dyn Blobs,
     ) -> anyhow::Result<Vec<FileChange>> {
         let Self { repo, marker } = self;
-        let mut originals: BTreeMap<&str, Option<Version>> = BTreeMap::new();
+        let mut originals: BTreeMap<String, Option<Version>> = BTreeMap::new();
         for change in recorded {
-            originals.entry(&change.path).or_insert(change.before);
+            originals.entry(change.path.clone()).or_insert(change.before);
         }
         let seeded: BTreeMap<&str, _> = seed.iter().map(|change| (change.path.as_str(), change.after)).collect();
         let mut seen_by_git = repo.uncommitted()?;
@@ -129,22 +129,23 @@ impl Checkout {
         let mut spellings = tree.spellings();
         for path in &seen_by_git {
             if let Some(below) = path.strip_prefix(&repo.prefix) {
-                // git may know a file by another spelling than the disk and the record do.
+                let original = seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied());
+                // The record spells a file as the disk does. git's spelling counts for a file that was there before.
                 let on_disk = spellings.of(below)?;
-                if !originals.contains_key(below) && !seen_by_git.contains(&format!("{}{on_disk}", repo.prefix)) {
-                    originals.remove(&*on_disk);
+                if original.is_none() && on_disk != below {
+                    originals.entry(on_disk).or_default();
+                    continue;
                 }
-                originals.insert(below, seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied()));
+                if !originals.contains_key(below) && !seen_by_git.contains(&format!("{}{on_disk}", repo.prefix)) {
+                    originals.remove(&on_disk);
+                }
+                originals.insert(below.to_owned(), original);
             }
         }
-        let (tree, mut changes) = (tree.among(originals.keys().copied()), Vec::new());
+        let (tree, mut changes) = (tree.among(originals.keys().map(String::as_str)), Vec::new());
         for (path, before) in originals {
-            let after = history::keep(&tree, path, blobs)?;
-            changes.extend((!history::alike(before, after)).then(|| FileChange {
-                path: path.to_owned(),
-                before,
-                after,
-            }));
+            let after = history::keep(&tree, &path, blobs)?;
+            changes.extend((!history::alike(before, after)).then_some(FileChange { path, before, after }));
         }
         Ok(changes)
     }
@@ -180,8 +181,8 @@ impl Checkout {
         let (mut paths, changed) = (self.repo.uncommitted()?, Vec::from_iter(self.paths_of(changes)));
         let respelled = Vec::from_iter(twins(changed.iter().map(String::as_str)));
         if !respelled.is_empty() && Tree::open(&self.repo.top)?.ignores_spelling() {
-            let tracked = BTreeSet::from_iter(self.repo.tracked()?);
-            let is_tracked = |twins: &BTreeSet<&str>| twins.iter().any(|path| tracked.contains(*path));
+            let tracked = BTreeSet::from_iter(self.repo.tracked()?.iter().map(|path| fold(path).into_owned()));
+            let is_tracked = |twins: &BTreeSet<&str>| twins.iter().any(|path| tracked.contains(&*fold(path)));
             paths.extend(respelled.into_iter().filter(is_tracked).flatten().map(str::to_owned));
         }
         Ok(paths)

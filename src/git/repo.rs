@@ -13,7 +13,7 @@ use anyhow::{Context, bail};
 
 use crate::problem::Problem;
 use crate::process::in_turn;
-use crate::spelling;
+use crate::spelling::{is_ignored_in, same};
 use crate::tree::{checkout_around, patiently};
 
 /// One working tree of a repository, seen from a workspace inside it.
@@ -57,7 +57,12 @@ impl Repo {
     /// Paths that it takes and gives are relative to the top of the working tree.
     pub(super) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
         let folders = ["--git-dir".as_ref(), self.git_dir.as_os_str(), "--work-tree".as_ref(), self.top.as_os_str()];
-        Git::new(&self.top).args(folders).args(args)
+        // A worktree shares its checkout's settings, but may be on another kind of disk.
+        let differs = self.git_dir != self.common && is_ignored_in(&self.common) && !is_ignored_in(&self.top);
+        Git::new(&self.top)
+            .args(differs.then_some(["-c", "core.ignorecase=false"]).into_iter().flatten())
+            .args(folders)
+            .args(args)
     }
 
     /// The commit that `name` stands for, if there is one.
@@ -75,10 +80,16 @@ impl Repo {
         self.git(["ls-files", "-z"]).records()
     }
 
-    /// The branch that has this name in any case. A disk that ignores case would mix the two up.
+    /// A branch whose name, or a folder in it, this disk would mix up with that of the new branch `name`.
     pub(super) fn branch_like(&self, name: &str) -> anyhow::Result<Option<String>> {
+        if !is_ignored_in(&self.common) {
+            return Ok(None);
+        }
+        let clashes = |branch: &&str| {
+            branch.split('/').zip(name.split('/')).find(|(a, b)| a != b).is_some_and(|(a, b)| same(a, b))
+        };
         let branches = self.git(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]).text()?;
-        Ok(branches.lines().find(|branch| spelling::same(branch, name)).map(str::to_owned))
+        Ok(branches.lines().find(clashes).map(str::to_owned))
     }
 
     /// Lists untracked files, ignored ones too unless it is told otherwise.

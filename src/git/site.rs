@@ -235,7 +235,10 @@ impl Site<'_> {
         } else if top.symlink_metadata().is_ok() {
             let cause = format!("{} already exists, and is not a worktree that omni made for {branch}", top.display());
             bail!(Problem::new(cause).fix("choose another name, or move it away"));
-        } else if let Some(branch) = self.source.branch_like(&branch)? {
+        } else if let Some(other) = self.source.branch_like(&branch)? {
+            let cause = format!("this disk ignores case, and would mix up the branches {branch} and {other}");
+            bail!(Problem::new(cause).fix("choose another name"));
+        } else if is_taken(&branch)? {
             let cause = format!("the branch {branch} already exists, and omni has no worktree on it");
             bail!(Problem::new(cause).fix(format!("name a new branch, as in `--worktree {branch}-2`")));
         }

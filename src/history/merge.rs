@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::{alike, by_file, diff, git_mode, keep};
 use crate::change::{Blobs, FileChange, Version, paths};
-use crate::spelling::fold;
 use crate::tree::{Tree, is_link};
 
 /// What to do to a tree. Nothing has been written yet.
@@ -26,9 +25,18 @@ impl Merge {
         }
     }
 
+    /// A file that is there keeps the spelling that it has now.
+    fn spelled_as(mut self, tree: &Tree) -> anyhow::Result<Self> {
+        let mut spellings = tree.spellings();
+        for change in self.changes.iter_mut().filter(|change| change.before.is_some()) {
+            change.path = spellings.of(&change.path)?;
+        }
+        Ok(self)
+    }
+
     /// Counts as conflicts the new files that a folder, a file in place of a folder, or another spelling is in the way of.
     fn without_obstructed(mut self, tree: &Tree) -> Self {
-        let key = |path: &str| if tree.ignores_spelling() { fold(path).into_owned() } else { path.to_owned() };
+        let key = |path: &str| tree.identity(path);
         let deleted = self.changes.iter().filter(|change| change.after.is_none());
         let (deleted, mut added): (HashSet<_>, _) = (deleted.map(|change| key(&change.path)).collect(), HashSet::new());
         let obstructed = |change: &mut FileChange| {
@@ -51,7 +59,7 @@ impl Merge {
 
 /// Brings `changes`, which were made elsewhere and name each file once, into `tree` as it is now.
 pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Merge> {
-    let (mut merge, tree, mut spellings) = (Merge::default(), &tree.among(paths(changes)), tree.spellings());
+    let (mut merge, tree) = (Merge::default(), &tree.among(paths(changes)));
     for change in changes {
         let now = keep(tree, &change.path, blobs)?;
         let merged = three_way(change.before, now, change.after, blobs)?.map(|merged| match (now, merged) {
@@ -61,9 +69,9 @@ pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::
             }
             _ => merged,
         });
-        merge.settle(&if now.is_some() { spellings.of(&change.path)? } else { change.path.clone() }, now, merged);
+        merge.settle(&change.path, now, merged);
     }
-    Ok(merge.without_obstructed(tree))
+    merge.without_obstructed(tree).spelled_as(tree)
 }
 
 /// Takes `changes`, as [`super::net`] gives them, back out of `tree`.
@@ -82,7 +90,7 @@ pub fn undo(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::R
         let undone_before = |original: &Option<Version>| alike(*original, now);
         undo.settle(path, now, if alike(now, left) { original } else { original.filter(undone_before).map(|_| now) });
     }
-    Ok(undo.without_obstructed(tree))
+    undo.without_obstructed(tree).spelled_as(tree)
 }
 
 /// `ours` with the change from `base` to `theirs` made to it, or `None` if the two clash.

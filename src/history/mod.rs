@@ -18,7 +18,7 @@ pub use merge::{Merge, merge, undo};
 pub use record::{Record, TreeId, in_tree};
 pub use restore::{Restoration, restoration};
 
-use crate::change::{Blobs, FileChange, Version};
+use crate::change::{Blobs, FileChange, Version, paths};
 use crate::tree::{Tree, is_link};
 
 /// Adds up changes, given oldest first, into a list sorted by path.
@@ -87,6 +87,7 @@ pub fn apply(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::
 
 /// The same, but a folder that was made before `spared` stays, even if it is empty.
 pub fn apply_sparing(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs, spared: SystemTime) -> anyhow::Result<()> {
+    let tree = &tree.among(paths(changes));
     let set = |path: &str, version: Option<Version>| {
         if let Some(Version { contents, mode }) = version {
             return anyhow::Ok(tree.write(path, &blobs.get(contents)?, mode)?);

@@ -14,7 +14,6 @@ use crate::event::{Assignment, End, Event, Nudge, Options, TerminationReason, Ve
 use crate::message::{Outcome, ToolCall, ToolResult, ToolSpec};
 use crate::problem::Problem;
 use crate::schema::Validator;
-use crate::spelling;
 use crate::state::{Item, Step};
 
 /// How often a violation or a failed check goes back to the agent.
@@ -185,7 +184,8 @@ impl AgentRun<'_> {
         let state = self.active.run.state();
         let touched = state.all_steps().flat_map(|step| step.reply.calls().zip(&step.calls)).any(|(call, ran)| {
             if FILE_TOOLS.contains(&call.name.as_str()) {
-                ran.changed && ran.intended.iter().any(|change| spelling::same(&change.path, &path))
+                ran.changed
+                    && ran.intended.iter().any(|change| workspace.identity(&change.path) == workspace.identity(&path))
             } else {
                 ran.started_at.is_some_and(|at| modified >= SystemTime::UNIX_EPOCH + Duration::from_millis(at))
             }

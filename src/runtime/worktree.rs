@@ -18,7 +18,6 @@ use crate::history;
 use crate::journal::Durability;
 use crate::policy::is_secret;
 use crate::problem::Problem;
-use crate::spelling;
 use crate::tree::{Tree, is_link};
 
 /// Where the agent works. `active.place` is still its parent's.
@@ -137,7 +136,9 @@ fn hand_over_output(
     // A worker that failed may still report, but its edit of an existing file stays where it is.
     let is_output = |change: &FileChange| {
         let is_file = change.after.is_some_and(|after| !is_link(after.mode));
-        spelling::same(&change.path, &path) && is_file && (succeeded || change.before.is_none())
+        outer.workspace.identity(&change.path) == outer.workspace.identity(&path)
+            && is_file
+            && (succeeded || change.before.is_none())
     };
     let Some(at) = changes.iter().position(is_output) else { return Ok(()) };
     let (tree, output) = (Tree::open(outer.workspace.root())?, &changes[at]);

@@ -107,6 +107,11 @@ impl Workspace {
         tree.root().join(inner)
     }
 
+    /// What all the spellings of one file's path have in common.
+    pub fn identity(&self, path: &str) -> String {
+        self.area_of(path).1.identity(path)
+    }
+
     pub fn version(&self, path: &str) -> io::Result<Option<Version>> {
         let (_, tree, inner) = self.area_of(path);
         tree.version(inner)

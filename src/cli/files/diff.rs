@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::stored::Stored;
 use super::{Which, files, name_what_is_left_out};
-use crate::change::FileChange;
+use crate::change::{self, FileChange};
 use crate::history::{self, Record};
+use crate::spelling::twins;
 use crate::{git, ui};
 
 /// Show what a run changed, as a patch
@@ -52,6 +53,11 @@ fn applicable(changes: &[FileChange], stored: &Stored) -> Result<String> {
     })?;
     if let Some(error) = failure {
         ui::note(&format!("`git apply` will refuse this patch, which only names its binary files: {error:#}"));
+    }
+    if twins(change::paths(changes)).next().is_some() {
+        ui::note(
+            "this patch changes the case of a name: on a disk that ignores case, `git apply --reject` deletes the file",
+        );
     }
     Ok(patch)
 }

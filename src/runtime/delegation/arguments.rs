@@ -14,7 +14,6 @@ use crate::event::{Assignment, Job, Options, Request};
 use crate::id::CallId;
 use crate::runtime::agent::AgentRun;
 use crate::runtime::child::Deadline;
-use crate::spelling;
 
 #[derive(Deserialize)]
 struct Delegation {
@@ -89,7 +88,7 @@ impl AgentRun<'_> {
                 return Err(format!("the name `{name}` is used twice; each worker needs its own"));
             }
             let resolved = self.active.place.workspace.output_path(&output_path)?;
-            if !paths.insert(spelling::fold(&resolved).into_owned()) {
+            if !paths.insert(self.active.place.workspace.identity(&resolved)) {
                 return Err(format!("the output_path `{output_path}` is used twice; each worker needs its own"));
             }
             // A path in the lead's workspace must name the same file in a worktree.

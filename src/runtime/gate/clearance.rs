@@ -35,7 +35,7 @@ impl AgentRun<'_> {
             let rulings: Vec<(Ruling, &Action)> = actions.iter().map(rule).collect();
             let mut recorded = run.state().approval(call, part).cloned();
             let is_outdated = match &recorded {
-                Some((approval, Some(decision))) if actions.contains(&approval.action) => {
+                Some((approval, Some(decision))) if approval.action.is_among(actions) => {
                     effect.has_outgrown(approval, decision, active.family.log()).await
                 }
                 _ => false,
@@ -112,7 +112,7 @@ fn verdict(approval: &Approval, decision: &Decision, actions: &[Action]) -> Verd
     let Decision { approver, note, .. } = decision;
     if !decision.approved {
         Err(format!("Denied by {approver}{}", note.as_ref().map(|note| format!(": {note}")).unwrap_or_default()))
-    } else if decision.arguments.is_none() && !actions.contains(&approval.action) {
+    } else if decision.arguments.is_none() && !approval.action.is_among(actions) {
         Err("Nothing ran: this call would no longer do what was approved. Make it again to ask anew.".to_owned())
     } else {
         Ok(approver.clone())

@@ -53,8 +53,10 @@ fn an_accent_matches_however_it_is_encoded() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
 fn two_workers_cannot_share_an_output_by_spelling_it_differently() {
     let caller = Caller::with("enable_subagents: true");
+    let _disk = CaselessDisk::over(&caller.root);
     let to = |name, path| json!({"name": name, "role": "Writer", "task": "Write.", "output_path": path});
     let workers = json!({"subagents": [to("a", "report.md"), to("b", "Report.md")]});
     caller.expect([(("spawn_subagents", workers), "is used twice")]);

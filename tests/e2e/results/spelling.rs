@@ -17,16 +17,18 @@ fn respellings() -> Vec<(Vec<Reply>, &'static str, &'static str)> {
         (vec![execute("mv src aside; mv aside Src"), execute("printf new > src/app.js")], "Src/app.js", "new"),
         (vec![execute("rm src/app.js"), execute("printf new > src/APP.js")], "src/APP.js", "new"),
         (vec![execute("git mv src/app.js src/App.js")], "src/App.js", "old"),
+        (vec![execute("mv src aside; mv aside Src; git mv src/app.js src/App.js")], "Src/App.js", "old"),
     ]
 }
 
 /// Each file but the team's, as the disk spells it, with its text.
+fn files_in(root: &Path) -> Vec<String> {
+    let found = snapshot(root).into_iter().filter(|(path, _)| path.is_file() && !path.ends_with("agents.yaml"));
+    found.map(|(path, (_, text))| format!("{} {text}", path.strip_prefix(root).unwrap().display())).collect()
+}
+
 fn files(project: &Project) -> Vec<String> {
-    let found =
-        snapshot(&project.workspace).into_iter().filter(|(path, _)| path.is_file() && !path.ends_with("agents.yaml"));
-    found
-        .map(|(path, (_, text))| format!("{} {text}", path.strip_prefix(&project.workspace).unwrap().display()))
-        .collect()
+    files_in(&project.workspace)
 }
 
 fn start(calls: impl IntoIterator<Item = Reply>) -> (Server, Project, CaselessDisk) {
@@ -69,9 +71,11 @@ fn a_change_of_case_is_committed_merged_and_undone() {
 #[test]
 #[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
 fn a_lead_merges_a_change_of_case_from_either_kind_of_disk() {
-    for covered in ["", "work"] {
-        let server = Server::start(|request| match (request.worker(), request.step()) {
-            (Some(_), _) => in_turn(request, [rename("app.js", "App.js"), report("w")]),
+    let (by_tool, by_command) = (rename("app.js", "App.js"), execute("mv app.js aside; mv aside App.js; touch new.js"));
+    for (covered, call, more) in [("", &by_tool, 0), ("work", &by_tool, 0), ("work", &by_command, 1)] {
+        let call = call.clone();
+        let server = Server::start(move |request| match (request.worker(), request.step()) {
+            (Some(_), _) => in_turn(request, [call.clone(), report("w")]),
             (None, 0) => Reply::spawn([builder("w", "isolated")]),
             (None, 1) => merge(&rows(request)[0]),
             _ => done(),
@@ -82,7 +86,7 @@ fn a_lead_merges_a_change_of_case_from_either_kind_of_disk() {
         project.git_init();
         project.git(&["mv", "staged.js", "Staged.js"]);
         project.omni(&["run", "--approvals", "approve", "Go."]).exits(0);
-        assert_eq!(files(&project), ["App.js old", "Staged.js old"]);
+        assert_eq!(files(&project), ["App.js old", "Staged.js old", "new.js "][..2 + more]);
         assert_eq!(worktree_count(&project), 1);
     }
 }
@@ -93,6 +97,7 @@ fn a_run_that_changed_the_case_of_a_name_resumes_here_and_in_a_fresh_clone() {
     let asks = Reply::call("delete_file", json!({"path": "none.txt"}));
     let (_server, project, _disk) = start([rename("src/app.js", "src/App.js"), edit("src/App.js", "old", "new"), asks]);
     project.write("none.txt", "");
+    project.commit("Add a file");
     project.run("Go.").exits(3);
     let clone = project.elsewhere();
     let _its_disk = CaselessDisk::over(&clone.root);
@@ -148,9 +153,75 @@ fn files_that_a_disk_would_mix_up_get_no_worktree_on_it_and_are_not_merged_onto_
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
 fn a_worktree_cannot_take_the_name_of_a_branch_in_another_case() {
-    let server = Server::steps([Reply::write("n.txt", "n"), done()]);
-    let project = repository(&server, &[]);
+    let (_server, project, _disk) = start([Reply::write("n.txt", "n")]);
+    project.git(&["branch", "feature/x"]);
     project.git(&["pack-refs", "--all"]);
-    project.omni(&["run", "--worktree", "Main", "Go."]).exits(2).says("the branch main already exists");
+    project.omni(&["run", "--worktree", "Main", "Go."]).exits(2).says("Main and main");
+    project.omni(&["run", "--worktree", "Feature/y", "Go."]).exits(2).says("Feature/y and feature/x");
+    project.omni(&["run", "--worktree", "feature/y", "Go."]).exits(0);
+}
+
+#[test]
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
+fn a_folder_that_holds_other_files_changes_its_case_too() {
+    let (_server, project, _disk) = start([execute("git mv src aside; git mv aside Src; printf new > Src/app.js")]);
+    project.write("src/.DS_Store", "mine");
+    project.omni(&["run", "--worktree", "fix", "Go."]).exits(0);
+    project.omni(&["merge", "last"]).exits(0);
+    assert_eq!(files(&project), ["Src/.DS_Store mine", "Src/app.js new"]);
+    project.omni(&["undo", "last"]).exits(0);
+    assert_eq!(files(&project), ["src/.DS_Store mine", "src/app.js old"]);
+}
+
+#[test]
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
+fn undo_keeps_a_change_of_case_that_the_user_made() {
+    let (_server, project, _disk) = start([edit("src/app.js", "old", "new")]);
+    project.run("Go.").exits(0);
+    project.git(&["mv", "src/app.js", "src/App.js"]);
+    project.omni(&["undo", "last"]).exits(0);
+    assert_eq!(files(&project), ["src/App.js old"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn on_other_disks_a_worker_hands_over_only_the_file_of_that_very_name() {
+    let server = Server::start(|request| match request.worker() {
+        Some(_) => in_turn(request, [edit("NOTES.md", "old", "new"), Reply::write("notes.md", "report")]),
+        None => in_turn(request, [Reply::spawn([worker_as("notes", "isolated")])]),
+    });
+    let project = repository(&server, &[("NOTES.md", "old")]);
+    project.run("Go.").exits(0);
+    assert_eq!(files(&project), ["NOTES.md old", "notes.md report"]);
+}
+
+#[test]
+#[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
+fn whatever_is_done_in_whatever_case_is_committed_merged_and_undone_exactly() {
+    for seed in 0..15 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let calls = (0..6).map(|step| {
+            let [a, b] = [(); 2].map(|()| random.choice(["src/app.js", "Src/App.js", "src/APP.js", "b", "B"]).unwrap());
+            match random.u8(..7) {
+                0 => Reply::call("write_file", json!({"path": a, "content": step.to_string(), "mode": "overwrite"})),
+                1 => rename(a, b),
+                2 => execute(&format!("printf {step} >> {a}")),
+                3 => execute(&format!("mv {a} aside && mv aside {b}")),
+                4 => execute(&format!("git mv {a} {b}")),
+                5 => execute(&format!("rm {a}; printf {step} > {b}")),
+                _ => execute("mv src folder && mv folder SRC"),
+            }
+        });
+        let (_server, project, _disk) = start(calls.chain([execute("printf last > z")]));
+        project.omni(&["run", "--worktree", "fix", "Go."]).exits(0);
+        let made = files_in(&project.root.join("work-fix"));
+        let committed = project.git(&["grep", "-e", "", "fix", "--", ":!agents.yaml"]);
+        assert_eq!(committed.replace("fix:", "").replace(':', " "), made.join("\n"), "seed {seed}");
+        project.omni(&["merge", "last"]).exits(0);
+        assert_eq!(files(&project), made, "seed {seed}");
+        project.omni(&["undo", "last"]).exits(0);
+        assert_eq!(files(&project), ["src/app.js old"], "seed {seed}");
+    }
 }
