@@ -43,8 +43,9 @@ pub fn is_ignored_in(folder: &Path) -> bool {
         let name = path.file_name()?;
         let other = [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().find(|other| other != name)?;
         let is_found = exists(&path.with_file_name(&other));
-        let is_another_file = is_found && path.parent()?.read_dir().ok()?.flatten().any(|it| it.file_name() == other);
-        exists(&path).then_some(is_found && !is_another_file)
+        let is_another_file =
+            |folder: &Path| folder.read_dir().into_iter().flatten().flatten().any(|it| it.file_name() == other);
+        exists(&path).then(|| is_found && !path.parent().is_some_and(is_another_file))
     });
     answer.unwrap_or(false)
 }
