@@ -109,7 +109,11 @@ impl Family {
         settings: Settings,
     ) -> Result<Self> {
         let halt = CancellationToken::new();
-        let recorder = Recorder { log: journal.log(id, lock, halt.clone())?, frontend: settings.frontend.clone() };
+        let recorder = Recorder {
+            log: journal.log(id, lock, halt.clone())?,
+            frontend: settings.frontend.clone(),
+            turn: <_>::default(),
+        };
         Ok(Self {
             id,
             journal: journal.clone(),

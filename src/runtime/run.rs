@@ -19,6 +19,8 @@ use crate::state::RunState;
 pub struct Recorder {
     pub log: Log,
     pub frontend: Arc<dyn Frontend>,
+    /// Held from append to publish, so that events are published in the order in which they are stored.
+    pub turn: Mutex<()>,
 }
 
 pub struct Run {
@@ -66,6 +68,7 @@ impl Run {
     pub fn record_if(&self, event: impl FnOnce(&RunState) -> Option<Event>) {
         let mut state = self.state();
         let Some(event) = event(&state) else { return };
+        let _turn = self.recorder.turn.lock();
         let entry = Entry { run: self.id, at: now(), event };
         self.recorder.log.append(entry.clone());
         state.apply(&entry);

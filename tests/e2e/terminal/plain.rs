@@ -87,3 +87,14 @@ fn a_paused_run_ends_with_a_command_that_continues_it() {
         assert_eq!(project.omni(&Vec::from_iter(command.split(' '))).exits(0).stdout, "Done.\n");
     }
 }
+
+#[test]
+fn events_come_in_the_traces_order_when_many_children_end_at_once() {
+    let server = Server::start(|_| Reply::text("Done."));
+    let project = Project::new(&server, SOLO);
+    let items = (0..300).map(|item| item.to_string());
+    let lines = project.command(&["map", "--events", "-j", "300", "Item {}"]).args(items).run().exits(0).json_lines();
+    let root = project.trace("last").family[0].take();
+    let live = lines.iter().filter(|line| line["run_id"] == root["run_id"] && line["type"].is_string());
+    assert!(live.eq(root["events"].items()));
+}
