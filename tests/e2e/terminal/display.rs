@@ -72,9 +72,36 @@ fn an_answer_is_rendered_as_markdown() {
     let project = Project::new(&server, LEAD);
     let mut terminal = project.command(&["run", "-q", "Go"]).terminal(24, 40);
     let expected = "Plan\n\n1. Edit __init__.py, as the guide\n   (https://example.com/g) says to do\n   • a*b\n\n\
-                    │ Careful\n\n  ls  -l *.rs\n\na    b\n───  ─\none  2\n\n[2Jend";
+                    │ Careful\n\n  ls  -l *.rs\n\na    b\n───  ─\none  2\n\n&#27;[2Jend";
     assert_eq!(terminal.wait().exits(0).stderr.trim(), expected);
     assert!(terminal.cells().cell(0, 0).unwrap().bold());
+}
+
+#[test]
+fn what_only_looks_like_markup_is_shown_as_written() {
+    let literal = r"[PASS]: test_login
+[FAIL]: test_logout
+
+Delete build/*.o and dist/*.js
+
+Look in *.py or src/*, and in a/**/b or c/**/d
+
+2*3*4 is w*h*2, and handlers[0](event) writes &amp;
+
+C:\Users\me\.config \\server\share \d+\.\d+ \*a\* \
+--flag
+
+12. unused
+40. shadowed
+42.
+
++ added";
+    let answer = format!("**Key**: *see* `a[1]: b`\n\n{literal}\n\n| a | b |\n|-|-|\n| x \\| y | `int | None` | 30 |");
+    let server = Server::steps([Reply::text(answer)]);
+    let project = Project::new(&server, LEAD);
+    let mut terminal = project.command(&["run", "-q", "Go"]).terminal(40, 80);
+    let table = "a      b\n─────  ─────────────────\nx | y  `int | None` | 30";
+    assert_eq!(terminal.wait().exits(0).stderr.trim(), format!("Key: see a[1]: b\n\n{literal}\n\n{table}"));
 }
 
 #[test]

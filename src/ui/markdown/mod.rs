@@ -1,8 +1,12 @@
 //! Renders a model's Markdown as styled terminal lines.
 
-use console::Style;
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+mod literal;
 
+use console::Style;
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, Options, Parser, Tag, TagEnd};
+
+use self::literal::Source;
+use super::format::joined;
 use super::style::{self, bold, dim};
 use super::text::{aligned, column_widths, inert, width};
 
@@ -17,13 +21,25 @@ pub(super) fn render(markdown: &str, columns: usize) -> Vec<String> {
     if serde_json::from_str::<serde::de::IgnoredAny>(&markdown).is_ok() {
         return markdown.lines().map(str::to_owned).collect();
     }
+    let markdown = literal::without_definitions(&markdown);
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
     let mut page = Page { columns, ..Page::default() };
     for (event, range) in Parser::new_ext(&markdown, options).into_offset_iter() {
-        page.take(event, markdown.get(range).unwrap_or_default());
+        page.take(event, Source::of(&markdown, range));
     }
     page.end_line();
     page.lines
+}
+
+/// What to show for the start or the end of an emphasis or a link that is not meant as one.
+fn literal_marks<'a>(event: &Event<'_>, source: Source<'a>) -> Option<&'a str> {
+    match event {
+        Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => source.literal_marks(1),
+        Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => source.literal_marks(2),
+        Event::Start(Tag::Link { .. }) if source.is_call() => Some("["),
+        Event::End(TagEnd::Link) if source.is_call() => source.text.rfind("](").map(|at| &source.text[at..]),
+        _ => None,
+    }
 }
 
 #[derive(Default)]
@@ -35,38 +51,41 @@ struct Page {
     styles: Vec<Style>,
     /// For each open list item or quote, what begins its next line and what begins the lines after that.
     margins: Vec<(String, String)>,
-    /// The next number of each open list.
-    lists: Vec<Option<u64>>,
+    open_lists: usize,
     /// The address of each open link, unless its text already shows it.
     links: Vec<Option<String>>,
     table: Vec<Vec<String>>,
+    /// Where in the answer the latest cell ended, and the latest text.
+    cell_end: usize,
+    text_end: usize,
     code: Option<String>,
     gap_due: bool,
 }
 
 impl Page {
-    fn take(&mut self, event: Event<'_>, source: &str) {
+    fn take(&mut self, event: Event<'_>, source: Source<'_>) {
+        if let Some(marks) = literal_marks(&event, source) {
+            return self.write(marks);
+        }
         match event {
-            // `__init__.py` is far more likely a name than an emphasis.
-            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if source.starts_with('_') => self.write("__"),
             Event::Start(tag) => self.open(tag, source),
-            Event::End(tag) => self.close(tag),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code {
-                Some(code) => code.push_str(&text),
-                None => self.write(&text),
-            },
+            Event::End(tag) => self.close(tag, source),
+            Event::Text(text) | Event::Html(text) if let Some(code) = &mut self.code => code.push_str(&inert(&text)),
             Event::Code(code) => self.write_in(Style::cyan, &code),
-            Event::SoftBreak | Event::HardBreak => self.end_line(),
+            Event::SoftBreak | Event::HardBreak => {
+                self.write_as_written(Source { text: source.text.trim(), ..source });
+                self.end_line();
+            }
             Event::Rule => {
                 self.end_line();
                 self.push(&dim(&"─".repeat(self.room().min(40))));
                 self.gap_due = true;
             }
-            _ => self.write(source),
+            _ => self.write_as_written(source),
         }
     }
 
-    fn open(&mut self, tag: Tag<'_>, source: &str) {
+    fn open(&mut self, tag: Tag<'_>, source: Source<'_>) {
         match tag {
             Tag::Emphasis => self.restyle(Style::italic),
             Tag::Strong | Tag::TableHead => self.restyle(Style::bold),
@@ -74,16 +93,17 @@ impl Page {
                 self.restyle(Style::strikethrough);
                 self.write("~");
             }
-            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+            Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. } => {
                 self.restyle(Style::underlined);
-                self.links.push((!source.starts_with('<')).then(|| dest_url.into_string()));
+                let address = joined([dest_url, title].map(CowStr::into_string), " ");
+                self.links.push((!source.text.starts_with('<')).then_some(address));
             }
             Tag::TableCell | Tag::TableRow => {}
-            block => self.open_block(&block),
+            block => self.open_block(&block, source),
         }
     }
 
-    fn open_block(&mut self, tag: &Tag<'_>) {
+    fn open_block(&mut self, tag: &Tag<'_>, source: Source<'_>) {
         self.end_line();
         match tag {
             Tag::Heading { .. } => self.restyle(|style| style.bold().magenta()),
@@ -91,11 +111,19 @@ impl Page {
                 self.gap();
                 self.margins.push((dim("│ "), dim("│ ")));
             }
+            // More than a language's name, as in `rust:src/main.rs`.
+            Tag::CodeBlock(CodeBlockKind::Fenced(label)) if label.contains(|c: char| !c.is_ascii_alphanumeric()) => {
+                self.write_in(Style::dim, label);
+                self.end_line();
+                self.code = Some(String::new());
+            }
             Tag::CodeBlock(_) | Tag::HtmlBlock => self.code = Some(String::new()),
-            Tag::List(first) => self.lists.push(*first),
+            Tag::List(_) => self.open_lists += 1,
             Tag::Item => {
-                let number = self.lists.last_mut().and_then(Option::as_mut);
-                let bullet = number.map_or("• ".to_owned(), |n| format!("{}. ", std::mem::replace(n, *n + 1)));
+                let bullet = source.bullet();
+                if self.margins.len() >= DEEPEST {
+                    self.write(&bullet);
+                }
                 let indent = " ".repeat(width(&bullet));
                 self.margins.push((bullet, indent));
             }
@@ -104,7 +132,7 @@ impl Page {
         }
     }
 
-    fn close(&mut self, tag: TagEnd) {
+    fn close(&mut self, tag: TagEnd, source: Source<'_>) {
         match tag {
             TagEnd::Emphasis | TagEnd::Strong => _ = self.styles.pop(),
             TagEnd::Strikethrough => {
@@ -122,8 +150,15 @@ impl Page {
                 if let Some(row) = self.table.last_mut() {
                     row.push(cell);
                 }
+                self.cell_end = source.end();
             }
             TagEnd::TableHead | TagEnd::TableRow => {
+                // The parser drops the cells that the head has no title for, as after a `|` in code.
+                let rest = source.text.get(self.cell_end.saturating_sub(source.before.len())..).unwrap_or_default();
+                let rest = rest.trim_matches(|c: char| c == '|' || c.is_whitespace());
+                if let Some(cell) = self.table.last_mut().and_then(|row| row.last_mut()).filter(|_| !rest.is_empty()) {
+                    *cell += &format!(" | {}", inert(rest).replace('\t', " "));
+                }
                 self.styles.clear();
                 self.table.push(Vec::new());
             }
@@ -133,17 +168,24 @@ impl Page {
 
     fn close_block(&mut self, tag: TagEnd) {
         self.end_line();
+        // The answer `42.` is an item with no text.
+        if self.margins.len() <= DEEPEST
+            && tag == TagEnd::Item
+            && self.margins.last().is_some_and(|(next, rest)| next != rest)
+        {
+            self.push("");
+        }
         match tag {
             TagEnd::Heading(_) => _ = self.styles.pop(),
             TagEnd::BlockQuote(_) | TagEnd::Item => _ = self.margins.pop(),
-            TagEnd::List(_) => _ = self.lists.pop(),
+            TagEnd::List(_) => self.open_lists -= 1,
             TagEnd::Table => self.push_table(),
             _ => {}
         }
         for line in self.code.take().unwrap_or_default().lines() {
             self.push(&if tag == TagEnd::CodeBlock { format!("  {}", style::cyan(line)) } else { line.to_owned() });
         }
-        let within_list = matches!(tag, TagEnd::Item | TagEnd::List(_)) && !self.lists.is_empty();
+        let within_list = matches!(tag, TagEnd::Item | TagEnd::List(_)) && self.open_lists > 0;
         self.gap_due |= !within_list;
     }
 
@@ -157,9 +199,21 @@ impl Page {
         self.styles.pop();
     }
 
+    /// With its entities, and with the backslash that the parser leaves out of `C:\me\.config`. A table needs its `\|`.
+    fn write_as_written(&mut self, source: Source<'_>) {
+        let is_escaped = source.before.ends_with('\\') && source.before.len() > self.text_end;
+        if is_escaped && (self.table.is_empty() || !source.text.starts_with('|')) {
+            self.write("\\");
+        }
+        if !source.text.is_empty() {
+            self.write(source.text);
+        }
+        self.text_end = source.end();
+    }
+
     fn write(&mut self, text: &str) {
         let style = self.styles.last().cloned().unwrap_or_default();
-        // The parser has turned entities such as `&#27;` into characters, so the text is untrusted again.
+        // In an address the parser has turned entities such as `&#27;` into characters, so it is untrusted again.
         for (index, piece) in inert(text).split([' ', '\t', '\n']).enumerate() {
             let piece = style::apply(style.clone(), piece);
             match self.words.last_mut() {
@@ -200,7 +254,7 @@ impl Page {
         self.gap();
         let margins = self.margins.iter_mut().take(DEEPEST);
         let margin: String = margins.map(|(next, rest)| std::mem::replace(next, rest.clone())).collect();
-        self.lines.push(margin + line);
+        self.lines.push(if line.is_empty() { margin.trim_end().to_owned() } else { margin + line });
     }
 
     /// A table too wide for the window becomes one record a row, so that no cell is cut.
@@ -230,15 +284,23 @@ mod tests {
     use super::*;
     use crate::ui::text::is_active;
 
-    const PIECES: &str = r"(word|日| |\n|\n\n|- |1\. |> |# |\*|__|~~|`|```|\||\|-\||\[|\]\(|\)|<b>|&#27;|\x1b){0,40}";
+    const PIECES: &str = r"(a\.rs|日| |\n|\n\n|- |7\. |> |# |\*|__|~~|`|\n```\n|\||\n\|-\|\n|\[|\]\(|\]: |\)|\\|<b>|&#27;\[2J|\x1b){0,40}";
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(5), ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn any_text_renders_to_inert_lines(text in PIECES, columns in 0..60usize) {
             for line in render(&text, columns) {
                 prop_assert!(!console::strip_ansi_codes(&line).contains(|c| c == '\n' || is_active(c)), "{line:?}");
+            }
+        }
+
+        #[test]
+        fn no_word_is_lost(text in PIECES, columns in 0..60usize) {
+            let (shown, text) = (render(&text, columns).join("\n"), inert(&text));
+            for word in ["a.rs", "日", "7."] {
+                prop_assert!(shown.matches(word).count() >= text.matches(word).count(), "{shown:?}");
             }
         }
     }
