@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::yaml::{Amount, Either, Seconds, Within};
 use super::{Effort, Provider, Strategy, Template};
@@ -19,7 +20,24 @@ type Positive = Within<1, { u32::MAX }>;
 
 /// The JSON Schema of a team file, for editors.
 pub fn team_schema() -> Value {
-    SchemaSettings::draft07().into_generator().into_root_schema_for::<Team>().into()
+    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(as_it_is_read));
+    settings.into_generator().into_root_schema_for::<Team>().into()
+}
+
+/// A blank key is read as an empty list or mapping, and an item such as `-9` or `true` as text.
+fn as_it_is_read(schema: &mut Schema) {
+    if let Some(kind) = schema.get_mut("type").filter(|kind| *kind == "array" || *kind == "object") {
+        *kind = json!([kind, "null"]);
+    }
+    for items in ["/items/type", "/additionalProperties/type"] {
+        if let Some(kind) = schema.pointer_mut(items).filter(|kind| *kind == "string") {
+            *kind = json!(["string", "integer", "boolean"]);
+        }
+    }
+}
+
+fn provider_schema(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [generator.subschema_for::<Option<Provider>>(), {"type": "string", "pattern": r"\$\{"}]})
 }
 
 fn budget_schema(generator: &mut SchemaGenerator) -> Schema {
@@ -31,6 +49,7 @@ fn budget_schema(generator: &mut SchemaGenerator) -> Schema {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(extend("patternProperties" = {"^x-": {"description": "Ignored: a place for YAML anchors."}}))]
+#[schemars(extend("required" = ["agents"]))]
 pub struct Team {
     /// The agent that `omni run` starts. Default: the first.
     pub lead: Option<String>,
@@ -44,6 +63,7 @@ pub struct Team {
     #[schemars(schema_with = "budget_schema")]
     pub budget: BTreeMap<Meter, Amount>,
     /// `deny` and `ask` rules that bind every agent.
+    #[schemars(extend("properties" = {"allow": {"maxItems": 0}}))]
     pub policy: Policy,
     /// Programs that agents can call, by name.
     #[schemars(with = "BTreeMap<String, Tool>")]
@@ -123,6 +143,7 @@ pub struct Profile {
     pub mcp_servers: Option<Vec<String>>,
     /// `deny` and `ask` rules, on top of the lead's.
     #[serde(default)]
+    #[schemars(extend("properties" = {"allow": {"maxItems": 0}}))]
     pub policy: Policy,
     /// Never more than the lead's.
     pub max_steps: Option<Within<1, WORKER_STEPS>>,
@@ -144,7 +165,7 @@ pub struct File {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Model {
-    #[schemars(with = "Option<Provider>")]
+    #[schemars(schema_with = "provider_schema")]
     pub provider: Option<Template>,
     pub model: Option<Template>,
     /// Gets a key only through `api_key_env`.

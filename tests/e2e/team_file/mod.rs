@@ -175,5 +175,27 @@ fn the_example_loads_and_fits_the_json_schema() {
     let fits = |team: &str| jsonschema::is_valid(&schema, &serde_yaml::from_str(team).unwrap());
     assert!(fits(&project.read(&example)));
     assert!(fits("{x-a: 1, agents: {a: {tool_call_timeout: 10m, tool_offload: false, output_schema: {a: string}}}}"));
-    assert!(!fits("agents: {a: {max_step: 1}}") && !fits("agents: {a: {max_steps: 0}}") && !fits("budget: {a: 1}"));
+}
+
+#[test]
+fn the_json_schema_and_check_agree() {
+    let project = Project::bare();
+    let schema = serde_json::from_str(&project.read(format!("{REPOSITORY}/docs/agents.schema.json"))).unwrap();
+    for (team, is_valid) in [
+        ("agents: {a: {model_config: {provider: '${P:-ollama}', model: m, headers: {X-Version: 2}}}}", true),
+        ("agents: {a: }, policy: {deny: [{capability: process.exec, command: {prefix: [kill, -9]}}]}", true),
+        ("agents: {a: }, tools: {nap: {description: Naps., command: [sleep, 1]}}, hooks: {run_end: [true]}", true),
+        ("agents: {a: {sandbox: , sub_agents: }}, budget: , policy: , tools: , hooks: ", true),
+        ("agents: {a: {model_config: {provider: olama, model: m}}}", false),
+        ("agents: {a: {max_step: 1}}", false),
+        ("agents: {a: {max_steps: 0}}", false),
+        ("agents: {a: }, budget: {a: 1}", false),
+        ("agents: {a: }, policy: {allow: [{capability: process.exec}]}", false),
+        ("max_depth: 1", false),
+    ] {
+        let team = format!("{{{team}}}");
+        project.write("team.yaml", &team);
+        project.omni(&["check", "--team", "team.yaml", "--model", "ollama/m"]).exits(if is_valid { 0 } else { 2 });
+        assert_eq!(jsonschema::is_valid(&schema, &serde_yaml::from_str(&team).unwrap()), is_valid, "{team}");
+    }
 }
