@@ -24,7 +24,7 @@ use crate::ui;
 #[command(after_help = "\
 Examples:
   omni run \"fix the failing test\"
-  git diff | omni run --agent reviewer \"Review this change\"
+  git diff | omni run \"Review this change\"
   omni run --continue \"now add a test for it\"")]
 pub struct Run {
     /// What to do. Text piped in is appended, or is the task
