@@ -1,8 +1,8 @@
 //! `omni trace`.
 
-use std::fs::OpenOptions;
+use std::fs::{OpenOptions, Permissions};
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -39,13 +39,17 @@ impl Trace {
         let journal = open_journal()?;
         let family = journal.family_of(find_run(&journal, &self.id, self.dir.as_deref())?)?;
 
-        if let Some(file) = &self.html {
-            save(file, &trace::page(runtime::trace(&journal, family)?)?)?;
-            ui::note(&format!("wrote {}", file.display()));
+        if self.json || self.html.is_some() {
+            let whole = runtime::trace(&journal, family)?;
+            if self.json {
+                ui::json(&whole);
+            }
+            if let Some(file) = &self.html {
+                save(file, &trace::page(whole)?)?;
+                ui::note(&format!("wrote {}", file.display()));
+            }
         }
-        if self.json {
-            ui::json(&runtime::trace(&journal, family)?);
-        } else if self.steps || self.html.is_none() {
+        if !self.json && (self.steps || self.html.is_none()) {
             // Asked first: a driver that leaves in between has written its last entries by then.
             let driven = journal.is_driven(family)?;
             let tree = Family::fold(&journal.family_entries(family)?, driven.then(now));
@@ -55,10 +59,17 @@ impl Trace {
     }
 }
 
-/// A new file is for its owner only, like the state folder that its contents come from.
+/// The file is for its owner only, like the state folder that its contents come from.
 fn save(file: &Path, page: &str) -> Result<(), Problem> {
     let opened = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(file);
-    opened.and_then(|mut opened| opened.write_all(page.as_bytes())).map_err(|error| {
+    let written = opened.and_then(|mut opened| {
+        if opened.metadata()?.is_file() {
+            // Some disks have no modes.
+            _ = opened.set_permissions(Permissions::from_mode(0o600));
+        }
+        opened.write_all(page.as_bytes())
+    });
+    written.map_err(|error| {
         Problem::new(format!("cannot write {}: {error}", file.display())).fix("give --html a file in a writable folder")
     })
 }
