@@ -70,6 +70,12 @@ pub enum Event {
         approval: ApprovalId,
         decision: Arc<Decision>,
     },
+    /// From here on the call has these arguments, which an approver put in place of the model's.
+    CallEdited {
+        call: CallId,
+        tool_name: String,
+        arguments: Arc<Value>,
+    },
     /// The intent. With no [`Event::CallFinished`] after it, the outcome is unknown.
     CallStarted {
         call: CallId,

@@ -53,6 +53,9 @@ impl<'a> Record<'a> {
                         run.merges.extend(named.map(|named| (CallId { step: run.steps, index }, named)));
                     }
                 }
+                Event::CallEdited { call, tool_name, arguments } if tool_name == MERGE => {
+                    run.merges.extend(arguments["run_id"].as_str().map(|named| (*call, named)));
+                }
                 Event::FilesChanged { tree, call, changes } => {
                     let author = Some(call.and_then(|call| record.merged_by(*id, call)).unwrap_or(*id));
                     record.batches.push(Batch { author, tree: *tree, changes });
@@ -67,7 +70,7 @@ impl<'a> Record<'a> {
     }
 
     fn merged_by(&self, parent: RunId, call: CallId) -> Option<RunId> {
-        let (_, named) = self.runs.get(&parent)?.merges.iter().find(|(merge, _)| *merge == call)?;
+        let (_, named) = self.runs.get(&parent)?.merges.iter().rfind(|(merge, _)| *merge == call)?;
         let children = self.runs.iter().filter(|(_, run)| run.parent == Some(parent));
         children.map(|(id, _)| *id).find(|id| id.to_string().starts_with(named))
     }

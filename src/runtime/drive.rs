@@ -155,9 +155,8 @@ impl Launch {
             () = supervise(&family, &strand) => {}
         }
         family.dismiss_crews().await;
-        if root.state().finish.is_none() {
-            root.record(Event::Paused(family.paused_by.get().cloned().unwrap_or(Pause::Signal)));
-        }
+        let why = family.paused_by.get().cloned().unwrap_or(Pause::Signal);
+        root.record_if(|it| (it.finish.is_none() && it.pause.as_ref() != Some(&why)).then_some(Event::Paused(why)));
         root.flush(Durability::Committed).await.map_err(|error| {
             error.context(format!("stopped so that nothing goes unrecorded; make room, then `omni resume {}`", root.id))
         })?;

@@ -6,7 +6,7 @@ use super::Update;
 use super::child::Active;
 use super::run::Stopped;
 use crate::event::End;
-use crate::message::{ToolCall, ToolResult};
+use crate::message::ToolResult;
 use crate::state::Status;
 
 pub async fn run_start(active: &Active) -> Result<(), Stopped> {
@@ -20,9 +20,9 @@ pub async fn before_tool(active: &Active, tool_name: &str, arguments: &Value) ->
     active.run.unless_stopped(fire(active, "before_tool", &active.crew.team.hooks.before_tool, details)).await
 }
 
-pub async fn after_tool(active: &Active, call: &ToolCall, result: &ToolResult) {
-    let (ToolCall { name, arguments, .. }, ToolResult { outcome, text }) = (call, result);
-    let details = || json!({"tool_name": name, "arguments": arguments, "outcome": outcome, "result": text});
+pub async fn after_tool(active: &Active, tool_name: &str, arguments: &Value, result: &ToolResult) {
+    let ToolResult { outcome, text } = result;
+    let details = || json!({"tool_name": tool_name, "arguments": arguments, "outcome": outcome, "result": text});
     _ = active.run.unless_stopped(notify(active, "after_tool", &active.crew.team.hooks.after_tool, details)).await;
 }
 

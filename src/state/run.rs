@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use crate::action::Action;
 use crate::change::FileChange;
@@ -12,7 +13,7 @@ use crate::event::{
     Verification, Worktree,
 };
 use crate::id::{ApprovalId, CallId, RunId};
-use crate::message::{Reply, ToolResult};
+use crate::message::{Reply, ToolCall, ToolResult};
 use crate::usage::{Budget, Usage};
 
 #[derive(Clone, Debug)]
@@ -74,6 +75,8 @@ pub struct Call {
     pub started_at: Option<Millis>,
     pub finished_at: Option<Millis>,
     pub allowed_by: Option<String>,
+    /// An approver's arguments, in place of the model's.
+    pub edited: Option<Arc<Value>>,
     pub intended: Vec<FileChange>,
     /// The intended changes are known to have been made.
     pub changed: bool,
@@ -155,6 +158,9 @@ impl RunState {
             Event::ApprovalDecided { approval, decision } => {
                 self.approvals.entry(*approval).and_modify(|(_, decided)| *decided = Some(decision.clone()));
             }
+            Event::CallEdited { call, arguments, .. } => {
+                self.update(*call, |call| call.edited = Some(arguments.clone()))
+            }
             Event::CallStarted { call, allowed_by } => {
                 self.usage.tool_calls += u64::from(self.call(*call).is_some_and(|call| call.started_at.is_none()));
                 self.pause = None;
@@ -162,6 +168,7 @@ impl RunState {
                     *call = Call {
                         started_at: call.started_at.or(Some(at)),
                         allowed_by: Some(allowed_by.clone()),
+                        edited: call.edited.take(),
                         ..Call::default()
                     };
                 });
@@ -272,6 +279,13 @@ impl RunState {
             decision.is_none() && self.finish.is_none() && waits(approval)
         };
         self.approvals.values().filter(open).map(|(approval, _)| approval)
+    }
+}
+
+impl Call {
+    /// What it is carried out with.
+    pub fn arguments<'a>(&'a self, request: &'a ToolCall) -> &'a Value {
+        self.edited.as_deref().unwrap_or(&request.arguments)
     }
 }
 

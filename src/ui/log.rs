@@ -124,7 +124,8 @@ fn wish(approval: &Approval) -> String {
 fn decided(approval: &Approval, decision: &Decision) -> String {
     let note = decision.note.as_ref().map(|note| format!("({})", one_line(note)));
     let verdict = if decision.approved { "may" } else { "may not" };
-    joined([verdict.to_owned(), wish(approval), note.unwrap_or_default()], " ")
+    let edited = decision.arguments.as_ref().map(|it| one_line(&format!("call {} with {it}", approval.tool_name)));
+    joined([verdict.to_owned(), edited.unwrap_or_else(|| wish(approval)), note.unwrap_or_default()], " ")
 }
 
 /// What an entry leaves above the live display: a decision, or what the lead said on its way to a call.

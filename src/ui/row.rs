@@ -110,10 +110,11 @@ impl Row {
         (self.attempts, self.tokens) = (state.attempts, state.usage.tokens());
         self.model_call = state.requested.map(|_| ModelCall::Thinking);
         if let Some(step) = state.open_step() {
-            self.list_calls(&step.reply);
-            for (shown, call) in self.calls.iter_mut().zip(&step.calls) {
-                shown.running = call.started_at.is_some() && call.result.is_none();
-            }
+            let shown = step.reply.calls().zip(&step.calls).map(|(request, call)| ToolCall {
+                label: format::call(&request.name, call.arguments(request)),
+                running: call.started_at.is_some() && call.result.is_none(),
+            });
+            self.calls = shown.collect();
         }
         self.asks = state.undecided().cloned().collect();
         state.finish.iter().for_each(|finish| self.finish(finish, now));
@@ -136,6 +137,9 @@ impl Row {
             }
             Event::ApprovalRequested(approval) => self.asks.push(approval.clone()),
             Event::ApprovalDecided { approval, .. } => self.asks.retain(|ask| ask.id != *approval),
+            Event::CallEdited { call, tool_name, arguments } => {
+                self.calls.get_mut(call.index).into_iter().for_each(|it| it.label = format::call(tool_name, arguments));
+            }
             Event::CallStarted { call, .. } => {
                 self.pause = None;
                 self.set_running(*call, true);

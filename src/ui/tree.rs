@@ -31,7 +31,13 @@ pub fn trace_tree(family: &Family, steps: bool) {
         Some((cells, member)) => aligned(&[&cells[..], &[tree.bar(member, bar_width)]].concat(), &widths),
         None => window.map_or_else(|| line.detail.clone(), |columns| clip(&line.detail, columns)),
     });
-    styled(Stream::Out, &joined(std::iter::once(aligned(&rows[0], &widths)).chain(lines), "\n"));
+    let lines = std::iter::once(aligned(&rows[0], &widths)).chain(lines).chain(stopped(family));
+    styled(Stream::Out, &joined(lines, "\n"));
+}
+
+fn stopped(family: &Family) -> Option<String> {
+    let time = family.stops.iter().map(|stop| between(stop.from_ms, stop.to_ms)).reduce(|a, b| a + b)?;
+    Some(dim(&format!("not counted: {} while stopped", format::elapsed(time))))
 }
 
 /// The width of each column, the bar's last, and the bar's again.
@@ -89,7 +95,8 @@ impl<'a> Tree<'a> {
         let about = naming.about.map(|about| dim(&one_line(about))).unwrap_or_default();
         let name = clip(&joined([bold(&one_line(name)), about], " "), WIDEST_CELL);
         let steps = member.model().map(|_| state.steps.to_string()).unwrap_or_default();
-        let time = between(state.admitted_at.unwrap_or(state.started_at), member.last_at);
+        let [from, to] =
+            [state.admitted_at.unwrap_or(state.started_at), member.last_at].map(|at| self.family.clock(at));
         vec![
             format!("{}{} {name}", dim(branch), mark(member.status)),
             dim(&state.id.short()),
@@ -99,15 +106,15 @@ impl<'a> Tree<'a> {
             format!("{steps:>5}"),
             format!("{:>6}", format::tokens(member.total_usage.tokens())),
             format::cost(member.total_usage.cost_usd),
-            format::elapsed(time),
+            format::elapsed(between(from, to)),
         ]
     }
 
-    /// When a run was queued and when it worked, within the time of the whole family.
+    /// When a run was queued and when it ran, on the family's clock.
     fn bar(&self, member: &Member, width: usize) -> String {
-        let (root, state) = (self.family.root(), &member.state);
-        let whole = root.last_at.saturating_sub(root.state.started_at).max(1);
-        let cell = |at: Millis| (at.saturating_sub(root.state.started_at) * width as u64 / whole) as usize;
+        let (family, state) = (self.family, &member.state);
+        let whole = family.clock(family.root().last_at).max(1);
+        let cell = |at: Millis| (family.clock(at) * width as u64 / whole) as usize;
         let working = cell(state.admitted_at.unwrap_or(state.started_at)).min(width.saturating_sub(1));
         let (queued, end) = (cell(state.started_at).min(working), cell(member.last_at).max(working + 1));
         let wait = dim(&"·".repeat(working - queued));
@@ -144,11 +151,9 @@ impl<'a> Tree<'a> {
         };
         // What was asked for gives way first, so that a narrow window still shows what came of it.
         let room = Stream::Out.size().map_or(200, |(_, columns)| columns.saturating_sub(54).max(20));
-        let edited = call.approvals.iter().rev().find_map(|(_, decision)| decision.as_ref()?.arguments.as_ref());
-        let arguments = edited.filter(|_| call.request.name != SPAWN).unwrap_or(&call.request.arguments);
-        let label = clip(&format::call(&call.request.name, arguments), room);
-        let time =
-            call.record.started_at.zip(call.record.finished_at).map(|(from, to)| format::elapsed(between(from, to)));
+        let label = clip(&format::call(&call.request.name, call.arguments()), room);
+        let span = call.record.started_at.zip(call.record.finished_at);
+        let time = span.map(|(from, to)| format::elapsed(between(self.family.clock(from), self.family.clock(to))));
         let allowed = call.record.allowed_by.as_ref().map(|by| format!("allowed by {}", one_line(by)));
         let figures = dim(&joined([time, allowed].into_iter().flatten(), "  "));
         let decisions = call.approvals.iter().map(|(asked, decision)| decision_line(asked, decision.as_deref()));

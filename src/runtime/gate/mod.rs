@@ -3,6 +3,8 @@
 mod clearance;
 mod permit;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
@@ -33,16 +35,20 @@ enum Effect {
 impl AgentRun<'_> {
     /// Takes one call to its recorded result.
     pub async fn call(&self, id: CallId, call: &ToolCall, strand: Strand) -> Result<()> {
-        let result = match &call.invalid {
+        let mut result = match &call.invalid {
             Some(why) => ToolResult::error(format!("Nothing ran: {why}")),
             None => match self.contract.take(call) {
                 Some(result) => result,
                 None => self.pass(id, call, &strand).await?,
             },
         };
+        let edited = self.active.run.state().call(id).and_then(|call| call.edited.clone());
+        if let Some(arguments) = &edited {
+            result.text = format!("A person changed the arguments to {arguments}\n\n{}", result.text).into();
+        }
         let result = self.offload(call, result)?;
         self.active.run.record(Event::CallFinished { call: id, result: result.clone() });
-        hooks::after_tool(self.active, call, &result).await;
+        hooks::after_tool(self.active, &call.name, edited.as_deref().unwrap_or(&call.arguments), &result).await;
         Ok(())
     }
 
@@ -50,8 +56,8 @@ impl AgentRun<'_> {
         let (active, run) = (self.active, &self.active.run);
         let begun = run.state().call(id).is_some_and(|call| call.started_at.is_some());
         let (effect, verdicts, edited) = loop {
-            let edited = self.edited_arguments(id, call);
-            let arguments = edited.as_ref().unwrap_or(&call.arguments);
+            let edited = self.take_up_edit(id, call);
+            let arguments = edited.as_deref().unwrap_or(&call.arguments);
             let effect = match run.unless_stopped(self.resolve(id, &call.name, arguments)).await? {
                 Ok(Effect::Tool(Plan { repeat: Repeat::Unsafe, .. })) | Err(_) if begun => {
                     return Ok(ToolResult::new(Outcome::Unknown, UNKNOWN_OUTCOME));
@@ -67,15 +73,14 @@ impl AgentRun<'_> {
             active.ask(strand, self.role, &questions).await?;
         };
 
+        let arguments = edited.as_deref().unwrap_or(&call.arguments);
         let mut allowed_by: Vec<&str> = verdicts.iter().flatten().map(String::as_str).collect();
         allowed_by.dedup();
         if allowed_by.is_empty() {
             let denials: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
             return Ok(ToolResult::new(Outcome::Denied, denials.join("\n")));
         }
-        if !begun
-            && let Err(why) = hooks::before_tool(active, &call.name, edited.as_ref().unwrap_or(&call.arguments)).await?
-        {
+        if !begun && let Err(why) = hooks::before_tool(active, &call.name, arguments).await? {
             return Ok(ToolResult::new(Outcome::Denied, format!("Denied by the before_tool hook: {why}")));
         }
 
@@ -103,14 +108,8 @@ impl AgentRun<'_> {
         {
             active.keep_slot(slot);
         }
-        merge::note_merge(self, &call.name, edited.as_ref().unwrap_or(&call.arguments), &result).await?;
-        Ok(match edited {
-            Some(arguments) => ToolResult::new(
-                result.outcome,
-                format!("A person changed the arguments to {arguments}\n\n{}", result.text),
-            ),
-            None => result,
-        })
+        merge::note_merge(self, &call.name, arguments, &result).await?;
+        Ok(result)
     }
 
     async fn resolve(&self, id: CallId, name: &str, arguments: &Value) -> Result<Effect, String> {
@@ -128,11 +127,16 @@ impl AgentRun<'_> {
         }
     }
 
-    /// The call's arguments, if whoever approved it changed them.
-    fn edited_arguments(&self, id: CallId, call: &ToolCall) -> Option<Value> {
-        let state = self.active.run.state();
-        let edit = |part| state.approval(id, part)?.1.as_ref().filter(|it| it.approved)?.arguments.clone();
-        if state.approvals.is_empty() { None } else { Batch::edited(call, edit) }
+    /// Records the call's new arguments, if whoever approved it changed them.
+    fn take_up_edit(&self, id: CallId, call: &ToolCall) -> Option<Arc<Value>> {
+        let run = &self.active.run;
+        let arguments = {
+            let state = Some(run.state()).filter(|state| !state.approvals.is_empty())?;
+            let edit = |part| state.approval(id, part)?.1.as_ref().filter(|it| it.approved)?.arguments.clone();
+            Arc::new(Batch::edited(call, edit)?)
+        };
+        run.record(Event::CallEdited { call: id, tool_name: call.name.clone(), arguments: arguments.clone() });
+        Some(arguments)
     }
 
     /// Runs `verify`. A person ordered it, but it runs what the agent wrote, so outside a sandbox the policy decides.

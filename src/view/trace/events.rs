@@ -157,6 +157,8 @@ struct Known {
     steps: u32,
     /// The latest reply, which the calls under way belong to.
     reply: Option<Arc<Reply>>,
+    /// The arguments that approvers gave to calls that have not begun.
+    edited: HashMap<CallId, Arc<Value>>,
     driven_before: bool,
     /// It may have work to merge or undo after its end.
     has_work: bool,
@@ -204,6 +206,7 @@ impl Known {
             parent: start.parent,
             steps: 0,
             reply: None,
+            edited: HashMap::new(),
             driven_before: false,
             has_work: false,
         }
@@ -249,9 +252,14 @@ impl Known {
                 arguments: decision.arguments.clone(),
             },
             Event::Granted { action, approver, .. } => Kind::Grant { capability: action.capability.name(), approver },
+            Event::CallEdited { call, arguments, .. } => {
+                self.edited.insert(call, arguments);
+                return None;
+            }
             Event::CallStarted { call, allowed_by } => {
-                let (tool_name, arguments) = self.call(call).map(|it| (it.name.clone(), it.arguments.clone()))?;
-                Kind::ToolCall { call_id: call.to_string(), tool_name, arguments, allowed_by }
+                let (edited, request) = (self.edited.remove(&call), self.call(call)?);
+                let arguments = edited.as_deref().unwrap_or(&request.arguments).clone();
+                Kind::ToolCall { call_id: call.to_string(), tool_name: request.name.clone(), arguments, allowed_by }
             }
             Event::CallFinished { call, result } => Kind::ToolResult {
                 call_id: call.to_string(),

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::Naming;
+use super::stops::{Stop, stops};
 use crate::event::{Approval, Decision, End, Entry, Event, Failure, Job, Millis};
 use crate::id::{CallId, RunId};
 use crate::message::{Outcome, ToolCall};
@@ -18,6 +20,7 @@ pub struct Family {
     /// In the order of their starts, so the root is first and parents precede children.
     members: IndexMap<RunId, Member>,
     pub driven: bool,
+    pub stops: Vec<Stop>,
 }
 
 pub struct Member {
@@ -68,6 +71,12 @@ pub struct CallView<'a> {
     pub children: Vec<&'a Member>,
 }
 
+impl CallView<'_> {
+    pub fn arguments(&self) -> &Value {
+        self.record.arguments(self.request)
+    }
+}
+
 impl Family {
     /// `None` if the entries start no run. `driven_at` is the time, if a process holds the family now.
     pub fn fold(entries: &[Entry], driven_at: Option<Millis>) -> Option<Self> {
@@ -101,7 +110,14 @@ impl Family {
                 (parent.last_at, parent.asking) = (parent.last_at.max(last_at), parent.asking || asking);
             }
         }
-        Some(Self { members, driven })
+        let stops = stops(entries, !driven && members[0].state.finish.is_none());
+        Some(Self { members, driven, stops })
+    }
+
+    /// For how long the family had run by then, without its stops.
+    pub fn clock(&self, at: Millis) -> Millis {
+        let stopped = self.stops.iter().map(|stop| at.clamp(stop.from_ms, stop.to_ms) - stop.from_ms);
+        at.saturating_sub(self.root().state.started_at + stopped.sum::<Millis>())
     }
 
     pub fn root(&self) -> &Member {

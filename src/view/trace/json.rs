@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::stops::Stop;
 use super::{CallOutcome, CallView, Family, Member, Narrator, TraceEvent};
 use crate::event::{Approval, Decision, Entry, Millis, TerminationReason};
 use crate::id::{ApprovalId, RunId};
@@ -22,6 +23,8 @@ pub struct Trace {
     pub(super) family: Vec<RunTrace>,
     /// What the top-level run did, with each child's under the call that started it.
     trajectory: Option<Trajectory>,
+    /// When no process drove the family.
+    stops: Vec<Stop>,
     /// For a map.
     #[serde(flatten)]
     pub map: Option<Coverage>,
@@ -84,8 +87,10 @@ struct StepTrace {
 struct CallTrace {
     call_id: String,
     tool_name: String,
-    /// As the model gave them. An approval may have replaced them.
+    /// The model's, unless an approver replaced them.
     arguments: Value,
+    /// The model's, if an approver replaced them.
+    replaced_arguments: Option<Value>,
     outcome: CallOutcome,
     /// What the model was told.
     result: Option<Arc<str>>,
@@ -128,7 +133,12 @@ pub fn json(entries: &[Entry], driven_at: Option<Millis>) -> Trace {
         events.entry(event.run_id).or_default().push(event);
     }
     let runs = family.members().map(|member| run(&family, member, events.remove(&member.state.id).unwrap_or_default()));
-    Trace { family: runs.collect(), trajectory: Some(trajectory(&family, family.root())), map: None }
+    Trace {
+        family: runs.collect(),
+        trajectory: Some(trajectory(&family, family.root())),
+        stops: family.stops,
+        map: None,
+    }
 }
 
 fn run(family: &Family, member: &Member, events: Vec<TraceEvent>) -> RunTrace {
@@ -182,7 +192,8 @@ fn call(family: &Family, view: &CallView<'_>) -> CallTrace {
     CallTrace {
         call_id: view.id.to_string(),
         tool_name: view.request.name.clone(),
-        arguments: view.request.arguments.clone(),
+        arguments: view.arguments().clone(),
+        replaced_arguments: view.record.edited.is_some().then(|| view.request.arguments.clone()),
         outcome: view.outcome,
         result: view.record.result.as_ref().map(|result| result.text.clone()),
         allowed_by: view.record.allowed_by.clone(),

@@ -6,6 +6,7 @@ mod json;
 mod naming;
 mod page;
 mod spans;
+mod stops;
 
 pub use events::{Kind, Narrator, TraceEvent};
 pub use family::{CallOutcome, CallView, Family, Member};

@@ -122,7 +122,7 @@ impl Export<'_> {
         let mut span = self.span(member, &id, ("execute_tool", name), (call.record.started_at.unwrap_or(end), end));
         span.attributes.extend([attribute("gen_ai.tool.name", name), attribute("gen_ai.tool.call.id", id)]);
         if self.with_text {
-            span.attributes.push(attribute("gen_ai.tool.call.arguments", &call.request.arguments));
+            span.attributes.push(attribute("gen_ai.tool.call.arguments", call.arguments()));
             span.attributes.push(attribute("gen_ai.tool.call.result", &call.record.result.as_ref()?.text));
         }
         if call.outcome != CallOutcome::Ended(Outcome::Success) {

@@ -115,6 +115,27 @@ fn a_person_can_change_the_arguments_but_not_past_a_deny_rule() {
 }
 
 #[test]
+fn everything_that_names_a_changed_call_names_what_ran() {
+    let server = deleting();
+    let project = cautious(&server);
+    project.write("agents.yaml", project.read("agents.yaml") + "\nhooks: {after_tool: [sh, -c, 'cat > ../hook.json']}");
+    project.omni(&["trust"]).exits(0);
+    ["a.txt", "b.txt"].into_iter().for_each(|path| project.write(path, ""));
+    let (asked, ran) = (json!({"path": "a.txt"}), json!({"path": "b.txt"}));
+    project.run("Go").exits(3);
+    let resumed = project.omni(&["approve", "last", "--resume", "--arguments", &ran.to_string()]).exits(0);
+    assert_has(&resumed.stderr, "step 1: delete_file b.txt");
+    assert_lacks(&resumed.stderr, "a.txt");
+
+    let trace = project.trace("last");
+    assert_eq!((&trace.calls()[0]["arguments"], &trace.calls()[0]["replaced_arguments"]), (&ran, &asked));
+    let event = trace.family[0]["events"].items().iter().find(|event| event["type"] == "tool_call").unwrap();
+    assert_eq!(event["arguments"], ran);
+    assert_has(project.omni(&["trace", "--steps"]).exits(0).stdout, "✔ delete_file b.txt");
+    assert_eq!(serde_json::from_str::<Value>(&project.read("../hook.json")).unwrap()["arguments"], ran);
+}
+
+#[test]
 fn the_approvals_flag_decides_without_a_person() {
     let server = deleting();
     let project = cautious(&server);

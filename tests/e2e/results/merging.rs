@@ -329,3 +329,23 @@ fn the_work_of_a_run_that_failed_is_not_merged_unasked() {
     project.omni(&["merge", "last"]).exits(2).says("because it failed");
     assert!(!project.exists("half.txt"));
 }
+
+#[test]
+fn a_merge_that_an_approver_turns_to_another_worker_is_that_workers_to_undo() {
+    let server = Server::start(|request| match (request.worker(), request.step()) {
+        (Some(name), _) => in_turn(request, [Reply::write(&format!("{name}.txt"), "New."), report(&name)]),
+        (None, 0) => Reply::spawn(["one", "two"].map(|name| builder(name, "isolated"))),
+        (None, 1) => merge(&rows(request)[0]),
+        _ => done(),
+    });
+    let project = repository(&server, &[]);
+    let guard = "policy: {ask: [{capability: workspace.files.write, target: {tool_name: merge_subagent}}]}\n";
+    project.write("agents.yaml", project.read("agents.yaml") + guard);
+    project.run("Build.").exits(3);
+    let two = project.trace("last").agent("subagent_two")["run_id"].text().to_owned();
+    project.omni(&["approve", "last", "--resume", "--arguments", &json!({"run_id": two}).to_string()]).exits(0);
+    assert_eq!((project.exists("one.txt"), project.exists("two.txt")), (false, true));
+
+    project.omni(&["undo", &two]).exits(0);
+    assert!(!project.exists("two.txt"));
+}

@@ -34,6 +34,17 @@ fn finished_audit() -> Project {
     project
 }
 
+const HOUR: u64 = 3_600_000;
+
+fn audit_with_a_long_pause() -> Project {
+    let (project, _server) = audit();
+    project.run("Audit it").exits(3);
+    let journal = rusqlite::Connection::open(project.state.join("journal.db")).unwrap();
+    journal.execute(&format!("UPDATE events SET at = at - {}", 5 * HOUR), []).unwrap();
+    project.omni(&["approve", "last", "--resume"]).exits(0);
+    project
+}
+
 #[test]
 fn json_has_the_family_and_the_nested_trajectory() {
     let project = finished_audit();
@@ -46,7 +57,7 @@ fn json_has_the_family_and_the_nested_trajectory() {
     assert_eq!(lead["total_usage"], project.status("last")["usage"]);
     let kinds = lead["events"].column("type");
     let count = |kind: &str| kinds.iter().filter(|it| *it == kind).count();
-    assert_eq!(["subagent_spawn", "subagent_result", "subagent_error", "resume"].map(count), [2, 1, 1, 1]);
+    assert_eq!(["subagent_spawn", "subagent_result", "subagent_error", "pause", "resume"].map(count), [2, 1, 1, 1, 1]);
 
     let [spawn, delete] = trace.calls()[..] else { panic!("two calls") };
     let write = &spawn["subagents"][0]["child_trajectory"]["steps"][0]["tool_calls"][0];
@@ -82,6 +93,16 @@ fn the_tree_has_a_row_for_each_run_and_steps_add_the_calls() {
     for part in ["✔ delete_file good.md  success", "approved by ada: go ahead", "rule careful", "allowed by"] {
         assert_has(&steps, part);
     }
+}
+
+#[test]
+fn times_and_bars_leave_out_a_long_pause() {
+    let project = audit_with_a_long_pause();
+    let trace = project.omni(&["trace", "--json"]).exits(0).json();
+    let [stop] = trace["stops"].items() else { panic!("one stop") };
+    assert_eq!((stop["to_ms"].as_u64().unwrap() - stop["from_ms"].as_u64().unwrap()) / HOUR, 5);
+    let tree = project.omni(&["trace"]).exits(0).stdout;
+    assert!(tree.ends_with("not counted: 5h 00m while stopped\n") && tree.matches("5h").count() == 1, "{tree}");
 }
 
 #[test]

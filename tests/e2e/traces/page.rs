@@ -1,4 +1,7 @@
-use super::finished_audit;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use super::{audit_with_a_long_pause, finished_audit};
 use crate::support::*;
 
 /// Opens the project's trace in Chromium, and gives the value of the last expression of `script`.
@@ -41,6 +44,30 @@ fn the_page_is_one_file_that_holds_no_markup_of_a_models() {
     for part in ["<img", "<!--", "<link", "<script src", "https://"] {
         assert_lacks(&page, part);
     }
+}
+
+#[test]
+fn the_page_is_private_even_in_place_of_a_public_file_and_goes_with_json() {
+    let project = finished_audit();
+    project.write("t.html", "old");
+    fs::set_permissions(project.path("t.html"), Permissions::from_mode(0o644)).unwrap();
+    let trace = project.omni(&["trace", "--html", "t.html", "--json"]).exits(0).json();
+    assert_has(project.read("t.html"), trace["family"][2]["run_id"].text());
+    assert_eq!(project.path("t.html").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_long_pause_is_a_line_in_the_timeline() {
+    let script = r##"
+        const first = [...document.querySelectorAll("#runs .run:first-child i")];
+        const stops = first.filter((node) => node.className === "stop").map((node) => [node.title, node.style.width]);
+        return { stops, axis: text("#axis span").join(), totals: text("#totals div") };
+    "##;
+    let found = browse(&audit_with_a_long_pause(), script);
+    assert_eq!(found["stops"], json!([["stopped: 5h 0m", "0%"]]));
+    assert_lacks(found["axis"].text(), "h");
+    assert!(found["totals"].items().contains(&json!("stopped5h 0m")), "{found}");
 }
 
 #[test]

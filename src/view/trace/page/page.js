@@ -64,8 +64,13 @@ function index(trajectory, depth) {
 }
 index(trace.trajectory, 0);
 
+/** For how long the family had run by then, without its stops. */
+const clock = (at) =>
+  trace.stops.reduce((ms, stop) => ms - Math.max(0, Math.min(at, stop.to_ms) - stop.from_ms), at - root.started_at_ms);
+const ranFor = (run) => clock(run.started_at_ms + run.duration_ms) - clock(run.started_at_ms);
+
 const searchable = (...values) => strings(values).join("\n").toLowerCase();
-const callText = (call) => searchable(call.tool_name, call.arguments, call.result, call.outcome, call.approvals);
+const callText = (call) => searchable(call.tool_name, call.arguments, call.replaced_arguments, call.result, call.outcome, call.approvals);
 
 function runText(run) {
   const { run_id, agent_id, model, profile, task, response, error, tags, provenance, receipt, events } = run;
@@ -83,9 +88,10 @@ let selected = root;
 
 function segment(kind, from, to, title) {
   const node = el("i", kind);
-  const percent = (ms) => `${(100 * ms) / Math.max(root.duration_ms, 1)}%`;
-  Object.assign(node.style, { left: `min(${percent(from - root.started_at_ms)}, 100% - 2px)`, width: percent(to - from) });
-  node.title = `${title}: ${elapsed(to - from)}`;
+  const percent = (ms) => `${(100 * ms) / Math.max(ranFor(root), 1)}%`;
+  const length = clock(to) - clock(from);
+  Object.assign(node.style, { left: `min(${percent(clock(from))}, 100% - 2px)`, width: percent(length) });
+  node.title = `${title}: ${elapsed(kind === "stop" ? to - from : length)}`;
   return node;
 }
 
@@ -101,6 +107,7 @@ function track(run) {
     segment("life", admitted, end, run.label),
     run.steps.map((step) => segment("model", step.requested_at_ms, step.replied_at_ms, `step ${step.step}`)),
     ownCalls.map((call) => segment(kind(call), call.started_at_ms, call.finished_at_ms ?? end, call.tool_name)),
+    trace.stops.map((stop) => segment("stop", stop.from_ms, stop.to_ms, "stopped")),
   );
 }
 
@@ -109,7 +116,7 @@ function row(run, position) {
   const name = el("span", "", mark, highlighted(run.label), el("small", "", run.profile ?? run.model));
   name.style.paddingLeft = `${run.depth * 18}px`;
   name.title = run.task.slice(0, 300);
-  const figures = [run.steps.length || "", allTokens(run.total_usage), cost(run.total_usage.cost_usd), elapsed(run.duration_ms)];
+  const figures = [run.steps.length || "", allTokens(run.total_usage), cost(run.total_usage.cost_usd), elapsed(ranFor(run))];
   const node = el("div", matching.has(run) ? "run" : "run context", name, figures.map((text) => el("span", "", text)), track(run));
   node.style.top = `${position * ROW_HEIGHT}px`;
   node.role = "option";
@@ -162,7 +169,7 @@ function approvalNode({ approved, approver, note, capability, asked_by, argument
 }
 
 function callNode(call) {
-  const took = call.started_at_ms && call.finished_at_ms && elapsed(call.finished_at_ms - call.started_at_ms);
+  const took = call.started_at_ms && call.finished_at_ms && elapsed(clock(call.finished_at_ms) - clock(call.started_at_ms));
   const children = call.subagents.map((child) => runs.get(child.run_id));
   const subject = children.map((child) => child.label).join(", ") || (strings(call.arguments)[0] ?? "");
   const gist = el("code", "", el("b", "", call.tool_name), " ", subject.slice(0, 200));
@@ -172,6 +179,7 @@ function callNode(call) {
     el("summary", "", gist, el("small", "", took), badge(call.outcome)),
     call.approvals.map(approvalNode),
     Object.entries(call.arguments ?? {}).map(([name, value]) => [el("small", "", name), block(written(value))]),
+    call.replaced_arguments && [el("small", "", "the model had asked for"), block(written(call.replaced_arguments))],
     call.result && [el("small", "", "result"), block(call.result)],
     children.map(link),
     call.allowed_by && el("p", "faint", `Allowed by ${call.allowed_by}`),
@@ -272,11 +280,12 @@ byId("totals").append(
     tokens: allTokens(total),
     cached: tokens(total.cached_tokens),
     cost: cost(total.cost_usd),
-    time: elapsed(root.duration_ms),
+    time: elapsed(ranFor(root)),
+    stopped: trace.stops.length > 0 && elapsed(root.duration_ms - ranFor(root)),
     started: new Date(root.started_at_ms).toLocaleString(),
   }),
 );
-byId("axis").append(...[0, 0.5, 1].map((part) => el("span", "", part ? elapsed(root.duration_ms * part) : "0")));
+byId("axis").append(...[0, 0.5, 1].map((part) => el("span", "", part ? elapsed(ranFor(root) * part) : "0")));
 for (const status of new Set(ordered.map((run) => run.status))) byId("status").add(new Option(status, status));
 
 byId("search").oninput = byId("status").onchange = filter;
