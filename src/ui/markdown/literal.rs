@@ -5,7 +5,9 @@ use std::ops::Range;
 /// Keeps `[FAIL]: test_login` from being read as a link's definition, which is never shown. The character that is put
 /// in goes again when the text is made inert.
 pub fn without_definitions(markdown: &str) -> String {
-    markdown.replace("]:", "]\u{1}:")
+    let is_ipv6 = |part: &str| part.rsplit_once('[').is_some_and(|(before, _)| before.ends_with("://"));
+    let defuse = |part: &str| if is_ipv6(part) { part.to_owned() } else { part.replace("]:", "]\u{1}:") };
+    markdown.split_inclusive("]:").map(defuse).collect()
 }
 
 /// A part of an answer as it was written.
@@ -30,13 +32,21 @@ impl<'a> Source<'a> {
         self.before.len() + self.text.len()
     }
 
-    /// For an emphasis with marks of this length: those marks, if they belong to the text. They do in `__init__`, in
-    /// `2*3*4` and in `*.rs or src/*.c`.
-    pub fn literal_marks(self, length: usize) -> Option<&'a str> {
-        let goes_on = self.after.trim_start_matches(['.', '/']).starts_with(|c: char| c.is_ascii_alphanumeric());
-        let is_name = length == 2 && self.text.starts_with('_');
-        let is_within_word = goes_on || self.follows_word() || self.before.ends_with(['/', '.']);
-        self.text.get(..length).filter(|_| is_name || is_within_word || self.text.starts_with("*."))
+    /// For an emphasis: whether its stars are those of `2*3*4`, `*p = a*b`, `*.rs or src/*` or `.*x.*`.
+    pub fn is_pattern(self) -> bool {
+        let follows_part =
+            self.before.ends_with(['.', '/']) && !self.before.ends_with("..") && !self.before.ends_with("*/");
+        let goes_on = self.after.starts_with(|c: char| c.is_ascii_alphanumeric());
+        self.follows_word() || follows_part || goes_on || self.text.starts_with("*.") || self.text.ends_with("/*")
+    }
+
+    /// For a strong emphasis: whether its marks are those of `__init__`, `2**3 + 4**2` or `**/a or b/**/c`.
+    pub fn is_strong_pattern(self) -> bool {
+        let is_glob = self.text.ends_with("/**") && (self.after.starts_with('/') || self.before.ends_with('/'));
+        self.follows_word()
+            || is_glob
+            || self.text.starts_with('_')
+            || self.after.starts_with(|c: char| c.is_ascii_digit())
     }
 
     /// For a link: whether it is code, such as `handlers[0](event)`.
@@ -50,7 +60,7 @@ impl<'a> Source<'a> {
 
     /// For a list's item. Its number may be a line's, and its `+` a diff's.
     pub fn bullet(self) -> String {
-        let item = self.text.trim_start();
+        let item = self.text.trim_start_matches(['>', ' ', '\t', '\n']);
         match item.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default() {
             "" if item.starts_with('+') => "+ ".to_owned(),
             "" => "• ".to_owned(),

@@ -34,8 +34,8 @@ pub(super) fn render(markdown: &str, columns: usize) -> Vec<String> {
 /// What to show for the start or the end of an emphasis or a link that is not meant as one.
 fn literal_marks<'a>(event: &Event<'_>, source: Source<'a>) -> Option<&'a str> {
     match event {
-        Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => source.literal_marks(1),
-        Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => source.literal_marks(2),
+        Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) if source.is_pattern() => source.text.get(..1),
+        Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if source.is_strong_pattern() => source.text.get(..2),
         Event::Start(Tag::Link { .. }) if source.is_call() => Some("["),
         Event::End(TagEnd::Link) if source.is_call() => source.text.rfind("](").map(|at| &source.text[at..]),
         _ => None,
@@ -284,7 +284,7 @@ mod tests {
     use super::*;
     use crate::ui::text::is_active;
 
-    const PIECES: &str = r"(a\.rs|日| |\n|\n\n|- |7\. |> |# |\*|__|~~|`|\n```\n|\||\n\|-\|\n|\[|\]\(|\]: |\)|\\|<b>|&#27;\[2J|\x1b){0,40}";
+    const PIECES: &str = r"(a\.rs|日| |\n|\n\n|- |7\. |> |>\t|# |\*|__|~~|`|\n```\n|\||\n\|-\|\n|\[|\]\(|\]: |\)|\\|<b>|&#27;\[2J|\x1b){0,40}";
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]

@@ -86,7 +86,8 @@ Delete build/*.o and dist/*.js
 
 Look in *.py or src/*, and in a/**/b or c/**/d
 
-2*3*4 is w*h*2, and handlers[0](event) writes &amp;
+2*3*4 is w*h*2, 2**3 + 4**2 matches .*x.*,
+and handlers[0](event) writes &amp;
 
 C:\Users\me\.config \\server\share \d+\.\d+ \*a\* \
 --flag
@@ -96,12 +97,15 @@ C:\Users\me\.config \\server\share \d+\.\d+ \*a\* \
 42.
 
 + added";
-    let answer = format!("**Key**: *see* `a[1]: b`\n\n{literal}\n\n| a | b |\n|-|-|\n| x \\| y | `int | None` | 30 |");
+    let marked =
+        "**Key**: **Pros**/**Cons**, *yes*/*no*, **API**s in **src/**...*see* `a[1]: b`\n[at](http://[::1]:80/)";
+    let answer = format!("{marked}\n\n{literal}\n\n| a | b |\n|-|-|\n| x \\| y | `int | None` | 30 |");
     let server = Server::steps([Reply::text(answer)]);
     let project = Project::new(&server, LEAD);
     let mut terminal = project.command(&["run", "-q", "Go"]).terminal(40, 80);
+    let styled = "Key: Pros/Cons, yes/no, APIs in src/...see a[1]: b\nat (http://[::1]:80/)";
     let table = "a      b\n─────  ─────────────────\nx | y  `int | None` | 30";
-    assert_eq!(terminal.wait().exits(0).stderr.trim(), format!("Key: see a[1]: b\n\n{literal}\n\n{table}"));
+    assert_eq!(terminal.wait().exits(0).stderr.trim(), format!("{styled}\n\n{literal}\n\n{table}"));
 }
 
 #[test]
