@@ -26,7 +26,8 @@ pub fn team_schema() -> Value {
 
 /// A blank key is read as an empty list or mapping, and an item such as `-9` or `true` as text.
 fn as_it_is_read(schema: &mut Schema) {
-    if let Some(kind) = schema.get_mut("type").filter(|kind| *kind == "array" || *kind == "object") {
+    let may_be_empty = schema.get("required").or(schema.get("minProperties")).is_none();
+    if let Some(kind) = schema.get_mut("type").filter(|kind| may_be_empty && (*kind == "array" || *kind == "object")) {
         *kind = json!([kind, "null"]);
     }
     for items in ["/items/type", "/additionalProperties/type"] {
@@ -75,7 +76,7 @@ pub struct Team {
     /// Globs of ignored files to copy into each worktree, such as `node_modules`.
     pub worktree_include: Vec<String>,
     /// The agents, by name.
-    #[schemars(with = "BTreeMap<String, Option<Agent>>")]
+    #[schemars(with = "BTreeMap<String, Agent>", extend("minProperties" = 1))]
     pub agents: IndexMap<String, Agent>,
 }
 

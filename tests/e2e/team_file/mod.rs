@@ -192,6 +192,8 @@ fn the_json_schema_and_check_agree() {
         ("agents: {a: }, budget: {a: 1}", false),
         ("agents: {a: }, policy: {allow: [{capability: process.exec}]}", false),
         ("max_depth: 1", false),
+        ("agents: ", false),
+        ("agents: {a: }, tools: {nap: }", false),
     ] {
         let team = format!("{{{team}}}");
         project.write("team.yaml", &team);
