@@ -123,6 +123,8 @@ pub enum Event {
     Driven {
         workspace: PathBuf,
     },
+    /// On a root: no process drives the family, so until the next [`Event::Driven`] its runs end only by a cancellation.
+    FoundStopped,
     /// On a root: a person let a resume go on although these files were no longer as the family left them.
     ChangesAccepted {
         changes: Vec<FileChange>,

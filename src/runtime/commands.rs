@@ -33,6 +33,9 @@ pub async fn decide(journal: &Journal, approvals: &[(RunId, ApprovalId)], decisi
         let state = state(run)?;
         let open = state.undecided().find(|open| open.id == approval).ok_or_else(|| too_late(&state, approval))?;
         if let Some(arguments) = &decision.arguments {
+            let fixed =
+                Problem::new("the command of `verify` cannot be changed").fix("approve it as it is, or deny it");
+            state.call(open.call).ok_or(fixed)?;
             check_arguments(journal, &state, &open.tool_name, arguments)?;
         }
     }
@@ -91,11 +94,12 @@ pub async fn steer(journal: &Journal, run: RunId, text: String) -> Result<()> {
 /// Returns once the command is in the journal: put there by the family's driver or, if it has none, by this process.
 async fn send(journal: &Journal, run: RunId, command: &Command) -> Result<()> {
     let family = journal.family_of(run)?;
-    let command = journal.leave_command(family, command)?;
+    let (cancels, command) = (matches!(command, Command::Cancel { .. }), journal.leave_command(family, command)?);
     let mut poll = Poll::default();
     while !journal.is_obeyed(command)? {
         match Family::undriven(journal, family)? {
             Some(family) => {
+                family.run(family.id)?.record_if(|_| cancels.then_some(Event::FoundStopped));
                 family.obey_commands().await?;
                 family.end_orphans().await?;
             }

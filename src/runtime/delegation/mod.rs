@@ -81,7 +81,7 @@ impl Batch {
     /// A call's arguments with a person's edit of each part laid over them. `None` if no part was edited.
     pub fn edited(call: &ToolCall, edit: impl Fn(usize) -> Option<Value>) -> Option<Value> {
         if call.name != SPAWN {
-            return edit(0);
+            return edit(0).filter(|edited| *edited != call.arguments);
         }
         let mut arguments = call.arguments.clone();
         for (part, worker) in arguments.get_mut("subagents")?.as_array_mut()?.iter_mut().enumerate() {

@@ -271,6 +271,7 @@ impl Known {
             | Event::ChangesAccepted { .. }
             | Event::CancelRequested
             | Event::Captured
+            | Event::FoundStopped
             | Event::Relaunched { .. } => return None,
             Event::FilesChanged { changes, .. } if changes.is_empty() => return None,
             Event::FilesChanged { changes, .. } => {

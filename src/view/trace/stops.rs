@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::event::{Entry, Event, Millis};
 
-/// From a family's last work to its resume.
+/// From a family's last work to its resume, or its cancellation.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Stop {
     pub from_ms: Millis,
@@ -14,21 +14,26 @@ pub struct Stop {
 
 /// Oldest first. With `is_stopped`, the last reaches to the latest thing that a person did.
 pub fn stops(entries: &[Entry], is_stopped: bool) -> Vec<Stop> {
-    let (mut stops, mut worked_at) = (Vec::new(), None);
-    for Entry { at, event, .. } in entries {
-        if let Event::Driven { .. } = event {
-            stops.extend(worked_at.replace(*at).map(|from_ms| Stop { from_ms, to_ms: *at }));
-        } else if is_work(event) {
-            worked_at = worked_at.and(Some(*at));
+    let (mut stops, mut worked_at, mut cancelled_at) = (Vec::new(), None, None);
+    for &Entry { at, ref event, .. } in entries {
+        match event {
+            Event::Driven { .. } => {
+                stops.extend(worked_at.replace(at).map(|from_ms| Stop { from_ms, to_ms: at }));
+                cancelled_at = None;
+            }
+            Event::FoundStopped => cancelled_at = Some(at),
+            Event::Finished(_) if cancelled_at.is_some() => cancelled_at = Some(at),
+            _ if is_work(event) && cancelled_at.is_none() => worked_at = worked_at.and(Some(at)),
+            _ => {}
         }
     }
-    let open = worked_at.zip(entries.last()).filter(|_| is_stopped);
-    stops.extend(open.map(|(from_ms, last)| Stop { from_ms, to_ms: last.at }));
+    let end = if is_stopped { entries.last().map(|last| last.at) } else { cancelled_at };
+    stops.extend(worked_at.zip(end).map(|(from_ms, to_ms)| Stop { from_ms, to_ms }));
     stops.retain(|stop| stop.from_ms < stop.to_ms);
     stops
 }
 
-/// Unlike a decision, a message or an undo, these happen only while a family is driven.
+/// A decision, a message or an undo is no sign that a family is driven.
 fn is_work(event: &Event) -> bool {
     matches!(
         event,

@@ -14,6 +14,17 @@ fn without_a_sandbox_a_command_asks_and_the_prompt_says_why() {
 }
 
 #[test]
+fn without_a_sandbox_verify_asks_and_runs_only_as_it_was_ordered() {
+    let caller = Caller::with("verify: touch checked");
+    let paused = without_sandbox(&caller, caller.prepare([])).run().exits(3).json();
+    assert_eq!(paused["approvals"][0]["arguments"], json!({"command": "touch checked"}));
+    caller.omni(&["approve", "last", "--arguments", r#"{"command": "true"}"#]).exits(2).says("cannot be changed");
+    assert!(!caller.exists("checked"));
+    without_sandbox(&caller, caller.command(&["approve", "last", "--resume"])).run().exits(0);
+    assert!(caller.exists("checked"));
+}
+
+#[test]
 fn a_result_has_both_streams_in_order_and_the_exit_code() {
     let caller = Caller::with(HOST_COMMANDS);
     let calls = [

@@ -36,12 +36,13 @@ fn finished_audit() -> Project {
 
 const HOUR: u64 = 3_600_000;
 
-fn audit_with_a_long_pause() -> Project {
+/// `command` ends the pause.
+fn audit_with_a_long_pause(command: &[&str]) -> Project {
     let (project, _server) = audit();
     project.run("Audit it").exits(3);
     let journal = rusqlite::Connection::open(project.state.join("journal.db")).unwrap();
     journal.execute(&format!("UPDATE events SET at = at - {}", 5 * HOUR), []).unwrap();
-    project.omni(&["approve", "last", "--resume"]).exits(0);
+    project.omni(command).exits(0);
     project
 }
 
@@ -97,12 +98,14 @@ fn the_tree_has_a_row_for_each_run_and_steps_add_the_calls() {
 
 #[test]
 fn times_and_bars_leave_out_a_long_pause() {
-    let project = audit_with_a_long_pause();
-    let trace = project.omni(&["trace", "--json"]).exits(0).json();
-    let [stop] = trace["stops"].items() else { panic!("one stop") };
-    assert_eq!((stop["to_ms"].as_u64().unwrap() - stop["from_ms"].as_u64().unwrap()) / HOUR, 5);
-    let tree = project.omni(&["trace"]).exits(0).stdout;
-    assert!(tree.ends_with("not counted: 5h 00m while stopped\n") && tree.matches("5h").count() == 1, "{tree}");
+    for command in [&["approve", "last", "--resume"][..], &["cancel", "last"]] {
+        let project = audit_with_a_long_pause(command);
+        let trace = project.omni(&["trace", "--json"]).exits(0).json();
+        let [stop] = trace["stops"].items() else { panic!("one stop") };
+        assert_eq!((stop["to_ms"].as_u64().unwrap() - stop["from_ms"].as_u64().unwrap()) / HOUR, 5);
+        let tree = project.omni(&["trace"]).exits(0).stdout;
+        assert!(tree.ends_with("not counted: 5h 00m while stopped\n") && tree.matches("5h").count() == 1, "{tree}");
+    }
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn a_long_pause_is_a_line_in_the_timeline() {
         const stops = first.filter((node) => node.className === "stop").map((node) => [node.title, node.style.width]);
         return { stops, axis: text("#axis span").join(), totals: text("#totals div") };
     "##;
-    let found = browse(&audit_with_a_long_pause(), script);
+    let found = browse(&audit_with_a_long_pause(&["approve", "last", "--resume"]), script);
     assert_eq!(found["stops"], json!([["stopped: 5h 0m", "0%"]]));
     assert_lacks(found["axis"].text(), "h");
     assert!(found["totals"].items().contains(&json!("stopped5h 0m")), "{found}");
