@@ -117,12 +117,25 @@ impl Map {
             let why = error.to_string().replace(" at line 1 column", " at column");
             Problem::new(format!("{place} is not JSON: {why}")).fix("put one JSON value on each line")
         })?;
+        let is_too_long = |it: &str| it.len() > 19 && it.parse::<u64>().is_err() && it.parse::<i64>().is_err();
+        if has_huge_float(&item) && text.split(|c: char| !c.is_ascii_digit() && c != '-').any(is_too_long) {
+            let cause = format!("{place} has a whole number beyond 64 bits, which would be rounded");
+            return Err(Problem::new(cause).fix("put quotes around it"));
+        }
         // Against an object with no fields, the template gives away the first that it names.
         let blank = Value::Object(Default::default());
         map::fill(&self.template, if item.is_object() { &item } else { &blank }).map_err(|field| {
             Problem::new(format!("{place} has no field `{field}`")).fix("add it, or take it out of the template")
         })?;
         Ok(item)
+    }
+}
+
+fn has_huge_float(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_huge_float),
+        Value::Object(fields) => fields.values().any(has_huge_float),
+        _ => value.is_f64() && value.as_f64().is_some_and(|number| number.abs() >= i64::MAX as f64),
     }
 }
 

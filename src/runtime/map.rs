@@ -37,11 +37,11 @@ pub fn fill(template: &str, item: &Value) -> Result<String, String> {
     let (mut filled, mut rest, mut used) = (String::new(), template, false);
     while let Some((before, after)) = rest.split_once('{') {
         filled.push_str(before);
-        let (name, tail) =
-            after.split_at(after.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).unwrap_or(after.len()));
-        match tail.strip_prefix('}').filter(|_| name.is_empty() || item.is_object()) {
+        let (name, tail) = after.split_at(after.find(['{', '}']).unwrap_or(after.len()));
+        let value = if name.is_empty() { Some(item) } else { field(item, name) };
+        match tail.strip_prefix('}').filter(|_| value.is_some() || (item.is_object() && is_field_name(name))) {
             Some(tail) => {
-                filled.push_str(&text_of(if name.is_empty() { item } else { item.get(name).ok_or(name)? }));
+                filled.push_str(&text_of(value.ok_or(name)?));
                 (rest, used) = (tail, true);
             }
             None => {
@@ -51,6 +51,15 @@ pub fn fill(template: &str, item: &Value) -> Result<String, String> {
         }
     }
     Ok(if used { filled + rest } else { format!("{template}\n\n{}", text_of(item)) })
+}
+
+fn field<'a>(item: &'a Value, name: &str) -> Option<&'a Value> {
+    item.get(name).or_else(|| name.split('.').try_fold(item, |value, key| value.get(key)))
+}
+
+/// Unlike the braces of code or JSON, these can only be meant as a field.
+fn is_field_name(name: &str) -> bool {
+    name.split([' ', '.']).all(|word| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)))
 }
 
 fn text_of(value: &Value) -> String {
