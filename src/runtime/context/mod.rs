@@ -10,14 +10,18 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::agent::AgentRun;
+use crate::event::{Failure, Sender};
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::message::{ToolResult, Turn};
 use crate::state::{Item, RunState, Step};
 
-/// The conversation as it stood when `last` ended.
+/// The conversation as it stood when `last` ended, with the messages that came too late for each run.
 pub fn history(journal: &Journal, last: Option<RunId>) -> Result<Vec<Turn>> {
-    Ok(chat(journal, last)?.iter().fold(Vec::new(), |turns, state| Conversation::of(turns, state).turns))
+    Ok(chat(journal, last)?.iter().fold(Vec::new(), |turns, state| {
+        let unread = state.inbox.iter().map(|(text, _)| Turn::User(text.clone()));
+        Conversation::of(turns, state).turns.into_iter().chain(unread).collect()
+    }))
 }
 
 /// `last`, after all the runs that it continues.
@@ -67,13 +71,15 @@ fn turn_of(step: &Step) -> Turn {
 
 fn task_of(state: &RunState) -> Arc<str> {
     let task = &state.start.request.message;
-    let failure = state.items.iter().rev().find_map(|item| match item {
-        Item::Restarted { after } => Some(&after.error),
-        _ => None,
-    });
-    failure.map_or(task.clone(), |error| {
-        format!("{task}\n\nAn earlier attempt at this failed, and what it did to files remains: {error}").into()
-    })
+    let earlier = &state.items[..state.items.len() - state.attempt().len()];
+    let Some(Item::Restarted { after: Failure { error, .. } }) = earlier.last() else { return task.clone() };
+    let mut told = format!("{task}\n\nAn earlier attempt at this failed, and what it did to files remains: {error}");
+    for item in earlier {
+        if let Item::Message { text, from: Sender::Person } = item {
+            told += &format!("\n\nWhat that attempt was told still holds: {text}");
+        }
+    }
+    told.into()
 }
 
 impl AgentRun<'_> {

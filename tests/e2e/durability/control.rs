@@ -163,6 +163,32 @@ fn steering_a_paused_run_follows_the_results_that_it_waits_for() {
 }
 
 #[test]
+fn a_new_attempt_keeps_what_the_last_was_told() {
+    let server = Server::start(|request| match request.step() {
+        _ if request.task().contains("earlier attempt") => Reply::text("Done"),
+        0 => delete("a.txt"),
+        _ => Reply::error(400, "no"),
+    });
+    let project = cautious(&server);
+    project.omni(&["run", "--attempts", "2", "--backoff", "0,0", "Go"]).exits(3);
+    project.omni(&["steer", "last", "Spare prod.db"]).exits(0);
+    project.omni(&["approve", "last", "--resume"]).exits(0);
+    assert_eq!(server.last().step(), 0);
+    assert_has(server.last().task(), "Spare prod.db");
+}
+
+#[test]
+fn a_chat_delivers_what_a_cancelled_run_did_not_read() {
+    let server = Server::steps([delete("a.txt"), Reply::text("Done")]);
+    let project = cautious(&server);
+    project.run("Go").exits(3);
+    project.omni(&["steer", "last", "Be brief"]).exits(0);
+    project.omni(&["cancel", "last"]).exits(0);
+    project.omni(&["run", "--continue", "Again"]).exits(0);
+    assert_eq!(server.last().said_by("user").join("\n"), "Go\nBe brief\nAgain");
+}
+
+#[test]
 fn events_are_printed_while_they_happen_and_the_report_comes_last() {
     let (gate, _server, project) = held_workers(1);
     let mut run = project.command(&["run", "--events", "Go"]).spawn();
