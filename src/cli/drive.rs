@@ -50,10 +50,11 @@ impl Driving {
         ui.close();
         let (id, idle) = driven?;
         let report = conclude(journal, id, *output, !idle)?;
-        if idle && report.status != Status::Succeeded {
+        if idle && (!output.quiet || report.status != Status::Succeeded) {
+            let chat = format!("; `omni run --chat {} \"…\"` goes on from it", id.short());
             ui::note(&format!(
-                "it had already ended, so nothing ran; `omni run --chat {} \"…\"` goes on from it",
-                id.short()
+                "it had already ended, so nothing ran{}",
+                if report.kind == "agent" { &chat } else { "" }
             ));
         }
         if output.is_json() {

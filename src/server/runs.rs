@@ -156,7 +156,10 @@ async fn decide(store: Store, input: (Path<WhichApproval>, Body<Verdict>)) -> An
     }
     let approver = approver.unwrap_or_else(|| "the HTTP API".to_owned());
     let decision = Decision { approved, approver, note, arguments: arguments.map(Value::Object) };
-    runtime::decide(journal, &[(asker, approval_id)], decision).await.map_err(Refusal::conflict)?;
+    if let Err(error) = runtime::decide(journal, &[(asker, approval_id)], decision).await {
+        let still_waits = journal.state(asker)?.is_some_and(|it| it.undecided().any(|open| open.id == approval_id));
+        return Err(if still_waits { error.into() } else { Refusal::conflict(error) });
+    }
     store.report(run).await.map(Json)
 }
 

@@ -87,7 +87,8 @@ fn commands(report: &Report) -> Vec<String> {
             vec![format::shortfall(shortfall), command("to continue", raise)]
         }
         (Status::Interrupted, _) => vec![command("to continue", format!("resume {root}"))],
-        (Status::Failed, _) if is_incomplete_map => {
+        // Whether a map inside a program can go on depends on how the program ends.
+        (Status::Failed, _) if is_incomplete_map && report.run_id == report.root_run_id => {
             vec![command("to run the missing items again", format!("resume {root}"))]
         }
         _ => Vec::new(),

@@ -44,6 +44,7 @@ fn a_childs_ask_is_decided_once_and_the_run_goes_on_by_itself() {
     let approval = approval_path(&run, &paused);
     served.post(&approval, json!({"decision": "maybe"})).refuses(400, "`approve` or `deny`");
     served.post(&format!("{run}/approvals/{:016}", 0), json!({"decision": "deny"})).refuses(404, "no approval");
+    served.post(&approval, json!({"decision": "approve", "arguments": {"pth": "b.txt"}})).refuses(400, "do not suit");
     served.post(&approval, json!({"decision": "approve", "approver": "ada", "arguments": {"path": "b.txt"}})).is(200);
     served.post(&approval, json!({"decision": "deny"})).refuses(409, "already approved by ada");
     served.until(&run, "succeeded");
