@@ -27,6 +27,13 @@ fn call(tool: &'static str) -> Call {
 }
 
 #[test]
+fn structured_content_is_added_only_if_it_says_more() {
+    let caller = connected(STDIO, "tools: []");
+    caller.prepare([call("s__echo"), ("s__echo", json!({"text": "hi", "rows": [7]}))]).run().exits(0);
+    assert_eq!(caller.results(), ["echo says hi", "echo says hi\n{\"result\":\"echo says hi\",\"rows\":[7]}"]);
+}
+
+#[test]
 fn every_page_of_tools_is_offered_under_distinct_and_stable_names() {
     let caller = connected(STDIO, "tools: []");
     caller.expect([

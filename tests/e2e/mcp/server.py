@@ -27,7 +27,8 @@ def call(name, arguments):
         return text("no such ticket", isError=True)
     if name == "picture":
         return {"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}], "structuredContent": {"w": 1}}
-    return text(f"{name} says {arguments.get('text')}")
+    said = f"{name} says {arguments.get('text')}"
+    return text(said, structuredContent={"result": said, "rows": arguments.get("rows", [])})
 
 
 def answer(method, params):
