@@ -137,6 +137,8 @@ pub enum Event {
         action: Action,
         approver: String,
     },
+    /// On a root: something went wrong that ends no run.
+    Warned(String),
     /// On a root: a program made a call inside `capture()`.
     Captured,
     /// On a root: such a program was started afresh, with this team for its new calls.

@@ -8,9 +8,9 @@ use futures::future::join_all;
 
 use super::answer::Contract;
 use super::child::Active;
+use super::context;
 use super::prompt::Prefix;
 use super::strand::Strand;
-use super::{context, hooks};
 use crate::builtin::MERGE;
 use crate::config::{Agent, Role};
 use crate::event::{Assignment, End, Event, Nudge, Sender, TerminationReason};
@@ -49,7 +49,7 @@ pub async fn run(active: &Active, agent: Arc<Agent>, role: &Role, assignment: Op
     let fresh = run.state().setup.is_none();
     this.prefix = this.settle_prefix()?;
     if fresh {
-        hooks::run_start(active).await?;
+        active.hooks().run_start().await?;
     }
     this.attempts().await
 }

@@ -8,10 +8,10 @@ use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::Answer;
 use super::child::Active;
 use super::run::Run;
 use super::strand::{Mode, Strand, Waker};
-use super::{Answer, Update};
 use crate::action::{Action, Capability};
 use crate::config::Role;
 use crate::event::{Approval, Decision, Event, Pause};
@@ -135,7 +135,7 @@ impl Active {
                 (None, ApprovalMode::Approve) if unconfined => {
                     let why = "there is no sandbox here, and `--approvals approve` grants no command without one; \
                                install bubblewrap, or allow process.exec.host by a rule";
-                    self.family.show(Update::Notice(&format!("a command was denied: {why}")));
+                    self.family.warn(&format!("a command was denied: {why}"));
                     decision(false, "--approvals approve".into(), Some(why.into()))
                 }
                 (None, ApprovalMode::Approve) => decision(true, "--approvals approve".into(), None),

@@ -15,7 +15,7 @@ use super::governor::{Rank, Slot, Ticket};
 use super::place::Place;
 use super::run::{Run, Stopped};
 use super::strand::Strand;
-use super::{Update, agent, hooks, map, program, worktree};
+use super::{Update, agent, map, program, worktree};
 use crate::config::Role;
 use crate::event::{End, Event, Failure, Finish, Job, Request, Start};
 use crate::id::{CallId, RunId};
@@ -142,7 +142,7 @@ impl Active {
                     Ok(receipt) => run.finish(end, receipt),
                     Err(error) => run.finish(self.failure(error), None),
                 }
-                hooks::run_end(&self).await;
+                self.hooks().run_end().await;
             }
             self.stand_aside();
             // A failure has already halted the family, and driving ends with it.

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::family::{Family, Settings};
+use super::hooks::Hooks;
 use super::worktree;
 use crate::builtin::{EXECUTE, FILE_TOOLS, SPAWN};
 use crate::event::{Decision, End, Event, Job, Sender};
@@ -162,6 +163,11 @@ impl Family {
         let orphans = orphans.into_iter().rev().map(|id| self.run(id)).collect::<Result<Vec<_>>>()?;
         for run in orphans.iter().filter(|run| !run.executing.load(Ordering::SeqCst)) {
             run.finish(End::Cancelled, worktree::abandon(self, run));
+            let folder = run.state().receipt().map_or(&self.workspace, |receipt| &receipt.path).clone();
+            match self.crew(run.start.team) {
+                Ok(crew) => Hooks { family: self, run, crew: &crew, folder: &folder }.run_end().await,
+                Err(error) => self.warn(&format!("no run_end hook ran, since the team cannot be read: {error:#}")),
+            }
         }
         Ok(self.log().flush(Durability::Committed).await?)
     }

@@ -154,6 +154,11 @@ impl Family {
         self.halt.cancel();
     }
 
+    /// Tells the person, now or in the trace, of something that went wrong but ends no run.
+    pub(super) fn warn(&self, text: &str) {
+        self.recorder.warn(self.id, text);
+    }
+
     pub(super) fn is_halted(&self) -> bool {
         self.halt.is_cancelled()
     }
@@ -221,9 +226,10 @@ impl Family {
     }
 
     fn keep_crew(&self, digest: Digest, team: Team) -> Arc<Crew> {
-        let (team, frontend) = (Arc::new(team), self.settings.frontend.clone());
-        let notice = Arc::new(move |text: &str| frontend.update(Update::Notice(text)));
-        let toolshed = || Toolshed::new(team.clone(), self.settings.closures.clone(), notice);
+        let (team, recorder, root) = (Arc::new(team), Arc::downgrade(&self.recorder), self.id);
+        // Weakly, or a tool that outlived the family would keep it locked.
+        let warn = Arc::new(move |text: &str| recorder.upgrade().iter().for_each(|it| it.warn(root, text)));
+        let toolshed = || Toolshed::new(team.clone(), self.settings.closures.clone(), warn);
         let crew = || Arc::new(Crew { digest, toolshed: toolshed(), team: team.clone() });
         self.crews.lock().entry(digest).or_insert_with(crew).clone()
     }

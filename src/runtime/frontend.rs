@@ -65,7 +65,7 @@ pub enum Update<'a> {
         stderr: bool,
         line: &'a [u8],
     },
-    /// Something that the person should know.
+    /// A remark on progress, which is not worth keeping.
     Notice(&'a str),
 }
 

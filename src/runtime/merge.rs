@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::Update;
 use super::agent::AgentRun;
 use super::place::blocking;
 use super::run::Run;
@@ -94,7 +93,7 @@ pub async fn note_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value, re
     child.flush(Durability::Committed).await?;
     let family_dir = family.journal.family_dir(family.id);
     if let Some(kept) = blocking(move || Ok(git::tidy(&family_dir, &receipt))).await? {
-        family.show(Update::Notice(&kept));
+        family.warn(&kept);
     }
     Ok(())
 }

@@ -9,7 +9,6 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-use super::Update;
 use super::child::Active;
 use super::family::{Crew, Family};
 use super::run::Run;
@@ -162,9 +161,7 @@ impl Place {
         let (place, family) = (self.clone(), active.family.clone());
         if let Err(error) = blocking(move || look(&place, &family, &mut place.watch.lock())).await {
             *self.watch.lock() = Watch::Off;
-            active
-                .family
-                .show(Update::Notice(&format!("what commands change from now on cannot be undone: {error:#}")));
+            active.family.warn(&format!("what commands change from now on cannot be undone: {error:#}"));
         }
     }
 
@@ -187,7 +184,7 @@ impl Place {
         }
         if !found.unrecorded.is_empty() {
             let files = history::listed(&found.unrecorded);
-            family.show(Update::Notice(&format!("a command changed files that omni could not keep for undo: {files}")));
+            family.warn(&format!("a command changed files that omni could not keep for undo: {files}"));
         }
         Ok(())
     }

@@ -23,6 +23,22 @@ pub struct Recorder {
     pub turn: Mutex<()>,
 }
 
+impl Recorder {
+    /// Append, then apply, then publish.
+    fn record(&self, run: RunId, event: Event, apply: impl FnOnce(&Entry)) {
+        let _turn = self.turn.lock();
+        let entry = Entry { run, at: now(), event };
+        self.log.append(entry.clone());
+        apply(&entry);
+        self.frontend.update(Update::Recorded(&entry));
+    }
+
+    /// A warning changes no run's state.
+    pub fn warn(&self, root: RunId, text: &str) {
+        self.record(root, Event::Warned(text.to_owned()), |_| {});
+    }
+}
+
 pub struct Run {
     pub id: RunId,
     pub start: Arc<Start>,
@@ -59,7 +75,6 @@ impl Run {
         self.state.lock()
     }
 
-    /// Append, then apply, then publish.
     pub fn record(&self, event: Event) {
         self.record_if(|_| Some(event));
     }
@@ -68,11 +83,7 @@ impl Run {
     pub fn record_if(&self, event: impl FnOnce(&RunState) -> Option<Event>) {
         let mut state = self.state();
         let Some(event) = event(&state) else { return };
-        let _turn = self.recorder.turn.lock();
-        let entry = Entry { run: self.id, at: now(), event };
-        self.recorder.log.append(entry.clone());
-        state.apply(&entry);
-        self.recorder.frontend.update(Update::Recorded(&entry));
+        self.recorder.record(self.id, event, |entry| state.apply(entry));
     }
 
     pub fn blobs(&self) -> &dyn Blobs {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::Update;
 use super::child::Active;
 use super::family::Family;
 use super::place::{Place, blocking, blocking_here, repo_at};
@@ -35,7 +34,7 @@ pub async fn enter(active: &Active, agent: &Agent) -> Result<Arc<Place>> {
 fn create(family: &Family, run: &Run, outer: &Place) -> Result<Arc<Place>> {
     let name = run.start.request.options.worktree.as_deref();
     let Opened { checkout, record, notices } = at_site(family, run, outer.repo(family)?, |site| site.open(name))?;
-    notices.iter().for_each(|notice| family.show(Update::Notice(notice)));
+    notices.iter().for_each(|notice| family.warn(notice));
     run.record(Event::WorktreeCreated(Arc::new(record)));
     Place::of_worktree(family, run, checkout, Vec::new())
 }
@@ -79,7 +78,7 @@ pub async fn leave(active: &Active, outer: &Arc<Place>, end: &End) -> Result<Opt
 pub fn abandon(family: &Family, run: &Run) -> Option<Receipt> {
     run.state().worktree.as_ref()?;
     let closed = blocking_here(|| reopen(family, run)?.map(|place| close(family, run, &place, None)).transpose());
-    closed.inspect_err(|error| family.show(Update::Notice(&format!("cannot close a worktree: {error:#}")))).ok()?
+    closed.inspect_err(|error| family.warn(&format!("cannot close a worktree: {error:#}"))).ok()?
 }
 
 /// `lead` is the parent's place, and whether the run succeeded.
@@ -87,7 +86,7 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
     let record = run.state().worktree.clone();
     let (record, worktree) = record.zip(place.worktree.as_ref()).context("the run has no worktree")?;
     let (mut checkout, recorded) = (worktree.checkout.lock(), worktree.recorded.lock().clone());
-    let tell = |notice: String| family.show(Update::Notice(&notice));
+    let tell = |notice: String| family.warn(&notice);
 
     // A worktree that git cannot read is kept, and the journal still says what was done in it.
     let mut changes = checkout.measure(&record.seed, &recorded, family.log()).unwrap_or_else(|error| {
@@ -145,7 +144,7 @@ fn hand_over_output(
     let now = tree.version(&path)?;
     if now.is_some() && !history::alike(now, output.after) && !is_own_making(family, outer, &path, now)? {
         let name = &run.start.name;
-        family.show(Update::Notice(&format!("{path} already exists, so the one by {name} stays in its worktree")));
+        family.warn(&format!("{path} already exists, so the one by {name} stays in its worktree"));
         return Ok(());
     }
     let history::Merge { changes: mut made, conflicts } =

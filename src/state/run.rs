@@ -203,7 +203,7 @@ impl RunState {
             Event::Granted { role, action, approver } => {
                 self.grants.push((role.clone(), action.clone(), approver.clone()));
             }
-            Event::Captured | Event::FoundStopped | Event::Relaunched { .. } => {}
+            Event::Captured | Event::FoundStopped | Event::Relaunched { .. } | Event::Warned(_) => {}
             Event::BoardSet { board, rows } => _ = self.boards.insert(board.clone(), rows.clone()),
         }
     }

@@ -105,10 +105,10 @@ impl Shell {
         let output = if finished.succeeded() { "" } else { &finished.stdout };
         let mut hints = cell.hints(&self.agent.sandbox, self.shed.team.file.is_some(), output);
         for hint in &hints {
-            self.shed.notice_once(format!("{}'s command failed in the sandbox. {hint}", self.agent.name));
+            self.shed.warn_once(format!("{}'s command failed in the sandbox. {hint}", self.agent.name));
         }
         for restored in cell.sentry.restore() {
-            self.shed.notice_once(format!("{} ran a command: {restored}", self.agent.name));
+            self.shed.warn_once(format!("{} ran a command: {restored}", self.agent.name));
             hints.push(restored);
         }
         Ok(report(finished, limit, &hints))

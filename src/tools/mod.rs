@@ -27,4 +27,4 @@ pub use toolshed::Toolshed;
 pub use workspace::{Layout, Workspace};
 
 /// Tells the person something.
-type Notice = Arc<dyn Fn(&str) + Send + Sync>;
+type Warn = Arc<dyn Fn(&str) + Send + Sync>;

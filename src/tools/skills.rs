@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 
-use super::Notice;
+use super::Warn;
 use super::place::SKILLS;
 use crate::config::read_text;
 use crate::tree::{Tree, is_link, patiently};
@@ -27,7 +27,7 @@ struct FrontMatter {
 }
 
 /// The skills in a folder, or the one that it is. One that is faulty is reported and left out.
-pub fn load(folder: &Path, notice: &Notice) -> Vec<Arc<Skill>> {
+pub fn load(folder: &Path, warn: &Warn) -> Vec<Arc<Skill>> {
     let is_skill = |folder: &Path| folder.join("SKILL.md").is_file();
     let mut folders = vec![folder.to_owned()];
     if !is_skill(folder) {
@@ -36,13 +36,13 @@ pub fn load(folder: &Path, notice: &Notice) -> Vec<Arc<Skill>> {
         folders.sort();
     }
     if folders.is_empty() {
-        notice(&format!("{} holds no skill: each is a folder with a SKILL.md", folder.display()));
+        warn(&format!("{} holds no skill: each is a folder with a SKILL.md", folder.display()));
     }
     let mut skills = Vec::new();
     for skill in folders {
         match read(&skill, folder) {
             Ok(skill) => skills.push(Arc::new(skill)),
-            Err(why) => notice(&format!("the skill in {} is left out: {why:#}", skill.display())),
+            Err(why) => warn(&format!("the skill in {} is left out: {why:#}", skill.display())),
         }
     }
     skills

@@ -91,7 +91,7 @@ impl Toolbox {
             return Ok(self.shell.plan(&call.command, call.limit()?));
         }
         match agent.tools.iter().find(|own| wire_name(own) == name).and_then(|own| shed.declared.get(own)) {
-            Some(declared) => declared.plan(arguments, shed.host(workspace), self.timeout()),
+            Some(declared) => declared.plan(arguments, shed.host(workspace.root()), self.timeout()),
             // A resumed run still offers the tools of a server that no longer starts.
             None => {
                 Err(format!("The tool {name} is not available. {}", self.failures.join("\n")).trim_end().to_owned())

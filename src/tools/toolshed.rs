@@ -14,7 +14,7 @@ use super::environment::Withheld;
 use super::mcp::Server;
 use super::sandbox::Bubblewrap;
 use super::skills::{self, Skill};
-use super::{Notice, Toolbox, Workspace};
+use super::{Toolbox, Warn, Workspace};
 use crate::config::{Agent, Team};
 use crate::message::Outcome;
 
@@ -22,8 +22,8 @@ const HOOK_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Toolshed {
     pub(super) team: Arc<Team>,
-    notice: Notice,
-    noticed: Mutex<HashSet<String>>,
+    warn: Warn,
+    warned: Mutex<HashSet<String>>,
     pub(super) declared: HashMap<String, Arc<Declared>>,
     servers: Mutex<HashMap<String, Arc<Server>>>,
     skills: Mutex<HashMap<PathBuf, Vec<Arc<Skill>>>>,
@@ -37,7 +37,7 @@ impl Toolshed {
     pub fn new(
         team: Arc<Team>,
         closures: HashMap<String, Closure>,
-        notice: Arc<dyn Fn(&str) + Send + Sync>,
+        warn: Arc<dyn Fn(&str) + Send + Sync>,
     ) -> Arc<Self> {
         let declared = team.tools.iter().map(|(name, tool)| {
             (name.clone(), Arc::new(Declared::new(name.clone(), tool.clone(), closures.get(name).cloned())))
@@ -45,8 +45,8 @@ impl Toolshed {
         Arc::new(Self {
             declared: declared.collect(),
             team,
-            notice,
-            noticed: Mutex::default(),
+            warn,
+            warned: Mutex::default(),
             servers: Mutex::default(),
             skills: Mutex::default(),
             withheld: OnceLock::new(),
@@ -71,8 +71,8 @@ impl Toolshed {
     }
 
     /// The error says how the hook failed, and what it printed.
-    pub async fn run_hook(&self, command: &[String], workspace: &Workspace, event: &Value) -> Result<(), String> {
-        let result = self.host(workspace).call("its command", command, event, HOOK_LIMIT).await;
+    pub async fn run_hook(&self, command: &[String], folder: &Path, event: &Value) -> Result<(), String> {
+        let result = self.host(folder).call("its command", command, event, HOOK_LIMIT).await;
         match result.outcome {
             Outcome::Success => Ok(()),
             Outcome::Timeout => Err(format!("its command did not finish within {} s", HOOK_LIMIT.as_secs())),
@@ -86,8 +86,8 @@ impl Toolshed {
         join_all(servers.values().map(|server| server.close())).await;
     }
 
-    pub(super) fn host(&self, workspace: &Workspace) -> Host {
-        Host { withheld: self.withheld().clone(), folder: workspace.root().into() }
+    pub(super) fn host(&self, folder: &Path) -> Host {
+        Host { withheld: self.withheld().clone(), folder: folder.into() }
     }
 
     pub(super) fn withheld(&self) -> &Arc<Withheld> {
@@ -114,7 +114,7 @@ impl Toolshed {
                 config.clone(),
                 folder.into(),
                 self.withheld().clone(),
-                self.notice.clone(),
+                self.warn.clone(),
             ))
         };
         Some(self.servers.lock().entry(name.to_owned()).or_insert_with(new).clone())
@@ -125,15 +125,15 @@ impl Toolshed {
         let (mut all, mut seen) = (Vec::new(), HashSet::new());
         for folder in &agent.skills {
             let mut loaded = self.skills.lock();
-            let skills = loaded.entry(folder.clone()).or_insert_with(|| skills::load(folder, &self.notice));
+            let skills = loaded.entry(folder.clone()).or_insert_with(|| skills::load(folder, &self.warn));
             all.extend(skills.iter().filter(|skill| seen.insert(skill.path.clone())).cloned());
         }
         all.into()
     }
 
-    pub(super) fn notice_once(&self, text: String) {
-        if self.noticed.lock().insert(text.clone()) {
-            (self.notice)(&text);
+    pub(super) fn warn_once(&self, text: String) {
+        if self.warned.lock().insert(text.clone()) {
+            (self.warn)(&text);
         }
     }
 }

@@ -15,7 +15,7 @@ use super::prompt::Prompter;
 use super::screen::{self, Stream, whole_line};
 use super::text::inert;
 use super::{keyboard, style};
-use crate::event::{Approval, Event};
+use crate::event::{Approval, Entry, Event};
 use crate::runtime::{Answer, Frontend, Update};
 use crate::usage::Shortfall;
 use crate::view::trace::Narrator;
@@ -139,6 +139,7 @@ impl Frontend for Ui {
             Update::MapRow(row) if stdout_is_free => self.printer.print(Stream::Out, row_line(row)),
             Update::Printed { stderr: false, line } if stdout_is_free => self.relay(Stream::Out, line),
             Update::Printed { line, .. } => self.relay(Stream::Err, line),
+            Update::Recorded(Entry { event: Event::Warned(text), .. }) => self.say(&[style::yellow(&inert(text))]),
             _ if self.mode.quiet => {}
             Update::Notice(text) => self.say(&[style::dim(&inert(text))]),
             _ => self.say(&self.track(update)),

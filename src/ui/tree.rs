@@ -3,7 +3,7 @@
 use super::format::{self, between, count, joined};
 use super::output::styled;
 use super::screen::Stream;
-use super::style::{bold, dim, mark, red, tint};
+use super::style::{bold, dim, mark, red, tint, yellow};
 use super::text::{aligned, clip, column_widths, one_line};
 use crate::builtin::SPAWN;
 use crate::event::{Approval, Decision, Millis, Sender};
@@ -31,7 +31,11 @@ pub fn trace_tree(family: &Family, steps: bool) {
         Some((cells, member)) => aligned(&[&cells[..], &[tree.bar(member, bar_width)]].concat(), &widths),
         None => window.map_or_else(|| line.detail.clone(), |columns| clip(&line.detail, columns)),
     });
-    let lines = std::iter::once(aligned(&rows[0], &widths)).chain(lines).chain(stopped(family));
+    let warnings = family.warnings.iter().map(|(text, &times)| {
+        let times = if times > 1 { format!(" ({times} times)") } else { String::new() };
+        format!("{} {}", yellow(&format!("warning{times}:")), one_line(text))
+    });
+    let lines = std::iter::once(aligned(&rows[0], &widths)).chain(lines).chain(warnings).chain(stopped(family));
     styled(Stream::Out, &joined(lines, "\n"));
 }
 

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 pub use self::clearance::Verdict;
 use super::agent::AgentRun;
 use super::delegation::Batch;
+use super::merge;
 use super::run::Stopped;
 use super::strand::Strand;
-use super::{hooks, merge};
 use crate::action::Capability;
 use crate::event::Event;
 use crate::id::CallId;
@@ -51,7 +51,7 @@ impl AgentRun<'_> {
         }
         let result = self.offload(call, result)?;
         self.active.run.record(Event::CallFinished { call: id, result: result.clone() });
-        hooks::after_tool(self.active, &call.name, edited.as_deref().unwrap_or(&call.arguments), &result).await;
+        self.active.hooks().after_tool(&call.name, edited.as_deref().unwrap_or(&call.arguments), &result).await;
         Ok(())
     }
 
@@ -83,7 +83,7 @@ impl AgentRun<'_> {
             let denials: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
             return Ok(ToolResult::new(Outcome::Denied, denials.join("\n")));
         }
-        if !begun && let Err(why) = hooks::before_tool(active, &call.name, arguments).await? {
+        if !begun && let Err(why) = active.hooks().before_tool(&call.name, arguments).await? {
             return Ok(ToolResult::new(Outcome::Denied, format!("Denied by the before_tool hook: {why}")));
         }
 

@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, OnceCell};
 use self::connection::Connection;
 use super::environment::{Withheld, variables};
 use super::plan::timed_out;
-use super::{Notice, Plan};
+use super::{Plan, Warn};
 use crate::action::{Action, Capability, Preview};
 use crate::config::{McpServer, Template};
 use crate::message::{Outcome, ToolResult, ToolSpec, wire_name};
@@ -27,7 +27,7 @@ pub struct Server {
     config: McpServer,
     folder: PathBuf,
     withheld: Arc<Withheld>,
-    notice: Notice,
+    warn: Warn,
     /// Listed once, so that every agent is offered the same tools.
     tools: OnceCell<Result<Vec<Arc<Tool>>, String>>,
     connection: Mutex<Option<Arc<Connection>>>,
@@ -41,8 +41,8 @@ pub struct Tool {
 }
 
 impl Server {
-    pub fn new(name: String, config: McpServer, folder: PathBuf, withheld: Arc<Withheld>, notice: Notice) -> Self {
-        Self { name, config, folder, withheld, notice, tools: OnceCell::new(), connection: Mutex::new(None) }
+    pub fn new(name: String, config: McpServer, folder: PathBuf, withheld: Arc<Withheld>, warn: Warn) -> Self {
+        Self { name, config, folder, withheld, warn, tools: OnceCell::new(), connection: Mutex::new(None) }
     }
 
     /// The server's tools, or why there are none, which the person has then been told.
@@ -127,7 +127,7 @@ impl Server {
         let secrets = whole.chain(parts).filter(|secret| secret.len() >= 8);
         let failure = secrets.fold(failure.to_owned(), |text, secret| text.replace(&secret, "[hidden]"));
         let message = format!("The MCP server `{}` {failure}", self.name);
-        (self.notice)(&message);
+        (self.warn)(&message);
         message
     }
 }

@@ -115,6 +115,9 @@ pub enum Kind {
         reason: &'static str,
     },
     Resume,
+    Warning {
+        text: String,
+    },
     Budget {
         limits: Budget,
     },
@@ -182,8 +185,9 @@ impl Narrator {
         }
         let Some(known) = self.runs.get_mut(&run) else { return Vec::new() };
         known.has_work |= matches!(event, Event::WorktreeCreated(_) | Event::FilesChanged { .. });
-        let is_done_with =
-            !known.has_work && matches!(event, Event::Finished(finish) if matches!(finish.end, End::Succeeded { .. }));
+        let is_done_with = known.parent.is_some()
+            && !known.has_work
+            && matches!(event, Event::Finished(finish) if matches!(finish.end, End::Succeeded { .. }));
         let mut kinds = [Some(run).zip(known.describe(event)), known.parent.zip(known.report(run, event))];
         if let Event::Started(_) = event {
             kinds.reverse();
@@ -289,6 +293,7 @@ impl Known {
             }
             Event::Paused(pause) => Kind::Pause { reason: pause_reason(&pause) },
             Event::Driven { .. } => std::mem::replace(&mut self.driven_before, true).then_some(Kind::Resume)?,
+            Event::Warned(text) => Kind::Warning { text },
             Event::BudgetSet(limits) => Kind::Budget { limits },
             Event::BoardSet { board, rows } => Kind::Tasks { board, rows },
         })

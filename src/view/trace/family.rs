@@ -21,6 +21,8 @@ pub struct Family {
     members: IndexMap<RunId, Member>,
     pub driven: bool,
     pub stops: Vec<Stop>,
+    /// Each with the number of times that it was given.
+    pub warnings: IndexMap<String, usize>,
 }
 
 pub struct Member {
@@ -81,8 +83,11 @@ impl Family {
     /// `None` if the entries start no run. `driven_at` is the time, if a process holds the family now.
     pub fn fold(entries: &[Entry], driven_at: Option<Millis>) -> Option<Self> {
         let mut members: IndexMap<RunId, Member> = IndexMap::new();
+        let mut warnings = IndexMap::new();
         for entry in entries {
-            if let Event::Started(start) = &entry.event {
+            if let Event::Warned(text) = &entry.event {
+                *warnings.entry(text.clone()).or_default() += 1;
+            } else if let Event::Started(start) = &entry.event {
                 members.insert(entry.run, Member::new(RunState::new(entry.run, start.clone(), entry.at)));
                 if let Some(parent) = start.parent.and_then(|parent| members.get_mut(&parent)) {
                     parent.children.push(entry.run);
@@ -111,7 +116,7 @@ impl Family {
             }
         }
         let stops = stops(entries, !driven && members[0].state.finish.is_none());
-        Some(Self { members, driven, stops })
+        Some(Self { members, driven, stops, warnings })
     }
 
     /// For how long the family had run by then, without its stops.

@@ -32,5 +32,6 @@ fn adds_to_steps(kind: &Kind) -> bool {
             | Kind::Retry { .. }
             | Kind::Pause { .. }
             | Kind::Resume
+            | Kind::Warning { .. }
     )
 }

@@ -113,6 +113,43 @@ fn hooks_see_every_run_and_call() {
 }
 
 #[test]
+fn run_end_sees_a_cancelled_pause_and_a_run_whose_worktree_is_gone() {
+    let server = Server::start(|request| match request.task() {
+        task if task.contains("Tidy") => Reply::call("delete_file", json!({"path": "agents.yaml.bak"})),
+        _ => Reply::text("done"),
+    });
+    let team = "
+        hooks: {run_end: [sh, -c, 'cat >> ../events']}
+        policy: {ask: [{capability: workspace.files.delete}]}
+        agents: {lead: {system_instruction: You lead.}}";
+    let project = Project::new(&server, team);
+    project.write("agents.yaml.bak", "");
+    project.git_init();
+    project.run("Tidy").exits(3);
+    project.omni(&["cancel", "last"]).exits(0);
+    assert_lacks(project.omni(&["run", "--worktree", "idle", "Rest"]).exits(0).stderr, "hook");
+    let events: Vec<Value> = project.read("../events").lines().map(|line| line.parse().unwrap()).collect();
+    assert_eq!(json!(events).column("status"), ["cancelled", "succeeded"]);
+}
+
+#[test]
+fn a_warning_is_shown_when_quiet_and_kept_in_the_trace() {
+    let server = Server::start(|_| Reply::text("done"));
+    let team = "
+        hooks: {run_end: [sh, -c, 'echo no pager; exit 1']}
+        mcp_servers: {s: {command: sh, args: [-c, 'echo no cheese >&2; exit 1']}}
+        agents: {lead: {system_instruction: You lead., mcp_servers: [s]}}";
+    let project = Project::new(&server, team);
+    project.omni(&["run", "-q", "Go"]).exits(0).says("no pager").says("no cheese");
+    project.omni(&["run", "--detach", "Go"]).exits(0);
+    wait_until("the hook has failed", || project.omni(&["trace"]).stdout.contains("warning: the run_end hook"));
+    let events = project.trace("last").family[0]["events"].take();
+    let warnings: Vec<_> = events.items().iter().filter(|event| event["type"] == "warning").collect();
+    assert_has(warnings[0]["text"].text(), "no cheese");
+    assert_has(warnings[1]["text"].text(), "no pager");
+}
+
+#[test]
 fn only_a_before_tool_hook_that_fails_denies_the_call() {
     let hooks = "hooks: {before_tool: [sh, -c, 'if grep -q keep; then echo that one stays >&2; exit 1; fi'], after_tool: ['false']}";
     let caller = Caller::new(&format!("{hooks}\n{}", solo("")));

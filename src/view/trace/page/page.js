@@ -205,6 +205,7 @@ const NOTES = {
   retry: (event) => ["A new attempt began", event.error],
   pause: (event) => [`Paused: ${event.reason}`],
   resume: () => ["Resumed"],
+  warning: (event) => ["Warning", event.text],
 };
 
 function noteNode(event) {
