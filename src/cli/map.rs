@@ -1,5 +1,6 @@
 //! `omni map`.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -97,7 +98,7 @@ impl Map {
     }
 
     fn encode<'a>(&self, unit: &str, written: impl Iterator<Item = &'a str>) -> Result<(Vec<u8>, usize)> {
-        let (mut lines, mut count) = (Vec::new(), 0);
+        let (mut lines, mut count, mut first) = (Vec::new(), 0, None);
         for (number, text) in (1..).zip(written).filter(|(_, text)| !text.trim().is_empty()) {
             count += 1;
             if count > MOST_ITEMS {
@@ -106,6 +107,12 @@ impl Map {
                     .into());
             }
             let item = if self.jsonl { self.json_item(&format!("{unit} {number}"), text)? } else { text.into() };
+            let named = map::fields_named(&self.template, &item);
+            let (first, expected) = first.get_or_insert_with(|| (number, named.clone()));
+            if let Some(field) = named.symmetric_difference(expected).next() {
+                let lacking = if named.contains(field) { *first } else { number };
+                return Err(no_field(&format!("{unit} {lacking}"), field).into());
+            }
             serde_json::to_writer(&mut lines, &item)?;
             lines.push(b'\n');
         }
@@ -117,25 +124,34 @@ impl Map {
             let why = error.to_string().replace(" at line 1 column", " at column");
             Problem::new(format!("{place} is not JSON: {why}")).fix("put one JSON value on each line")
         })?;
-        let is_too_long = |it: &str| it.len() > 19 && it.parse::<u64>().is_err() && it.parse::<i64>().is_err();
-        if has_huge_float(&item) && text.split(|c: char| !c.is_ascii_digit() && c != '-').any(is_too_long) {
+        if is_rounded(text, &item) {
             let cause = format!("{place} has a whole number beyond 64 bits, which would be rounded");
             return Err(Problem::new(cause).fix("put quotes around it"));
         }
         // Against an object with no fields, the template gives away the first that it names.
         let blank = Value::Object(Default::default());
-        map::fill(&self.template, if item.is_object() { &item } else { &blank }).map_err(|field| {
-            Problem::new(format!("{place} has no field `{field}`")).fix("add it, or take it out of the template")
-        })?;
+        map::fill(&self.template, if item.is_object() { &item } else { &blank })
+            .map_err(|field| no_field(place, &field))?;
         Ok(item)
     }
 }
 
-fn has_huge_float(value: &Value) -> bool {
+fn no_field(place: &str, field: &str) -> Problem {
+    Problem::new(format!("{place} has no field `{field}`")).fix("add it, or take it out of the template")
+}
+
+/// Whether a whole number in `text` was too long for an integer, and became one of the floats in `item`.
+fn is_rounded(text: &str, item: &Value) -> bool {
+    let numbers = text.split(|c: char| !c.is_ascii_digit() && c != '-').filter(|number| number.len() > 19);
+    let long: HashSet<u64> = numbers.filter_map(|number| number.parse().ok().map(f64::to_bits)).collect();
+    !long.is_empty() && holds_any(item, &long)
+}
+
+fn holds_any(value: &Value, floats: &HashSet<u64>) -> bool {
     match value {
-        Value::Array(items) => items.iter().any(has_huge_float),
-        Value::Object(fields) => fields.values().any(has_huge_float),
-        _ => value.is_f64() && value.as_f64().is_some_and(|number| number.abs() >= i64::MAX as f64),
+        Value::Array(items) => items.iter().any(|item| holds_any(item, floats)),
+        Value::Object(fields) => fields.values().any(|field| holds_any(field, floats)),
+        _ => value.is_f64() && value.as_f64().is_some_and(|float| floats.contains(&float.to_bits())),
     }
 }
 

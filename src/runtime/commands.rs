@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
+use futures::future::join_all;
 use serde_json::Value;
 
 use super::family::{Family, Settings};
 use super::hooks::Hooks;
+use super::run::Run;
 use super::worktree;
 use crate::builtin::{EXECUTE, FILE_TOOLS, SPAWN};
 use crate::event::{Decision, End, Event, Job, Sender};
@@ -19,6 +21,8 @@ use crate::poll::Poll;
 use crate::problem::Problem;
 use crate::schema::Validator;
 use crate::state::RunState;
+
+const HOOKS_AT_ONCE: usize = 16;
 
 /// Decides approvals of one family, each given with the run that asked. It is a [`Problem`] if one no longer waits.
 pub async fn decide(journal: &Journal, approvals: &[(RunId, ApprovalId)], decision: Decision) -> Result<()> {
@@ -160,15 +164,21 @@ impl Family {
                 orphans.extend(state.finish.is_none().then_some(state.id));
             }
         })?;
-        let orphans = orphans.into_iter().rev().map(|id| self.run(id)).collect::<Result<Vec<_>>>()?;
-        for run in orphans.iter().filter(|run| !run.executing.load(Ordering::SeqCst)) {
-            run.finish(End::Cancelled, worktree::abandon(self, run));
+        let mut orphans = orphans.into_iter().rev().map(|id| self.run(id)).collect::<Result<Vec<_>>>()?;
+        orphans.retain(|run| !run.executing.load(Ordering::SeqCst));
+        orphans.iter().for_each(|run| run.finish(End::Cancelled, worktree::abandon(self, run)));
+        self.log().flush(Durability::Committed).await?;
+        join_all(orphans.chunks(orphans.len().div_ceil(HOOKS_AT_ONCE).max(1)).map(|runs| self.report_ends(runs))).await;
+        Ok(self.log().flush(Durability::Committed).await?)
+    }
+
+    async fn report_ends(&self, runs: &[Arc<Run>]) {
+        for run in runs {
             let folder = run.state().receipt().map_or(&self.workspace, |receipt| &receipt.path).clone();
             match self.crew(run.start.team) {
                 Ok(crew) => Hooks { family: self, run, crew: &crew, folder: &folder }.run_end().await,
-                Err(error) => self.warn(&format!("no run_end hook ran, since the team cannot be read: {error:#}")),
+                Err(error) => self.warn(&format!("if the team has a run_end hook, it did not run: {error:#}")),
             }
         }
-        Ok(self.log().flush(Durability::Committed).await?)
     }
 }

@@ -1,5 +1,6 @@
 //! One agent for each item. An item starts only when there is a slot for it, so memory follows `-j`, not the input.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -57,9 +58,15 @@ fn field<'a>(item: &'a Value, name: &str) -> Option<&'a Value> {
     item.get(name).or_else(|| name.split('.').try_fold(item, |value, key| value.get(key)))
 }
 
-/// Unlike the braces of code or JSON, these can only be meant as a field.
+/// Any other name, such as `return nil`, is a field only if the item has it.
 fn is_field_name(name: &str) -> bool {
-    name.split([' ', '.']).all(|word| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)))
+    name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
+
+/// The names in the template's braces that are fields of this item.
+pub fn fields_named<'a>(template: &'a str, item: &Value) -> BTreeSet<&'a str> {
+    let names = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    names.filter(|name| field(item, name).is_some()).collect()
 }
 
 fn text_of(value: &Value) -> String {

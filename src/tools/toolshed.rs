@@ -76,7 +76,7 @@ impl Toolshed {
         match result.outcome {
             Outcome::Success => Ok(()),
             Outcome::Timeout => Err(format!("its command did not finish within {} s", HOOK_LIMIT.as_secs())),
-            _ => Err(result.text.to_string()),
+            _ => Err(self.team.mcp_servers.values().fold(result.text.to_string(), super::mcp::without_credentials)),
         }
     }
 

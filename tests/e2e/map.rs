@@ -65,9 +65,10 @@ fn items_are_put_into_the_template_as_text() {
     let line = r#"{"text": "{to} {}", "to": "French", "n": [1]}"#;
     let output = project.command(&["map", "--jsonl", "{text} in {to}, {n}, {a: 1}"]).stdin(line).run().exits(0);
     assert_eq!(results(&output), json!(["did {to} {} in French, [1], {a: 1}"]));
-    let line = r#"{"first name": "Ann", "price ($)": 1e30, "user": {"id": 18446744073709551615}}"#;
-    let output = project.command(&["map", "--jsonl", "{first name} {price ($)} {user.id} { x } {...}"]).stdin(line);
-    assert_eq!(results(&output.run().exits(0)), json!(["did Ann 1e+30 18446744073709551615 { x } {...}"]));
+    let line = r#"{"first name": "Ann", "price ($)": 1e30, "s": "123456789012345678901234", "user": {"id": 18446744073709551615}}"#;
+    let output =
+        project.command(&["map", "--jsonl", "{first name} {price ($)} {user.id} {return nil} ${a.b}"]).stdin(line);
+    assert_eq!(results(&output.run().exits(0)), json!(["did Ann 1e+30 18446744073709551615 {return nil} ${a.b}"]));
     assert_eq!(results(&project.omni(&["map", "Keep {this}", "x"]).exits(0)), json!(["did Keep {this}\n\nx"]));
 }
 
@@ -77,7 +78,7 @@ fn mistakes_are_named_before_anything_is_spent() {
     let map = |template, list: &str| project.command(&["map", "--jsonl", template]).stdin(list).run().exits(2);
     map("{a}", "{\"a\": 1}\n\n{\"a\": oops}\n").says("line 3 is not JSON");
     map("{a}", "{\"a\": 1}\n{\"b\": 1}\n").says("line 2 has no field `a`");
-    map("{first name}", "{\"name\": 1}").says("line 1 has no field `first name`");
+    map("{first name}", "{\"name\": 1}\n{\"first name\": 1}").says("line 1 has no field `first name`");
     map("{}", "{\"id\": 100000000000000000001}").says("line 1 has a whole number beyond 64 bits");
     map(" ", "1").says("the template is empty");
     map("{}", &"1\n".repeat(1_000_001)).says("at most a million items");

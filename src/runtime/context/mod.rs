@@ -16,11 +16,13 @@ use crate::journal::Journal;
 use crate::message::{ToolResult, Turn};
 use crate::state::{Item, RunState, Step};
 
-/// The conversation as it stood when `last` ended, with the messages that came too late for each run.
+/// The conversation as it stood when `last` ended, with people's messages that came too late for each run.
 pub fn history(journal: &Journal, last: Option<RunId>) -> Result<Vec<Turn>> {
     Ok(chat(journal, last)?.iter().fold(Vec::new(), |turns, state| {
-        let unread = state.inbox.iter().map(|(text, _)| Turn::User(text.clone()));
-        Conversation::of(turns, state).turns.into_iter().chain(unread).collect()
+        let unread = state.inbox.iter().filter(|(_, from)| *from == Sender::Person);
+        let mut turns = Conversation::of(turns, state).turns;
+        turns.extend(unread.map(|(text, _)| Turn::User(text.clone())));
+        turns
     }))
 }
 

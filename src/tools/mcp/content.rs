@@ -16,22 +16,29 @@ pub fn to_result(result: CallToolResult) -> ToolResult {
 
 /// Most servers give their structured content as text too, though not always in the same shape. Some give a summary.
 fn is_repeated(structured: &Value, texts: &[String]) -> bool {
-    let said: HashSet<&str> = texts.iter().flat_map(|text| words(text)).collect();
-    let is_same = |text: &String| serde_json::from_str(text).is_ok_and(|value: Value| value == *structured);
-    !said.is_empty() && (is_said(structured, &said) || texts.iter().any(is_same))
-}
-
-fn is_said(value: &Value, said: &HashSet<&str>) -> bool {
-    match value {
-        Value::Array(items) => items.iter().all(|item| is_said(item, said)),
-        Value::Object(fields) => fields.values().all(|field| is_said(field, said)),
-        Value::String(text) => words(text).all(|word| said.contains(word)),
-        other => words(&other.to_string()).all(|word| said.contains(word)),
+    // SDKs wrap a plain value as `{"result": …}`.
+    let mut said = HashSet::from(["result".to_owned()]);
+    for text in texts {
+        add_words(&text.as_str().into(), &mut said);
+        serde_json::from_str(text).iter().for_each(|value| add_words(value, &mut said));
     }
+    let known = said.len();
+    add_words(structured, &mut said);
+    !texts.is_empty() && said.len() == known
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+fn add_words(value: &Value, words: &mut HashSet<String>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| add_words(item, words)),
+        Value::Object(fields) => fields.iter().for_each(|(key, field)| {
+            add_words(&key.as_str().into(), words);
+            add_words(field, words);
+        }),
+        Value::String(text) => {
+            words.extend(text.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).map(str::to_owned));
+        }
+        other => add_words(&other.to_string().into(), words),
+    }
 }
 
 fn to_text(block: ContentBlock) -> String {

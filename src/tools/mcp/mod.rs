@@ -115,19 +115,23 @@ impl Server {
         Tool { name: tool.name.into(), spec, repeatable: hints.contains(&Some(true)) }
     }
 
-    /// Tells the person of a failure, and gives the same words for the model. Servers and HTTP clients echo what
-    /// they were given, so credentials are taken out.
+    /// Tells the person of a failure, and gives the same words for the model.
     fn report(&self, failure: &str) -> String {
-        let (values, others): (Vec<&Template>, Vec<&Template>) = match &self.config {
-            McpServer::Stdio { args, env, .. } => (env.values().collect(), args.iter().collect()),
-            McpServer::Http { url, headers } => (headers.values().chain([url]).collect(), Vec::new()),
-        };
-        let whole = values.iter().filter_map(|value| value.expand().ok());
-        let parts = values.iter().chain(&others).flat_map(|value| variables(value)).flat_map(std::env::var);
-        let secrets = whole.chain(parts).filter(|secret| secret.len() >= 8);
-        let failure = secrets.fold(failure.to_owned(), |text, secret| text.replace(&secret, "[hidden]"));
-        let message = format!("The MCP server `{}` {failure}", self.name);
+        let message =
+            format!("The MCP server `{}` {}", self.name, without_credentials(failure.to_owned(), &self.config));
         (self.warn)(&message);
         message
     }
+}
+
+/// Programs and HTTP clients echo what they were given.
+pub fn without_credentials(text: String, server: &McpServer) -> String {
+    let (values, others): (Vec<&Template>, Vec<&Template>) = match server {
+        McpServer::Stdio { args, env, .. } => (env.values().collect(), args.iter().collect()),
+        McpServer::Http { url, headers } => (headers.values().chain([url]).collect(), Vec::new()),
+    };
+    let whole = values.iter().filter_map(|value| value.expand().ok());
+    let parts = values.iter().chain(&others).flat_map(|value| variables(value)).flat_map(std::env::var);
+    let secrets = whole.chain(parts).filter(|secret| secret.len() >= 8);
+    secrets.fold(text, |text, secret| text.replace(&secret, "[hidden]"))
 }

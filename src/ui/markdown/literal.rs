@@ -32,11 +32,12 @@ impl<'a> Source<'a> {
         self.before.len() + self.text.len()
     }
 
-    /// For an emphasis: whether its stars are those of `2*3*4`, `*p = a*b`, `*.rs or src/*` or `.*x.*`.
+    /// For an emphasis: whether its stars are those of `2*3*4`, `*foo*.txt`, `*.rs or src/*` or `.*x.*`.
     pub fn is_pattern(self) -> bool {
         let follows_part =
             self.before.ends_with(['.', '/']) && !self.before.ends_with("..") && !self.before.ends_with("*/");
-        let goes_on = self.after.starts_with(|c: char| c.is_ascii_alphanumeric());
+        let goes_on =
+            self.after.strip_prefix(['.', '/']).unwrap_or(self.after).starts_with(|c: char| c.is_ascii_alphanumeric());
         self.follows_word() || follows_part || goes_on || self.text.starts_with("*.") || self.text.ends_with("/*")
     }
 

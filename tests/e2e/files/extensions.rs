@@ -136,17 +136,18 @@ fn run_end_sees_a_cancelled_pause_and_a_run_whose_worktree_is_gone() {
 fn a_warning_is_shown_when_quiet_and_kept_in_the_trace() {
     let server = Server::start(|_| Reply::text("done"));
     let team = "
-        hooks: {run_end: [sh, -c, 'echo no pager; exit 1']}
-        mcp_servers: {s: {command: sh, args: [-c, 'echo no cheese >&2; exit 1']}}
+        hooks: {run_end: [sh, -c, 'echo no pager for $TOKEN; exit 1']}
+        mcp_servers: {s: {command: sh, args: [-c, 'echo no cheese >&2; exit 1'], env: {KEY: '${TOKEN}'}}}
         agents: {lead: {system_instruction: You lead., mcp_servers: [s]}}";
     let project = Project::new(&server, team);
-    project.omni(&["run", "-q", "Go"]).exits(0).says("no pager").says("no cheese");
-    project.omni(&["run", "--detach", "Go"]).exits(0);
+    let run = |flag| project.command(&["run", flag, "Go"]).env("TOKEN", "a-long-secret").run().exits(0);
+    run("-q").says("no pager").says("no cheese");
+    run("--detach");
     wait_until("the hook has failed", || project.omni(&["trace"]).stdout.contains("warning: the run_end hook"));
     let events = project.trace("last").family[0]["events"].take();
     let warnings: Vec<_> = events.items().iter().filter(|event| event["type"] == "warning").collect();
     assert_has(warnings[0]["text"].text(), "no cheese");
-    assert_has(warnings[1]["text"].text(), "no pager");
+    assert_has(warnings[1]["text"].text(), "no pager for [hidden]");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn call(tool: &'static str) -> Call {
 #[test]
 fn structured_content_is_added_only_if_it_says_more() {
     let caller = connected(STDIO, "tools: []");
-    caller.prepare([call("s__echo"), ("s__echo", json!({"text": "hi", "rows": [7]}))]).run().exits(0);
+    caller.prepare([call("s__echo"), ("s__echo", json!({"text": "hi", "more": {"rows": [7]}}))]).run().exits(0);
     assert_eq!(caller.results(), ["echo says hi", "echo says hi\n{\"result\":\"echo says hi\",\"rows\":[7]}"]);
 }
 

@@ -28,7 +28,7 @@ def call(name, arguments):
     if name == "picture":
         return {"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}], "structuredContent": {"w": 1}}
     said = f"{name} says {arguments.get('text')}"
-    return text(said, structuredContent={"result": said, "rows": arguments.get("rows", [])})
+    return text(said, structuredContent={"result": said, **arguments.get("more", {})})
 
 
 def answer(method, params):

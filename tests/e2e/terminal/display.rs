@@ -82,7 +82,7 @@ fn what_only_looks_like_markup_is_shown_as_written() {
     let literal = r"[PASS]: test_login
 [FAIL]: test_logout
 
-Delete build/*.o and dist/*.js
+Delete build/*.o and dist/*.js, *foo*.txt and _private_.py
 
 Look in *.py or src/*, and in a/**/b or c/**/d
 
