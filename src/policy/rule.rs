@@ -79,7 +79,11 @@ impl Rule {
         let fits = |pattern: &Option<Pattern>, value: Option<&str>, test: fn(&Pattern, &str) -> bool| {
             pattern.as_ref().is_none_or(|pattern| value.is_some_and(|value| test(pattern, value)))
         };
-        self.capability.matches(capability.name())
+        // Or a file could be moved out to be read, and moved in once written.
+        let is_way_round = capability == Capability::Move
+            && effect != Effect::Allow
+            && [Capability::Read, Capability::Write].iter().any(|other| self.capability.matches(other.name()));
+        (self.capability.matches(capability.name()) || is_way_round)
             && self.target.as_ref().is_none_or(|target| {
                 fits(&target.tool_name, Some(&action.tool_name), Pattern::matches)
                     && fits(&target.mcp_server, action.mcp_server.as_deref(), Pattern::matches)

@@ -150,11 +150,13 @@ fn list(place: &Place, hidden: Option<&Path>, permit: &dyn Permit) -> Result<Str
         Err(_) if place.host().is_file() => return Ok(place.path.clone()),
         Err(error) => return Err(place.explain(&error)),
     };
-    let mut names = Vec::new();
+    let (mut names, mut withheld) = (Vec::new(), 0);
     for entry in entries.into_iter().flatten().flatten().filter(|entry| hidden != Some(&entry.path())) {
         let name = entry.file_name().to_string_lossy().into_owned();
         if permit.allows(&place.action_on(join(&place.path, &name), Capability::Read, "ls")) {
             names.push(if entry.file_type().is_ok_and(|kind| kind.is_dir()) { name + "/" } else { name });
+        } else {
+            withheld += 1;
         }
     }
     names.sort_unstable();
@@ -162,5 +164,6 @@ fn list(place: &Place, hidden: Option<&Path>, permit: &dyn Permit) -> Result<Str
         names.truncate(MAX_ENTRIES);
         names.push(format!("[and {more} more: use glob]"));
     }
+    names.extend((withheld > 0).then(|| format!("[left out by policy: {withheld}]")));
     Ok(if names.is_empty() { "[the folder is empty]".to_owned() } else { names.join("\n") })
 }

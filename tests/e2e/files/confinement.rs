@@ -170,3 +170,16 @@ fn a_worker_that_only_reads_writes_its_output_however_the_path_is_spelled() {
     project.run("Go").exits(0);
     assert_eq!([project.read("a.md"), project.read("b.md")], ["by a", "by b"]);
 }
+
+#[test]
+fn a_move_is_no_way_round_a_rule_on_reading_or_writing() {
+    let rules = "[{capability: '*.read', target: {path: a/private}}, {capability: '*.write', target: {path: fixed}}]";
+    let caller = Caller::new(&format!("policy: {{deny: {rules}}}\n{}", solo("")));
+    ["a/private/x", "free"].iter().for_each(|path| caller.write(path, ""));
+    caller.expect([
+        (rename("a/private/x", "x"), "Denied by policy"),
+        (rename("free", "fixed/free"), "Denied by policy"),
+        (rename("free", "other"), "Moved"),
+        (("ls", json!({"path": "a"})), "[left out by policy: 1]"),
+    ]);
+}
