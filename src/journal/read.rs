@@ -10,7 +10,7 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, Params, Row, params};
 
 use super::Journal;
-use crate::change::FileChange;
+use crate::change::{Blobs, FileChange};
 use crate::event::{Entry, Event, Finish, Start};
 use crate::id::{ApprovalId, Digest, RunId};
 use crate::state::RunState;
@@ -88,6 +88,12 @@ impl Journal {
     pub fn blob(&self, family: RunId, digest: Digest) -> Result<Vec<u8>> {
         let sql = "SELECT bytes FROM blobs WHERE family = ? AND digest = ?";
         self.first(sql, params![family, digest.to_bytes()])?.with_context(|| format!("the journal lacks {digest}"))
+    }
+
+    /// Each family keeps its own contents, so another needs a copy before it can make these changes.
+    pub fn copy_contents(&self, from: RunId, changes: &[FileChange], to: &dyn Blobs) -> Result<()> {
+        let mut versions = changes.iter().flat_map(|change| change.before.iter().chain(&change.after));
+        versions.try_for_each(|version| self.blob(from, version.contents).map(|bytes| _ = to.put(bytes)))
     }
 
     pub fn family_of(&self, run: RunId) -> Result<RunId> {

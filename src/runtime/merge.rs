@@ -6,17 +6,19 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::agent::AgentRun;
+use super::drive::role_of;
 use super::place::blocking;
 use super::run::Run;
 use crate::builtin::MERGE;
-use crate::event::{Event, Receipt};
+use crate::event::{End, Event, Receipt};
 use crate::git;
 use crate::history::{self};
 use crate::journal::Durability;
 use crate::message::{Outcome, ToolResult, ToolSpec};
+use crate::state::RunState;
 use crate::tools::Plan;
 use crate::tree::Tree;
-use crate::view::status::{Unmerged, failed_verify};
+use crate::view::status::Unmerged;
 
 /// Offered to an agent that can start a child with a worktree.
 pub fn merge_spec(parent: &AgentRun<'_>) -> Option<ToolSpec> {
@@ -43,8 +45,8 @@ async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
     let (family, workspace) = (parent.active.family.clone(), &parent.active.place.workspace);
     let (tree, name) = (Tree::open(workspace.root())?, &child.start.name);
     ensure!(
-        !child.state().finish.as_deref().is_some_and(failed_verify),
-        "the work of {name} failed its verify command. Have a new worker redo it, or read {} and make the changes \
+        !is_unverified(parent, &child.state()),
+        "the work of {name} failed its verify command, or did not get as far. Have a new worker redo it, or read {} and make the changes \
          yourself.",
         receipt.diff_path.as_deref().unwrap_or("its report"),
     );
@@ -66,6 +68,13 @@ async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
     workspace.plan_changes(MERGE, format!("merge the work of {name}"), changes, result).map_err(anyhow::Error::msg)
 }
 
+/// A child that has a `verify` succeeds only by passing it.
+fn is_unverified(parent: &AgentRun<'_>, child: &RunState) -> bool {
+    let agent = role_of(&child.start.request.job).and_then(|role| parent.active.crew.team.agent(role));
+    let succeeded = child.finish.as_ref().is_some_and(|finish| matches!(finish.end, End::Succeeded { .. }));
+    !succeeded && agent.is_some_and(|agent| agent.verify.is_some())
+}
+
 fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Receipt)> {
     let (family, named) = (&parent.active.family, arguments["run_id"].as_str().unwrap_or_default());
     let mut children = Vec::new();
@@ -74,8 +83,11 @@ fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Re
         children.extend(is_child.then_some(id));
     }
     let &[child] = children.as_slice() else {
-        let waiting =
-            unmerged(parent)?.map_or("None is left to merge.".to_owned(), |list| format!("Unmerged: {list}."));
+        let others = match parent.active.run.start.request.options.continues {
+            Some(_) => "Work from an earlier turn of this chat is for the user to merge, with `omni merge RUN_ID`.",
+            None => "None is left to merge.",
+        };
+        let waiting = unmerged(parent)?.map_or(others.to_owned(), |list| format!("Unmerged: {list}."));
         anyhow::bail!("`{named:.100}` is not the run_id of a child of this run. {waiting}");
     };
     let child = family.run(child)?;
@@ -103,7 +115,7 @@ pub fn unmerged(parent: &AgentRun<'_>) -> Result<Option<String>> {
     let (family, run, mut found) = (&parent.active.family, &parent.active.run, Vec::new());
     if run.state().usage.tool_calls > 0 && merge_spec(parent).is_some() {
         family.journal.outline(family.id, |state| {
-            if state.start.parent == Some(run.id) && !state.finish.as_deref().is_some_and(failed_verify) {
+            if state.start.parent == Some(run.id) && !is_unverified(parent, &state) {
                 found.extend(Unmerged::of(&state));
             }
         })?;

@@ -17,6 +17,7 @@ use crate::history;
 use crate::journal::Durability;
 use crate::policy::is_secret;
 use crate::problem::Problem;
+use crate::state::RunState;
 use crate::tree::{Tree, is_link};
 
 /// Where the agent works. `active.place` is still its parent's.
@@ -36,7 +37,28 @@ fn create(family: &Family, run: &Run, outer: &Place) -> Result<Arc<Place>> {
     let Opened { checkout, record, notices } = at_site(family, run, outer.repo(family)?, |site| site.open(name))?;
     notices.iter().for_each(|notice| family.warn(notice));
     run.record(Event::WorktreeCreated(Arc::new(record)));
-    Place::of_worktree(family, run, checkout, Vec::new())
+    let place = Place::of_worktree(family, run, checkout, Vec::new())?;
+    carry_over(family, run, &place)?;
+    Ok(place)
+}
+
+/// A chat speaks of the work of its last run. If that is still in a private worktree, it becomes this run's too.
+fn carry_over(family: &Family, run: &Run, place: &Place) -> Result<()> {
+    let earlier = run.start.request.options.continues.map(|id| family.journal.state(id)).transpose()?.flatten();
+    let is_private = |it: &RunState| it.worktree.as_ref().is_some_and(|worktree| worktree.name.is_none());
+    let Some(earlier) = earlier.filter(|it| is_private(it) && !it.merged) else { return Ok(()) };
+    let Some(Receipt { changes, .. }) = earlier.receipt() else { return Ok(()) };
+    family.journal.copy_contents(earlier.start.family, changes, family.log())?;
+    let tree = Tree::open(place.workspace.root())?;
+    let history::Merge { changes, conflicts } = history::merge(&tree, changes, family.log())?;
+    if conflicts.is_empty() {
+        history::apply(&tree, &changes, family.log())?;
+        place.changed(run, None, changes);
+    } else {
+        let (id, files) = (earlier.id.short(), history::listed(&conflicts));
+        family.warn(&format!("this run starts without the unmerged work of run {id}, which conflicts in {files}"));
+    }
+    Ok(())
 }
 
 /// The worktree that a run already has, made again from the journal if it is gone.

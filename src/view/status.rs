@@ -191,7 +191,7 @@ pub(crate) fn objection(finish: &Finish) -> Option<&'static str> {
     }
 }
 
-pub(crate) fn failed_verify(finish: &Finish) -> bool {
+fn failed_verify(finish: &Finish) -> bool {
     finish.verification.as_ref().is_some_and(|verified| !verified.passed)
 }
 

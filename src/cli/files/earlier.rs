@@ -42,16 +42,13 @@ impl Stored {
         Ok(found)
     }
 
-    /// The changes of `runs`, oldest first, with their contents copied into `blobs`: each family keeps its own.
+    /// The changes of `runs`, oldest first, with their contents copied into `blobs`.
     pub fn changes_of(&self, runs: &[RunState], blobs: &dyn Blobs) -> Result<Vec<FileChange>> {
         let mut changes = Vec::new();
         for run in runs.iter().rev() {
-            for change in run.receipt().iter().flat_map(|it| &it.changes) {
-                for version in change.before.iter().chain(&change.after) {
-                    blobs.put(self.journal.blob(run.start.family, version.contents)?);
-                }
-                changes.push(change.clone());
-            }
+            let own = run.receipt().map_or(&[][..], |receipt| &receipt.changes);
+            self.journal.copy_contents(run.start.family, own, blobs)?;
+            changes.extend_from_slice(own);
         }
         Ok(changes)
     }

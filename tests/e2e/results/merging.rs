@@ -349,3 +349,37 @@ fn a_merge_that_an_approver_turns_to_another_worker_is_that_workers_to_undo() {
     project.omni(&["undo", &two]).exits(0);
     assert!(!project.exists("two.txt"));
 }
+
+#[test]
+fn a_lead_cannot_merge_work_that_never_reached_its_verify() {
+    let server = Server::start(|request| match (request.worker(), request.step()) {
+        (Some(_), _) => in_turn(request, [Reply::write("src/a.txt", "BROKEN")]),
+        (None, 0) => Reply::spawn([builder("w", "checked")]),
+        (None, 1) => merge(&rows(request)[0]),
+        _ => done(),
+    });
+    let project = repository(&server, &[]);
+    project.run("Build.").exits(0);
+    assert_has(server.last().result(), "did not get as far");
+    assert!(!project.exists("src/a.txt"));
+}
+
+#[test]
+fn a_chat_goes_on_from_the_work_in_its_private_worktree() {
+    let server = Server::start(|request| match request.last() {
+        last if last == "One" => Reply::write("one.txt", "1"),
+        last if last == "Two" => {
+            edit("one.txt", "1", "2").and_call("write_file", json!({"path": "two.txt", "content": "2"}))
+        }
+        _ => done(),
+    });
+    let project = Project::new(&server, "agents: {lead: {system_instruction: You build., worktree: true}}");
+    project.git_init();
+    let first = project.run("One").exits(0).json();
+    project.omni(&["run", "--continue", "Two"]).exits(0);
+    project.omni(&["run", "--continue", "Rest"]).exits(0);
+    assert!(!project.exists("one.txt"));
+    project.omni(&["merge", "last"]).exits(0);
+    project.omni(&["undo", first["run_id"].text()]).exits(0);
+    assert_eq!([project.read("one.txt"), project.read("two.txt")], ["2", "2"]);
+}
