@@ -284,20 +284,22 @@ mod tests {
     use super::*;
     use crate::ui::text::is_active;
 
-    const PIECES: &str = r"(a\.rs|日| |\n|\n\n|- |7\. |> |>\t|# |\*|__|~~|`|\n```\n|\||\n\|-\|\n|\[|\]\(|\]: |\)|\\|<b>|&#27;\[2J|\x1b){0,40}";
+    const PIECES: &str = r"(word|日| |\n|\n\n|- |1\. |> |# |\*|__|~~|`|```|\||\|-\||\[|\]\(|\)|<b>|&#27;|\x1b){0,40}";
+    /// Without a lone `&#27;` or a language's name, either of which may rightly hide the word after it.
+    const WORDY_PIECES: &str = r"(a\.rs|日| |\n|\n\n|- |7\. |> |>\t|# |\*|__|~~|`|\n```\n|\||\n\|-\|\n|\[|\]\(|\]: |\)|\\|<b>|&#27;\[2J|\x1b){0,40}";
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn any_text_renders_to_inert_lines(text in PIECES, columns in 0..60usize) {
+        fn any_text_renders_to_inert_lines(text in prop_oneof![PIECES, WORDY_PIECES], columns in 0..60usize) {
             for line in render(&text, columns) {
                 prop_assert!(!console::strip_ansi_codes(&line).contains(|c| c == '\n' || is_active(c)), "{line:?}");
             }
         }
 
         #[test]
-        fn no_word_is_lost(text in PIECES, columns in 0..60usize) {
+        fn no_word_is_lost(text in WORDY_PIECES, columns in 0..60usize) {
             let (shown, text) = (render(&text, columns).join("\n"), inert(&text));
             for word in ["a.rs", "日", "7."] {
                 prop_assert!(shown.matches(word).count() >= text.matches(word).count(), "{shown:?}");
