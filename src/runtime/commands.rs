@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::family::{Family, Settings};
@@ -104,7 +104,9 @@ async fn send(journal: &Journal, run: RunId, command: &Command) -> Result<()> {
     while !journal.is_obeyed(command)? {
         match Family::undriven(journal, family)? {
             Some(family) => {
-                family.run(family.id)?.record_if(|_| cancels.then_some(Event::FoundStopped));
+                if cancels {
+                    family.run(family.id)?.record(Event::FoundStopped);
+                }
                 family.obey_commands().await?;
                 family.end_orphans().await?;
             }
@@ -168,17 +170,15 @@ impl Family {
         orphans.retain(|run| !run.executing.load(Ordering::SeqCst));
         orphans.iter().for_each(|run| run.finish(End::Cancelled, worktree::abandon(self, run)));
         self.log().flush(Durability::Committed).await?;
-        join_all(orphans.chunks(orphans.len().div_ceil(HOOKS_AT_ONCE).max(1)).map(|runs| self.report_ends(runs))).await;
+        stream::iter(orphans).for_each_concurrent(HOOKS_AT_ONCE, |run| self.report_end(run)).await;
         Ok(self.log().flush(Durability::Committed).await?)
     }
 
-    async fn report_ends(&self, runs: &[Arc<Run>]) {
-        for run in runs {
-            let folder = run.state().receipt().map_or(&self.workspace, |receipt| &receipt.path).clone();
-            match self.crew(run.start.team) {
-                Ok(crew) => Hooks { family: self, run, crew: &crew, folder: &folder }.run_end().await,
-                Err(error) => self.warn(&format!("if the team has a run_end hook, it did not run: {error:#}")),
-            }
+    async fn report_end(&self, run: Arc<Run>) {
+        let folder = run.state().receipt().map_or(&self.workspace, |receipt| &receipt.path).clone();
+        match self.crew(run.start.team) {
+            Ok(crew) => Hooks { family: self, run: &run, crew: &crew, folder: &folder }.run_end().await,
+            Err(error) => self.warn(&format!("if the team has a run_end hook, it did not run: {error:#}")),
         }
     }
 }

@@ -65,6 +65,9 @@ fn is_field_name(name: &str) -> bool {
 
 /// The names in the template's braces that are fields of this item.
 pub fn fields_named<'a>(template: &'a str, item: &Value) -> BTreeSet<&'a str> {
+    if !item.is_object() {
+        return BTreeSet::new();
+    }
     let names = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
     names.filter(|name| field(item, name).is_some()).collect()
 }

@@ -46,8 +46,8 @@ async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
     let (tree, name) = (Tree::open(workspace.root())?, &child.start.name);
     ensure!(
         !is_unverified(parent, &child.state()),
-        "the work of {name} failed its verify command, or did not get as far. Have a new worker redo it, or read {} and make the changes \
-         yourself.",
+        "the work of {name} failed its verify command, or did not get as far. Have a new worker redo it, or \
+         read {} and make the changes yourself.",
         receipt.diff_path.as_deref().unwrap_or("its report"),
     );
     // Merging twice would bring back what the parent has since taken out.

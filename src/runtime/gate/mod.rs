@@ -44,10 +44,12 @@ impl AgentRun<'_> {
         };
         let edited = self.active.run.state().call(id).and_then(|call| call.edited.clone());
         if let Some(arguments) = &edited {
-            let mut parts = [&format!("A person changed the arguments to {arguments}"), &*result.text];
-            // A progress line has room only for the start of a failure.
-            parts.rotate_left(usize::from(result.outcome != Outcome::Success));
-            result.text = parts.join("\n\n").into();
+            let (note, text) = (format!("A person changed the arguments to {arguments}"), &result.text);
+            result.text = match result.outcome {
+                Outcome::Success => format!("{note}\n\n{text}").into(),
+                // A progress line has room only for the start of a failure.
+                _ => format!("{text}\n\n{note}").into(),
+            };
         }
         let result = self.offload(call, result)?;
         self.active.run.record(Event::CallFinished { call: id, result: result.clone() });

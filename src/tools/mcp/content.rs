@@ -19,7 +19,7 @@ fn is_repeated(structured: &Value, texts: &[String]) -> bool {
     // SDKs wrap a plain value as `{"result": …}`.
     let mut said = HashSet::from(["result".to_owned()]);
     for text in texts {
-        add_words(&text.as_str().into(), &mut said);
+        add_text(text, &mut said);
         serde_json::from_str(text).iter().for_each(|value| add_words(value, &mut said));
     }
     let known = said.len();
@@ -31,13 +31,19 @@ fn add_words(value: &Value, words: &mut HashSet<String>) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| add_words(item, words)),
         Value::Object(fields) => fields.iter().for_each(|(key, field)| {
-            add_words(&key.as_str().into(), words);
+            add_text(key, words);
             add_words(field, words);
         }),
-        Value::String(text) => {
-            words.extend(text.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).map(str::to_owned));
+        Value::String(text) => add_text(text, words),
+        other => add_text(&other.to_string(), words),
+    }
+}
+
+fn add_text(text: &str, words: &mut HashSet<String>) {
+    for word in text.split(|c: char| !c.is_alphanumeric()) {
+        if !word.is_empty() && !words.contains(word) {
+            words.insert(word.to_owned());
         }
-        other => add_words(&other.to_string().into(), words),
     }
 }
 
