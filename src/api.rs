@@ -87,8 +87,10 @@ impl Team {
             Arc::make_mut(worker).tools.push(name.clone());
         }
         agent.tools.push(name.clone());
-        team.tools
-            .insert(name.clone(), DeclaredTool { description, parameters, command: Vec::new(), repeatable: false });
+        team.tools.insert(
+            name.clone(),
+            DeclaredTool { description, parameters, command: Vec::new(), repeatable: false, read_only: false },
+        );
         self.settings.closures.insert(name, closure);
         Ok(self)
     }

@@ -16,6 +16,13 @@ pub struct FileChange {
     pub after: Option<Version>,
 }
 
+impl FileChange {
+    /// A folder's path ends in a slash. Only undo and redo act on folders: a diff or a merge is of files.
+    pub fn is_folder(&self) -> bool {
+        self.path.ends_with('/')
+    }
+}
+
 /// A file as it was at one time, byte for byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Version {

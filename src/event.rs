@@ -86,11 +86,34 @@ pub enum Event {
         call: CallId,
         changes: Vec<FileChange>,
     },
+    /// The same for any other change to files. What a command will make of a file is not known, so there `after`
+    /// repeats `before`. A later event of the same run says what became of each path.
+    ChangesBegun {
+        tree: Option<RunId>,
+        cause: Cause,
+        changes: Vec<FileChange>,
+    },
+    /// There is nothing to record for these paths, although a change to them was begun.
+    ChangesDropped {
+        tree: Option<RunId>,
+        paths: Vec<String>,
+    },
     /// `tree` is the run whose worktree changed, or `None` for the family's workspace.
     FilesChanged {
         tree: Option<RunId>,
         call: Option<CallId>,
         changes: Vec<FileChange>,
+        /// A command or another program made the changes, and not omni itself.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_program: bool,
+    },
+    /// Programs are running whose changes only show by comparing the tree before and after.
+    ComparisonBegun {
+        tree: Option<RunId>,
+    },
+    /// All that those programs changed has been recorded.
+    ComparisonEnded {
+        tree: Option<RunId>,
     },
     CallFinished {
         call: CallId,
@@ -104,10 +127,17 @@ pub enum Event {
         tree: Option<RunId>,
         changes: Vec<FileChange>,
     },
+    /// `omni redo` put back what an undo of this run had replaced.
+    Redone {
+        tree: Option<RunId>,
+        changes: Vec<FileChange>,
+    },
     /// The run's worktree was applied to its parent's workspace.
     Merged,
     /// `omni undo` gave up the work in the run's worktree, which is no longer there to merge.
     Discarded,
+    /// `omni redo` took that back: the work can be merged again.
+    Reinstated,
     /// Another attempt begins, with a fresh conversation. It may follow [`Event::Finished`].
     Restarted {
         after: Failure,
@@ -122,6 +152,9 @@ pub enum Event {
     /// On a root: a process began to drive the family, in this workspace.
     Driven {
         workspace: PathBuf,
+        /// Tells this copy of the workspace from a fresh clone at the same path.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mark: Option<String>,
     },
     /// On a root: no process drives the family, so until the next [`Event::Driven`] its runs end only by a cancellation.
     FoundStopped,
@@ -150,6 +183,33 @@ pub enum Event {
         board: String,
         rows: Vec<Value>,
     },
+}
+
+/// Why files change, when no file tool changes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Command,
+    /// Work is brought in from another tree.
+    Merge,
+    Undo,
+    Redo,
+    /// A resume writes recorded changes into a fresh clone.
+    Restore,
+}
+
+impl Cause {
+    /// The event that says that these changes were made.
+    pub fn outcome(self, tree: Option<RunId>, changes: Vec<FileChange>) -> Event {
+        match self {
+            Self::Command => Event::FilesChanged { tree, call: None, changes, by_program: true },
+            Self::Merge => Event::FilesChanged { tree, call: None, changes, by_program: false },
+            Self::Undo => Event::Undone { tree, changes },
+            Self::Redo => Event::Redone { tree, changes },
+            // They are in the record already.
+            Self::Restore => Event::ChangesDropped { tree, paths: changes.into_iter().map(|it| it.path).collect() },
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -214,6 +214,8 @@ pub struct DeclaredTool {
     /// An argument list. Files beside the team file are named by absolute path. Empty for a Rust closure.
     pub command: Vec<String>,
     pub repeatable: bool,
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -267,6 +267,9 @@ pub struct Tool {
     /// It is safe to run again after a crash.
     #[serde(default)]
     pub repeatable: bool,
+    /// It changes nothing, so it runs together with other reads, and again after a crash.
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 /// A `command` to start, or a `url`. Its text may hold `${VAR}` and `${VAR:-default}`.

@@ -56,7 +56,7 @@ impl<'a> Record<'a> {
                 Event::CallEdited { call, tool_name, arguments } if tool_name == MERGE => {
                     run.merges.extend(arguments["run_id"].as_str().map(|named| (*call, named)));
                 }
-                Event::FilesChanged { tree, call, changes } => {
+                Event::FilesChanged { tree, call, changes, .. } => {
                     let author = Some(call.and_then(|call| record.merged_by(*id, call)).unwrap_or(*id));
                     record.batches.push(Batch { author, tree: *tree, changes });
                 }

@@ -179,7 +179,7 @@ fn insert(db: &Connection, family: RunId, Entry { run, at, event }: &Entry) -> R
             let sql = "INSERT INTO runs (id, family, chat, started) VALUES (?, ?, ?, ?)";
             execute(db, sql, params![run, family, start.chat, seq])
         }
-        Event::Driven { workspace } => {
+        Event::Driven { workspace, .. } => {
             let sql = "UPDATE families SET workspace = ? WHERE id = ?";
             execute(db, sql, params![workspace.as_os_str().as_bytes(), family])
         }

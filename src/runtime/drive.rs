@@ -119,7 +119,7 @@ impl Launch {
     }
 
     fn ready(family: Family, root: Arc<Run>, crew: Arc<Crew>, resumed: bool) -> Self {
-        root.record(Event::Driven { workspace: family.workspace.clone() });
+        root.record(Event::Driven { workspace: family.workspace.clone(), mark: None });
         let request = &root.start.request;
         let default = if matches!(request.job, Job::Agent { .. }) { 15 } else { 3 };
         let cap = family.settings.jobs.or(request.options.jobs).or(crew.team.max_live_agents);

@@ -121,7 +121,7 @@ impl Place {
         if let Some(recorded) = &mut recorded {
             recorded.extend(changes.iter().filter(|change| history::in_tree(change)).cloned());
         }
-        run.record(Event::FilesChanged { tree: self.tree, call, changes });
+        run.record(Event::FilesChanged { tree: self.tree, call, changes, by_program: false });
     }
 
     /// Runs a program, and records what it changed. `program` must be left to end by itself.

@@ -87,7 +87,9 @@ fn reconcile(family: &Family, root: &Run, accept_changes: bool, killed_in_progra
 fn is_fresh(family: &Family) -> Result<bool> {
     let entries = family.journal.entries(family.id)?;
     let driven = entries.iter().rev().find_map(|entry| match &entry.event {
-        Event::Driven { workspace } => Some((workspace, SystemTime::UNIX_EPOCH + Duration::from_millis(entry.at + 1))),
+        Event::Driven { workspace, .. } => {
+            Some((workspace, SystemTime::UNIX_EPOCH + Duration::from_millis(entry.at + 1)))
+        }
         _ => None,
     });
     let Some((_, driven)) = driven.filter(|(workspace, _)| **workspace == family.workspace) else { return Ok(true) };

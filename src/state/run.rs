@@ -175,8 +175,15 @@ impl RunState {
             }
             Event::ChangesIntended { call, changes } => self.update(*call, |call| call.intended.clone_from(changes)),
             Event::FilesChanged { call: Some(call), .. } => self.update(*call, |call| call.changed = true),
-            Event::FilesChanged { .. } | Event::ChangesAccepted { .. } => {}
+            Event::FilesChanged { .. }
+            | Event::ChangesAccepted { .. }
+            | Event::ChangesBegun { .. }
+            | Event::ChangesDropped { .. }
+            | Event::ComparisonBegun { .. }
+            | Event::ComparisonEnded { .. } => {}
             Event::Undone { .. } => self.undone = true,
+            Event::Redone { .. } => self.undone = false,
+            Event::Reinstated => (self.merged, self.undone) = (false, false),
             Event::Discarded => (self.merged, self.undone) = (true, true),
             Event::CallFinished { call, result } => {
                 self.update(*call, |call| (call.result, call.finished_at) = (Some(result.clone()), Some(at)));

@@ -91,7 +91,7 @@ impl Merge {
         turn.lock()?;
         let history::Merge { mut changes, conflicts } = history::merge(&tree, &wanted, &log)?;
         if conflicts.is_empty() {
-            let changed = Event::FilesChanged { tree: above, call: None, changes: changes.clone() };
+            let changed = Event::FilesChanged { tree: above, call: None, changes: changes.clone(), by_program: false };
             carry_out(&tree, &changes, &log, run, SystemTime::UNIX_EPOCH, [changed, Event::Merged])?;
             for (other, log) in earlier.iter().zip(&earlier_logs) {
                 append(log, other.id, [Event::Merged])?;

@@ -35,6 +35,7 @@ impl Resolver<'_> {
             parameters: expand_schema(&Value::Object(tool.parameters.clone()), &place.at("parameters"))?,
             command: self.command(format!("the tool `{name}`"), &tool.command, &(), &place.at("command"))?,
             repeatable: tool.repeatable,
+            read_only: tool.read_only,
         })
     }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Naming;
+use crate::change::FileChange;
 use crate::event::{End, Entry, Event, Finish, Millis, Pause, Sender, Start, TerminationReason};
 use crate::id::{ApprovalId, CallId, RunId};
 use crate::message::{Outcome, Reply, ToolCall};
@@ -107,7 +108,11 @@ pub enum Kind {
     Undo {
         paths: Vec<String>,
     },
+    Redo {
+        paths: Vec<String>,
+    },
     Discard,
+    Reinstate,
     Retry {
         error: String,
     },
@@ -272,19 +277,23 @@ impl Known {
                 result: result.text,
             },
             Event::ChangesIntended { .. }
+            | Event::ChangesBegun { .. }
+            | Event::ChangesDropped { .. }
+            | Event::ComparisonBegun { .. }
+            | Event::ComparisonEnded { .. }
             | Event::ChangesAccepted { .. }
             | Event::CancelRequested
             | Event::Captured
             | Event::FoundStopped
             | Event::Relaunched { .. } => return None,
-            Event::FilesChanged { changes, .. } if changes.is_empty() => return None,
-            Event::FilesChanged { changes, .. } => {
-                Kind::FilesChanged { paths: changes.into_iter().map(|change| change.path).collect() }
-            }
+            Event::FilesChanged { changes, .. } if changes.iter().all(FileChange::is_folder) => return None,
+            Event::FilesChanged { changes, .. } => Kind::FilesChanged { paths: files_of(changes) },
             Event::WorktreeCreated(tree) => Kind::Worktree { branch: tree.branch.clone(), base: tree.base.clone() },
             Event::Verified(ran) => Kind::Verify { command: ran.command, passed: ran.passed, output: ran.output },
             Event::Merged => Kind::Merge,
-            Event::Undone { changes, .. } => Kind::Undo { paths: changes.into_iter().map(|it| it.path).collect() },
+            Event::Undone { changes, .. } => Kind::Undo { paths: files_of(changes) },
+            Event::Redone { changes, .. } => Kind::Redo { paths: files_of(changes) },
+            Event::Reinstated => Kind::Reinstate,
             Event::Discarded => Kind::Discard,
             Event::Restarted { after } => Kind::Retry { error: after.error },
             Event::Finished(finish) => {
@@ -336,4 +345,8 @@ fn pause_reason(pause: &Pause) -> &'static str {
         Pause::Timeout => "timeout",
         Pause::Outage(_) => "outage",
     }
+}
+
+fn files_of(changes: Vec<FileChange>) -> Vec<String> {
+    changes.into_iter().filter(|change| !change.is_folder()).map(|change| change.path).collect()
 }
