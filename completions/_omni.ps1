@@ -42,6 +42,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('diff', 'diff', [CompletionResultType]::ParameterValue, 'Show what a run changed, as a patch')
             [CompletionResult]::new('merge', 'merge', [CompletionResultType]::ParameterValue, 'Apply the changes in a run''s worktree to the workspace')
             [CompletionResult]::new('undo', 'undo', [CompletionResultType]::ParameterValue, 'Take back what a run changed')
+            [CompletionResult]::new('redo', 'redo', [CompletionResultType]::ParameterValue, 'Put back what `omni undo` took away')
             [CompletionResult]::new('publish', 'publish', [CompletionResultType]::ParameterValue, 'Push a worktree''s branch, and print the clone URL')
             [CompletionResult]::new('init', 'init', [CompletionResultType]::ParameterValue, 'Write a team file to start from')
             [CompletionResult]::new('check', 'check', [CompletionResultType]::ParameterValue, 'Validate the team file, and show each agent''s model, tools and rules')
@@ -195,6 +196,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed')
             [CompletionResult]::new('--resume', '--resume', [CompletionResultType]::ParameterName, 'Then continue the run, as `omni resume` does')
             [CompletionResult]::new('--accept-changes', '--accept-changes', [CompletionResultType]::ParameterName, 'Go on although files that the run changed have since changed in some other way')
+            [CompletionResult]::new('--restore', '--restore', [CompletionResultType]::ParameterName, 'Put the run''s changes back, as in a fresh clone, into a checkout that has been reset')
             [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go on in the background, and print the run''s id')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
             [CompletionResult]::new('--events', '--events', [CompletionResultType]::ParameterName, 'Print events as JSON Lines while they happen, then the result')
@@ -215,6 +217,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed')
             [CompletionResult]::new('--resume', '--resume', [CompletionResultType]::ParameterName, 'Then continue the run, as `omni resume` does')
             [CompletionResult]::new('--accept-changes', '--accept-changes', [CompletionResultType]::ParameterName, 'Go on although files that the run changed have since changed in some other way')
+            [CompletionResult]::new('--restore', '--restore', [CompletionResultType]::ParameterName, 'Put the run''s changes back, as in a fresh clone, into a checkout that has been reset')
             [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go on in the background, and print the run''s id')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
             [CompletionResult]::new('--events', '--events', [CompletionResultType]::ParameterName, 'Print events as JSON Lines while they happen, then the result')
@@ -232,6 +235,7 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed')
             [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'Where the workspace is now, if it has moved')
             [CompletionResult]::new('--accept-changes', '--accept-changes', [CompletionResultType]::ParameterName, 'Go on although files that the run changed have since changed in some other way')
+            [CompletionResult]::new('--restore', '--restore', [CompletionResultType]::ParameterName, 'Put the run''s changes back, as in a fresh clone, into a checkout that has been reset')
             [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go on in the background, and print the run''s id')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
             [CompletionResult]::new('--events', '--events', [CompletionResultType]::ParameterName, 'Print events as JSON Lines while they happen, then the result')
@@ -271,6 +275,13 @@ Register-ArgumentCompleter -Native -CommandName 'omni' -ScriptBlock {
             break
         }
         'omni;undo' {
+            [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace, if it is not where the run was')
+            [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            break
+        }
+        'omni;redo' {
             [CompletionResult]::new('-C', '-C ', [CompletionResultType]::ParameterName, 'The workspace, if it is not where the run was')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print the result as JSON')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')

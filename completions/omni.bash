@@ -61,6 +61,9 @@ _omni() {
             omni,publish)
                 cmd="omni__subcmd__publish"
                 ;;
+            omni,redo)
+                cmd="omni__subcmd__redo"
+                ;;
             omni,resume)
                 cmd="omni__subcmd__resume"
                 ;;
@@ -98,7 +101,7 @@ _omni() {
 
     case "${cmd}" in
         omni)
-            opts="-h -V --help --version run map program trace runs status wait messages approvals approve deny resume cancel steer diff merge undo publish init check trust serve prune completions man"
+            opts="-h -V --help --version run map program trace runs status wait messages approvals approve deny resume cancel steer diff merge undo redo publish init check trust serve prune completions man"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -130,7 +133,7 @@ _omni() {
             return 0
             ;;
         omni__subcmd__approve)
-            opts="-C -j -q -h --arguments --note --approver --resume --accept-changes --detach --jobs --approvals --budget --timeout --json --events --quiet --help"
+            opts="-C -j -q -h --arguments --note --approver --resume --accept-changes --restore --detach --jobs --approvals --budget --timeout --json --events --quiet --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -256,7 +259,7 @@ _omni() {
             return 0
             ;;
         omni__subcmd__deny)
-            opts="-C -j -q -h --note --approver --resume --accept-changes --detach --jobs --approvals --budget --timeout --json --events --quiet --help"
+            opts="-C -j -q -h --note --approver --resume --accept-changes --restore --detach --jobs --approvals --budget --timeout --json --events --quiet --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -602,8 +605,26 @@ _omni() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        omni__subcmd__redo)
+            opts="-C -h --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                -C)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         omni__subcmd__resume)
-            opts="-j -q -C -h --accept-changes --detach --jobs --approvals --budget --timeout --json --events --quiet --help"
+            opts="-j -q -C -h --accept-changes --restore --detach --jobs --approvals --budget --timeout --json --events --quiet --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

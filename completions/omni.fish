@@ -43,6 +43,7 @@ complete -c omni -n "__fish_omni_needs_command" -f -a "steer" -d 'Add a message 
 complete -c omni -n "__fish_omni_needs_command" -f -a "diff" -d 'Show what a run changed, as a patch'
 complete -c omni -n "__fish_omni_needs_command" -f -a "merge" -d 'Apply the changes in a run\'s worktree to the workspace'
 complete -c omni -n "__fish_omni_needs_command" -f -a "undo" -d 'Take back what a run changed'
+complete -c omni -n "__fish_omni_needs_command" -f -a "redo" -d 'Put back what `omni undo` took away'
 complete -c omni -n "__fish_omni_needs_command" -f -a "publish" -d 'Push a worktree\'s branch, and print the clone URL'
 complete -c omni -n "__fish_omni_needs_command" -f -a "init" -d 'Write a team file to start from'
 complete -c omni -n "__fish_omni_needs_command" -f -a "check" -d 'Validate the team file, and show each agent\'s model, tools and rules'
@@ -160,6 +161,7 @@ complete -c omni -n "__fish_omni_using_subcommand approve" -l budget -d 'Limit m
 complete -c omni -n "__fish_omni_using_subcommand approve" -l timeout -d 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed' -r
 complete -c omni -n "__fish_omni_using_subcommand approve" -l resume -d 'Then continue the run, as `omni resume` does'
 complete -c omni -n "__fish_omni_using_subcommand approve" -l accept-changes -d 'Go on although files that the run changed have since changed in some other way'
+complete -c omni -n "__fish_omni_using_subcommand approve" -l restore -d 'Put the run\'s changes back, as in a fresh clone, into a checkout that has been reset'
 complete -c omni -n "__fish_omni_using_subcommand approve" -l detach -d 'Go on in the background, and print the run\'s id'
 complete -c omni -n "__fish_omni_using_subcommand approve" -l json -d 'Print the result as JSON'
 complete -c omni -n "__fish_omni_using_subcommand approve" -l events -d 'Print events as JSON Lines while they happen, then the result'
@@ -177,6 +179,7 @@ complete -c omni -n "__fish_omni_using_subcommand deny" -l budget -d 'Limit mode
 complete -c omni -n "__fish_omni_using_subcommand deny" -l timeout -d 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed' -r
 complete -c omni -n "__fish_omni_using_subcommand deny" -l resume -d 'Then continue the run, as `omni resume` does'
 complete -c omni -n "__fish_omni_using_subcommand deny" -l accept-changes -d 'Go on although files that the run changed have since changed in some other way'
+complete -c omni -n "__fish_omni_using_subcommand deny" -l restore -d 'Put the run\'s changes back, as in a fresh clone, into a checkout that has been reset'
 complete -c omni -n "__fish_omni_using_subcommand deny" -l detach -d 'Go on in the background, and print the run\'s id'
 complete -c omni -n "__fish_omni_using_subcommand deny" -l json -d 'Print the result as JSON'
 complete -c omni -n "__fish_omni_using_subcommand deny" -l events -d 'Print events as JSON Lines while they happen, then the result'
@@ -191,6 +194,7 @@ complete -c omni -n "__fish_omni_using_subcommand resume" -l budget -d 'Limit mo
 complete -c omni -n "__fish_omni_using_subcommand resume" -l timeout -d 'Stop after this much work, as in 90s, 10m or 2h; the run can be resumed' -r
 complete -c omni -n "__fish_omni_using_subcommand resume" -s C -d 'Where the workspace is now, if it has moved' -r -F
 complete -c omni -n "__fish_omni_using_subcommand resume" -l accept-changes -d 'Go on although files that the run changed have since changed in some other way'
+complete -c omni -n "__fish_omni_using_subcommand resume" -l restore -d 'Put the run\'s changes back, as in a fresh clone, into a checkout that has been reset'
 complete -c omni -n "__fish_omni_using_subcommand resume" -l detach -d 'Go on in the background, and print the run\'s id'
 complete -c omni -n "__fish_omni_using_subcommand resume" -l json -d 'Print the result as JSON'
 complete -c omni -n "__fish_omni_using_subcommand resume" -l events -d 'Print events as JSON Lines while they happen, then the result'
@@ -212,6 +216,9 @@ complete -c omni -n "__fish_omni_using_subcommand merge" -s h -l help -d 'Print 
 complete -c omni -n "__fish_omni_using_subcommand undo" -s C -d 'The workspace, if it is not where the run was' -r -F
 complete -c omni -n "__fish_omni_using_subcommand undo" -l json -d 'Print the result as JSON'
 complete -c omni -n "__fish_omni_using_subcommand undo" -s h -l help -d 'Print help'
+complete -c omni -n "__fish_omni_using_subcommand redo" -s C -d 'The workspace, if it is not where the run was' -r -F
+complete -c omni -n "__fish_omni_using_subcommand redo" -l json -d 'Print the result as JSON'
+complete -c omni -n "__fish_omni_using_subcommand redo" -s h -l help -d 'Print help'
 complete -c omni -n "__fish_omni_using_subcommand publish" -l remote -d 'A remote\'s name or a URL [default: the branch\'s remote for pushing, or origin]' -r
 complete -c omni -n "__fish_omni_using_subcommand publish" -l json -d 'Print the result as JSON'
 complete -c omni -n "__fish_omni_using_subcommand publish" -s h -l help -d 'Print help'

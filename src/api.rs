@@ -110,7 +110,7 @@ impl Team {
     /// Continues a paused or interrupted run where it stopped, with its recorded team and this one's closures.
     pub async fn resume(&self, run: RunId) -> Result<Run> {
         let (journal, (settings, events)) = (self.journal()?, self.listening());
-        let how = Resumption { workspace: Some(self.workspace.clone()), accept_changes: false };
+        let how = Resumption { workspace: Some(self.workspace.clone()), ..Resumption::default() };
         Run::drive(journal, Launch::resume(journal, run, how, settings).await?, events).await
     }
 
@@ -213,6 +213,7 @@ impl Run {
     pub async fn wait(self) -> Result<Report> {
         drop(self.events);
         self.driving.await??;
+        self.journal.checkpoint()?;
         runtime::report(&self.journal, self.id, Detail::Whole)
     }
 

@@ -72,7 +72,9 @@ impl Deny {
 impl Deciding {
     async fn decide(self, approved: bool, arguments: Option<Value>) -> Result<Exit> {
         let driving = &self.resuming.driving;
-        if !self.resume && (self.resuming.accept_changes || driving.detach || driving.limits.any_given()) {
+        if !self.resume
+            && (self.resuming.accept_changes || self.resuming.restore || driving.detach || driving.limits.any_given())
+        {
             return Err(Problem::new("those flags are for continuing the run").fix("add --resume").into());
         }
         let (journal, output) = (open_journal()?, driving.output);

@@ -3,14 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use crate::id::RunId;
 use crate::journal::Journal;
 use crate::problem::Problem;
 use crate::{config, home, tree};
 
+static OPENED: Mutex<Vec<Journal>> = Mutex::new(Vec::new());
+
 pub fn open_journal() -> Result<Journal> {
-    Journal::open(&home::state_dir()?)
+    Journal::open(&home::state_dir()?).inspect(|journal| OPENED.lock().push(journal.clone()))
+}
+
+/// Leaves all that this process recorded in the database file, which is all that a backup or a CI cache may take.
+pub fn close_journal() {
+    // What cannot be moved, as on a full disk, is still safe in the write-ahead log.
+    OPENED.lock().drain(..).for_each(|journal| _ = journal.checkpoint());
 }
 
 /// The current folder, or `-C`.

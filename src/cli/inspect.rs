@@ -38,8 +38,8 @@ impl Runs {
         let (journal, workspace) = (open_journal()?, workspace(self.dir.as_deref())?);
         let runs = journal.families((!self.all).then_some(&workspace), self.limit)?;
         let detail = if self.json { Detail::Whole } else { Detail::Brief };
-        let reports = runs.into_iter().map(|run| runtime::report(&journal, run, detail));
-        let reports = reports.collect::<Result<Vec<_>>>()?;
+        let report = |run| runtime::report(&journal, run, detail);
+        let reports = runtime::each_readable(&journal, runs, report, |damage| ui::note(&damage))?;
         if self.json {
             ui::json(&reports);
         } else if reports.is_empty() {
@@ -198,7 +198,7 @@ impl Approvals {
             None => journal.families_that_asked()?,
         };
         let mut pending = Vec::new();
-        for family in families {
+        let list = |family| {
             let workspace = journal.workspace_of(family)?;
             let mut labels = Labels::default();
             journal.outline(family, |run| {
@@ -212,8 +212,9 @@ impl Approvals {
                         ui::out("");
                     }
                 }
-            })?;
-        }
+            })
+        };
+        runtime::each_readable(&journal, families, list, |damage| ui::note(&damage))?;
         match (self.json, pending.is_empty()) {
             (true, _) => ui::json(&pending),
             (false, true) => ui::note("nothing waits for approval"),

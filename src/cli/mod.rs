@@ -22,7 +22,7 @@ mod wait;
 
 use std::process::ExitCode;
 
-use self::find::{ambiguous, find_run, open_journal, workspace};
+use self::find::{ambiguous, close_journal, find_run, open_journal, workspace};
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -69,6 +69,7 @@ enum Command {
     Diff(files::Diff),
     Merge(files::Merge),
     Undo(files::Undo),
+    Redo(files::Redo),
     Publish(files::Publish),
     Init(team::Init),
     Check(team::Check),
@@ -83,6 +84,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let ran = dispatch(Cli::parse().command).and_then(|exit| ui::check_stdout().map(|()| exit));
+    close_journal();
     let exit = ran.unwrap_or_else(|error| {
         ui::error(&error);
         Exit::of_error(&error)
@@ -113,6 +115,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Diff(it) => it.run().map(done),
         Command::Merge(it) => it.run().map(done),
         Command::Undo(it) => it.run().map(done),
+        Command::Redo(it) => it.run().map(done),
         Command::Publish(it) => it.run().map(done),
         Command::Init(it) => it.run().map(done),
         Command::Check(it) => it.run().map(done),

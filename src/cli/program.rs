@@ -79,7 +79,7 @@ impl Program {
         let launch = async |settings| match program::captured_run(&journal, &workspace, &request.job)? {
             None => Launch::new(&journal, team, workspace.clone(), request, piped, settings),
             Some(earlier) => {
-                let how = Resumption { workspace: None, accept_changes: true };
+                let how = Resumption { accept_changes: true, ..Resumption::default() };
                 let launch = Launch::resume(&journal, earlier, how, Settings { budget, ..settings }).await?;
                 program::relaunch(&launch, team)?;
                 let notice = format!("going on in run {}, whose captured calls are kept", earlier.short());

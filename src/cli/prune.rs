@@ -3,20 +3,23 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 
 use super::flags::duration;
 use super::open_journal;
-use crate::event::now;
+use crate::event::{Receipt, now};
+use crate::id::RunId;
+use crate::journal::Journal;
 use crate::runtime::{self, Detail};
-use crate::{git, ui};
+use crate::{git, tools, ui};
 
 /// Remove old finished runs, of every workspace
 #[derive(Args)]
 #[command(after_help = "\
 A run stays if it is paused or interrupted, has unmerged work, or began a chat that a kept run continues.
+The caches of sandboxed commands go too, where no command has run for as long.
 
 Example:
   omni prune --older-than 7d")]
@@ -36,28 +39,35 @@ impl Prune {
     pub fn run(self) -> Result<()> {
         let journal = open_journal()?;
         let before = now().saturating_sub(self.older_than.as_millis().try_into().unwrap_or(u64::MAX));
-        let (mut removed, mut kept, mut gone) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut removed = Vec::new();
+        let mut kept = Vec::new();
+        let mut gone = HashSet::new();
         for family in journal.finished_before(before)? {
             let lock = journal.try_lock(family)?;
-            let (folder, mut receipts) = (journal.family_dir(family), Vec::new());
-            journal.outline(family, |run| receipts.extend(run.receipt().cloned()))?;
-            let needed = !journal.continuations(family)?.iter().all(|later| gone.contains(later))
-                || (!receipts.is_empty() && !runtime::report(&journal, family, Detail::Brief)?.unmerged.is_empty())
-                || git::holds_work(&folder, &receipts);
-            let Some(lock) = lock.filter(|_| !needed) else {
+            let is_continued = !journal.continuations(family)?.iter().all(|later| gone.contains(later));
+            let receipts = spent_receipts(&journal, family).unwrap_or_else(|error| {
+                // It may hold unmerged work, for all that can be told.
+                ui::note(&format!("run {} is damaged: {}", family.short(), error.root_cause()));
+                None
+            });
+            let Some((lock, receipts)) = lock.zip(receipts).filter(|_| !is_continued) else {
                 kept.push(family);
                 continue;
             };
             if !self.dry_run {
                 // Those that a person merged with git are still there.
+                let folder = journal.family_dir(family);
                 receipts.iter().filter_map(|receipt| git::tidy(&folder, receipt)).for_each(|kept| ui::note(&kept));
                 journal.remove(family, &lock)?;
             }
             gone.insert(family);
             removed.push(family);
         }
-        if !self.dry_run && !removed.is_empty() {
-            journal.shrink()?;
+        if !self.dry_run {
+            tools::remove_caches(journal.dir(), self.older_than).context("cannot remove the caches of commands")?;
+            if !removed.is_empty() {
+                journal.shrink()?;
+            }
         }
         if self.json {
             ui::json(&json!({"removed": removed, "kept": kept}));
@@ -70,4 +80,15 @@ impl Prune {
         }
         Ok(())
     }
+}
+
+/// The receipts of a family's worktrees, or `None` if any of them still holds work.
+fn spent_receipts(journal: &Journal, family: RunId) -> Result<Option<Vec<Receipt>>> {
+    let mut receipts = Vec::new();
+    let mut has_unmerged = false;
+    if journal.had_worktrees(family)? {
+        journal.outline(family, |run| receipts.extend(run.receipt().cloned()))?;
+        has_unmerged = !runtime::report(journal, family, Detail::Brief)?.unmerged.is_empty();
+    }
+    Ok((!has_unmerged && !git::holds_work(&journal.family_dir(family), &receipts)).then_some(receipts))
 }

@@ -123,6 +123,9 @@ pub struct Resuming {
     /// Go on although files that the run changed have since changed in some other way
     #[arg(long)]
     pub accept_changes: bool,
+    /// Put the run's changes back, as in a fresh clone, into a checkout that has been reset
+    #[arg(long)]
+    pub restore: bool,
     #[command(flatten)]
     pub driving: Driving,
 }
@@ -144,7 +147,7 @@ impl Resuming {
         {
             ui::note(&format!("the run works in {}; -C moves it to another folder", recorded.display()));
         }
-        let how = Resumption { workspace, accept_changes: self.accept_changes };
+        let how = Resumption { workspace, accept_changes: self.accept_changes, restore: self.restore };
         self.driving.conduct(journal, async |settings| Launch::resume(journal, run, how, settings).await).await
     }
 }

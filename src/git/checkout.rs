@@ -106,9 +106,13 @@ impl Checkout {
         self.marker.handed_over = Some(output);
     }
 
-    /// How the workspace here differs from when the run entered it, each file once.
-    ///
-    /// The record alone would miss what a command did while omni was killed; git alone, the files that it ignores.
+    /// Says that a person has changed these files of the workspace here, so that they are not committed.
+    pub fn hold_back(&mut self, paths: &BTreeSet<String>) {
+        self.marker.foreign.extend(paths.iter().map(|path| format!("{}{path}", self.repo.prefix)));
+    }
+
+    /// How the workspace here differs from when the run entered it, each file once: the files that git lists, and
+    /// those of `recorded`, which git may ignore.
     pub fn measure(
         &self,
         seed: &[FileChange],
@@ -123,7 +127,7 @@ impl Checkout {
         let seeded: BTreeMap<&str, _> = seed.iter().map(|change| (change.path.as_str(), change.after)).collect();
         let mut seen_by_git = repo.uncommitted()?;
         seen_by_git.extend(repo.committed_since(&marker.base)?);
-        // Where the record begins late, because omni was killed, it is git that knows how a file began.
+        // Where someone else changed a file first, it is git that knows how the file began.
         let in_base = self.files_in_base(&seen_by_git, blobs)?;
         let tree = Tree::open(&self.workspace())?;
         let mut spellings = tree.spellings();
@@ -198,17 +202,17 @@ impl Checkout {
         Ok((commit, held))
     }
 
-    /// The files of `changes` that the branch lacks, as it does those that git ignores or another repository holds.
-    pub fn missing_from_branch(&self, changes: &[FileChange]) -> anyhow::Result<Vec<String>> {
+    /// The files of `changes` that the branch lacks: those `held` back, ignored, or in another repository.
+    pub fn missing_from_branch(&self, changes: &[FileChange], held: &[String]) -> anyhow::Result<Vec<String>> {
         let committed = BTreeSet::from_iter(self.repo.committed_since(&self.marker.base)?);
-        Ok(self.paths_of(changes).filter(|path| !committed.contains(path)).collect())
+        Ok(self.paths_of(changes).filter(|path| !committed.contains(path) || held.contains(path)).collect())
     }
 
     fn paths_of(&self, changes: &[FileChange]) -> impl Iterator<Item = String> {
         changes.iter().map(|change| format!("{}{}", self.repo.prefix, change.path))
     }
 
-    /// Commits an undo that was made in the worktree at `path`, so that its branch no longer holds the work.
+    /// Commits an undo or a redo that was made in the worktree at `path`, so that its branch shows it too.
     pub fn commit_undo(path: &Path, changes: &[FileChange], message: &str) -> anyhow::Result<()> {
         // A run that is at work there commits everything when it leaves.
         let Some(mut checkout) = Self::at(path)?.filter(|it| it.marker.left_at.is_some()) else { return Ok(()) };

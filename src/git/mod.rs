@@ -17,5 +17,5 @@ pub use checkout::Checkout;
 pub use private::{holds_work, tidy};
 pub use publish::publish;
 pub use repo::Repo;
-pub use site::{Opened, Site, check_name};
+pub use site::{Opened, Site, check_name, worktree_workspace};
 pub use tracker::Tracker;

@@ -14,7 +14,7 @@ use anyhow::{Context, bail};
 use crate::problem::Problem;
 use crate::process::in_turn;
 use crate::spelling::{is_ignored_in, same};
-use crate::tree::{checkout_around, patiently};
+use crate::tree::{DRAFTS, checkout_around, patiently};
 
 /// One working tree of a repository, seen from a workspace inside it.
 #[derive(Clone, Debug)]
@@ -94,7 +94,15 @@ impl Repo {
 
     /// Lists untracked files, ignored ones too unless it is told otherwise.
     pub(super) fn untracked(&self) -> Git {
-        self.git(["ls-files", "-z", "--others"]).args(excluding(&self.overlooked))
+        self.git(["ls-files", "-z", "--others"]).args(excluding(&self.overlooked)).args(excluding(&[DRAFTS]))
+    }
+
+    /// Those of the workspace's `paths` that git ignores. If git cannot say, none is.
+    pub fn ignored<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+        // A leading `./` keeps git from taking a name for a pattern.
+        let paths = paths.into_iter().map(|path| format!("./{path}"));
+        let listed = self.git(["check-ignore", "-z", "--stdin"]).within(&self.workspace()).reading(paths, 0).records();
+        listed.unwrap_or_default().iter().filter_map(|path| Some(path.strip_prefix("./")?.to_owned())).collect()
     }
 
     /// The files that differ from `HEAD`, new ones included, ignored ones not.

@@ -1,8 +1,8 @@
 //! Making a run's worktree, finding it again, and making it anew from its record.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, bail};
 
@@ -10,7 +10,7 @@ use super::checkout::{Checkout, Marker, discard, is_registered};
 use super::include;
 use super::private::private_worktrees;
 use super::repo::{Git, Repo};
-use crate::change::{Blobs, FileChange};
+use crate::change::{self, Blobs, ChangeLog, Durability, FileChange};
 use crate::event::Worktree;
 use crate::history;
 use crate::id::RunId;
@@ -50,6 +50,23 @@ pub fn check_name(name: &str) -> anyhow::Result<()> {
     }
     let cause = format!("`{}` cannot name a worktree, because it is not a valid branch name", name.escape_debug());
     bail!(Problem::new(cause).fix("use letters, digits, `-`, `_` and `/`, as in `fix-login`"))
+}
+
+/// Where the agent of `run` works, if it has a worktree of `source`.
+pub fn worktree_workspace(source: &Repo, family_dir: &Path, run: RunId, name: Option<&str>) -> PathBuf {
+    top_of(source, family_dir, run, name).join(&source.prefix)
+}
+
+fn top_of(source: &Repo, family_dir: &Path, run: RunId, name: Option<&str>) -> PathBuf {
+    let Some(name) = name else {
+        let folder = private_worktrees(family_dir);
+        return folder.canonicalize().unwrap_or(folder).join(run.short());
+    };
+    // From inside one of omni's worktrees, too, a named one goes beside the user's checkout.
+    let main = source.common.parent().filter(|_| Marker::read(&source.git_dir).is_some());
+    let mut path = main.filter(|main| main.join(".git") == source.common).unwrap_or(&source.top).as_os_str().to_owned();
+    path.push(format!("-{}", name.replace('/', "-")));
+    path.into()
 }
 
 impl Site<'_> {
@@ -109,20 +126,11 @@ impl Site<'_> {
     }
 
     fn path(&self, name: Option<&str>) -> anyhow::Result<PathBuf> {
-        let Some(name) = name else {
+        if name.is_none() {
             let folder = private_worktrees(self.family_dir);
             fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-            return Ok(folder.canonicalize()?.join(self.run.short()));
-        };
-        // From inside one of omni's worktrees, too, a named one goes beside the user's checkout.
-        let main = self.source.common.parent().filter(|_| Marker::read(&self.source.git_dir).is_some());
-        let mut path = main
-            .filter(|main| main.join(".git") == self.source.common)
-            .unwrap_or(&self.source.top)
-            .as_os_str()
-            .to_owned();
-        path.push(format!("-{}", name.replace('/', "-")));
-        Ok(path.into())
+        }
+        Ok(top_of(self.source, self.family_dir, self.run, name))
     }
 
     /// The worktree that is registered at `top`, ready or not.
@@ -258,7 +266,10 @@ impl Site<'_> {
         repo.git(["read-tree", "--reset", "-u", "HEAD"]).run()?;
         let top = Tree::open(&repo.top)?;
         refuse_twins(repo, &top, &plan.seed)?;
-        history::apply(&top, &plan.seed, self.blobs)?;
+        let log = UnderConstruction(self.blobs);
+        let checked_out = top.among(change::paths(&plan.seed));
+        let from_head = |seed: &FileChange| Ok(FileChange { before: checked_out.version(&seed.path)?, ..seed.clone() });
+        history::apply(&top, &plan.seed.iter().map(from_head).collect::<io::Result<Vec<_>>>()?, &log)?;
         if checkout.marker.base == plan.head && !plan.seed.is_empty() {
             let paths: Vec<String> = plan.seed.iter().map(|change| change.path.clone()).collect();
             checkout.marker.base = checkout.commit_snapshot(&paths)?;
@@ -267,8 +278,25 @@ impl Site<'_> {
         include::copy(self.source, &repo.top, &checkout.marker.included)?;
         let tree = Tree::open(&repo.workspace())?;
         let restoration = history::restoration(&tree, recorded, self.blobs)?;
-        history::apply(&tree, &[restoration.behind, restoration.diverged].concat(), self.blobs)
+        Ok(history::apply(&tree, &[restoration.behind, restoration.diverged].concat(), &log)?)
     }
+}
+
+/// The intent to fill a worktree is git's note that it is under construction: one that is left so is thrown away.
+struct UnderConstruction<'a>(&'a dyn Blobs);
+
+impl ChangeLog for UnderConstruction<'_> {
+    fn blobs(&self) -> &dyn Blobs {
+        self.0
+    }
+
+    fn begin(&self, _: Vec<FileChange>) {}
+
+    fn store(&self, _: Durability) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    fn end(&self, _: Vec<FileChange>, _: Vec<String>) {}
 }
 
 /// One of two such files would overwrite the other, and that would pass for the agent's work.

@@ -1,4 +1,4 @@
-//! Finds what commands change in a repository, with the raw contents before and after.
+//! Finds what programs outside the sandbox change in a repository, by comparing it before and after.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -103,12 +103,12 @@ impl Tracker {
             };
             let stamp = stamp.and_then(|stamp| stamp.settled_by(looked));
             if let Some((old, (bytes, mode))) = old.as_ref().zip(now.as_ref())
-                && old.is(Version { contents: Digest::of(bytes), mode: *mode })
+                && old.is(Version::new(Digest::of(bytes), *mode))
             {
                 self.files.insert(path, Known { stamp, mode: *mode, kept: old.kept.clone() });
                 continue;
             }
-            let after = now.map(|(bytes, mode)| Version { contents: blobs.put(bytes), mode });
+            let after = now.map(|(bytes, mode)| Version::new(blobs.put(bytes), mode));
             self.files.extend(after.map(|after| (path.clone(), Known::recorded(after, stamp))));
             match self.recall(old, &from_git, blobs)? {
                 Some(before) if before == after => {}
@@ -198,7 +198,7 @@ impl Tracker {
             let read = self.shelf.has_room(stamp.size).then(|| self.tree.read(&path).ok()).flatten().flatten();
             let known = match read {
                 Some((bytes, mode)) => {
-                    let same = old.filter(|old| old.is(Version { contents: Digest::of(&bytes), mode }));
+                    let same = old.filter(|old| old.is(Version::new(Digest::of(&bytes), mode)));
                     let kept = same.map_or_else(|| self.shelf.put(&bytes), |old| Ok(old.kept))?;
                     Known { stamp: stamp.settled_by(looked), mode, kept }
                 }
@@ -247,7 +247,7 @@ impl Tracker {
             Kept::InJournal(contents) => Some(contents),
             Kept::Nowhere => None,
         };
-        Ok(contents.map(|contents| Some(Version { contents, mode })))
+        Ok(contents.map(|contents| Some(Version::new(contents, mode))))
     }
 }
 
@@ -274,7 +274,7 @@ impl Known {
     }
 
     fn is(&self, version: Version) -> bool {
-        let same = |contents: &Digest| Version { contents: *contents, mode: self.mode } == version;
+        let same = |contents: &Digest| Version::new(*contents, self.mode) == version;
         matches!(&self.kept, Kept::Copied { contents, .. } | Kept::InJournal(contents) if same(contents))
     }
 }

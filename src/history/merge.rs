@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{alike, by_file, diff, git_mode, keep};
-use crate::change::{Blobs, FileChange, Version, paths};
-use crate::tree::{Tree, is_link};
+use anyhow::{Context, ensure};
+
+use super::{Locked, alike, by_file, diff, git_mode, keep};
+use crate::change::{Blobs, ChangeLog, FileChange, Version, paths};
+use crate::tree::{Tree, is_link, is_read_only};
 
 /// What to do to a tree. Nothing has been written yet.
 #[derive(Debug, Default)]
@@ -13,9 +15,22 @@ pub struct Merge {
     pub changes: Vec<FileChange>,
     /// Files for which there is no right result. They are not in `changes`.
     pub conflicts: Vec<String>,
+    /// Files that an undo leaves alone because it cannot read them, or what it kept of them. Each comes with the reason.
+    pub failures: Vec<(String, String)>,
 }
 
 impl Merge {
+    /// Whether there was something to do, and none of it could be done.
+    pub fn is_refused(&self) -> bool {
+        self.changes.iter().all(FileChange::is_folder) && !(self.conflicts.is_empty() && self.failures.is_empty())
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.changes.extend(other.changes);
+        self.conflicts.extend(other.conflicts);
+        self.failures.extend(other.failures);
+    }
+
     /// `wanted` is `None` for a conflict.
     fn settle(&mut self, path: &str, now: Option<Version>, wanted: Option<Option<Version>>) {
         match wanted {
@@ -23,6 +38,31 @@ impl Merge {
             Some(after) if after == now => {}
             Some(after) => self.changes.push(FileChange { path: path.to_owned(), before: now, after }),
         }
+    }
+
+    fn take_back(
+        &mut self,
+        tree: &Tree,
+        path: &str,
+        stretches: &[FileChange],
+        blobs: &dyn Blobs,
+    ) -> anyhow::Result<()> {
+        let now = keep(tree, path, blobs)?;
+        let left = stretches.last().and_then(|last| last.after);
+        let mut original = Some(left);
+        for stretch in stretches.iter().rev() {
+            let Some(version) = original else { break };
+            original = three_way(stretch.after, version, stretch.before, blobs)?;
+        }
+        if !alike(now, left) {
+            let is_undone = original.is_some_and(|original| alike(original, now));
+            original = is_undone.then_some(now);
+        } else if let Some(Some(version)) = original {
+            // Damaged contents must stop this file alone, and not the rest.
+            blobs.get(version.contents)?;
+        }
+        self.settle(path, now, original);
+        Ok(())
     }
 
     /// A file that is there keeps the spelling that it has now.
@@ -53,6 +93,8 @@ impl Merge {
             is_blocked || !added.insert(own)
         };
         self.conflicts.extend(self.changes.extract_if(.., obstructed).map(|change| change.path));
+        // The files in a folder speak for it.
+        self.conflicts.retain(|path| !path.ends_with('/'));
         self
     }
 }
@@ -62,35 +104,57 @@ pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::
     let (mut merge, tree) = (Merge::default(), &tree.among(paths(changes)));
     for change in changes {
         let now = keep(tree, &change.path, blobs)?;
-        let merged = three_way(change.before, now, change.after, blobs)?.map(|merged| match (now, merged) {
+        let merged = three_way(change.before, now, change.after, blobs).with_context(|| change.path.clone())?;
+        let merged = merged.map(|merged| match (now, merged) {
             // A worktree's permission bits come from the umask, and must not open up a private file.
             (Some(now), Some(merged)) if git_mode(now.mode) == git_mode(merged.mode) => {
-                Some(Version { mode: now.mode, ..merged })
+                Some(Version { contents: merged.contents, ..now })
             }
-            _ => merged,
+            _ => merged.map(|merged| Version { shared_inode: now.and_then(|now| now.shared_inode), ..merged }),
         });
+        // git does not carry that bit into a worktree, so nothing there has asked about it.
+        let is_protected = |version: Option<Version>| version.is_some_and(|version| is_read_only(version.mode));
+        let is_frozen = is_protected(now) && !is_protected(change.before);
+        ensure!(!is_frozen || merged.is_none_or(|merged| merged == now), "{} is read-only", change.path);
         merge.settle(&change.path, now, merged);
     }
     merge.without_obstructed(tree).spelled_as(tree)
+}
+
+/// Carries out such a merge, unless it has conflicts.
+pub fn merge_into(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> anyhow::Result<Merge> {
+    let locked = Locked::take(tree, paths(changes))?;
+    let mut merge = merge(tree, changes, log.blobs())?;
+    if !merge.conflicts.is_empty() {
+        merge.changes.clear();
+    }
+    locked.apply(&merge.changes, log)?;
+    Ok(merge)
 }
 
 /// Takes `changes`, as [`super::net`] gives them, back out of `tree`.
 ///
 /// A file that has changed since is a conflict. An edit that someone made between two of the changes is kept.
 pub fn undo(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Merge> {
-    let (mut undo, tree) = (Merge::default(), &tree.among(paths(changes)));
+    let tree = &tree.among(paths(changes));
+    let mut undo = Merge::default();
     for (path, stretches) in by_file(changes) {
-        let now = keep(tree, path, blobs)?;
-        let left = stretches.last().and_then(|last| last.after);
-        let mut original = Some(left);
-        for stretch in stretches.iter().rev() {
-            let Some(version) = original else { break };
-            original = three_way(stretch.after, version, stretch.before, blobs)?;
+        if let Err(error) = undo.take_back(tree, path, stretches, blobs) {
+            undo.failures.push((path.to_owned(), error.root_cause().to_string()));
         }
-        let undone_before = |original: &Option<Version>| alike(*original, now);
-        undo.settle(path, now, if alike(now, left) { original } else { original.filter(undone_before).map(|_| now) });
     }
     undo.without_obstructed(tree).spelled_as(tree)
+}
+
+/// One file's `stretches` as one change, without what others did in between. `None` if the two cannot be parted.
+pub fn without_others_edits(stretches: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Option<FileChange>> {
+    let Some((first, later)) = stretches.split_first() else { return Ok(None) };
+    let mut whole = first.clone();
+    for stretch in later {
+        let Some(after) = three_way(stretch.before, whole.after, stretch.after, blobs)? else { return Ok(None) };
+        whole.after = after;
+    }
+    Ok(Some(whole))
 }
 
 /// `ours` with the change from `base` to `theirs` made to it, or `None` if the two clash.
@@ -121,7 +185,7 @@ fn three_way(
         () if base.contents == theirs.contents || ours.contents == theirs.contents => Some(ours.contents),
         () => merge_lines(&base_bytes, &our_bytes, &blobs.get(theirs.contents)?).map(|bytes| blobs.put(bytes)),
     };
-    Ok(contents.map(|contents| Some(Version { contents, mode })))
+    Ok(contents.map(|contents| Some(Version { contents, mode, ..theirs })))
 }
 
 fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {

@@ -1,24 +1,28 @@
-//! What can be worked out from recorded file changes: their sum, a diff, an undo, a merge, a restoration.
+//! Changes to files: making them, recording them, and working out their sum, a diff, an undo or a merge.
 
+mod apply;
 mod diff;
+mod interrupted;
 mod merge;
+mod open_files;
 mod record;
 mod restore;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::time::SystemTime;
 
 use anyhow::Context;
 
+pub use apply::{ApplyError, Locked, apply};
 pub use diff::{unified, unified_with};
-pub use merge::{Merge, merge, undo};
-pub use record::{Record, TreeId, in_tree};
+pub use interrupted::{Interrupted, Maker};
+pub use merge::{Merge, merge, merge_into, undo, without_others_edits};
+pub use open_files::OpenFiles;
+pub use record::{Record, TreeId, changes_in, in_tree};
 pub use restore::{Restoration, restoration};
 
-use crate::change::{Blobs, FileChange, Version, paths};
+use crate::change::{Blobs, FileChange, Version};
 use crate::tree::{Tree, is_link};
 
 /// Adds up changes, given oldest first, into a list sorted by path.
@@ -47,7 +51,8 @@ pub fn overall(changes: &[FileChange]) -> Vec<FileChange> {
     files.into_values().filter(|change| change.before != change.after).collect()
 }
 
-fn by_file(changes: &[FileChange]) -> impl Iterator<Item = (&str, &[FileChange])> {
+/// `changes` are sorted by path.
+pub fn by_file(changes: &[FileChange]) -> impl Iterator<Item = (&str, &[FileChange])> {
     changes.chunk_by(|a, b| a.path == b.path).filter_map(|changes| Some((changes.first()?.path.as_str(), changes)))
 }
 
@@ -77,41 +82,7 @@ pub fn kind(change: &FileChange) -> &'static str {
 /// The file as it is now, with its contents kept.
 pub fn keep(tree: &Tree, path: &str, blobs: &dyn Blobs) -> anyhow::Result<Option<Version>> {
     let file = tree.read(path).with_context(|| format!("cannot read {path}"))?;
-    Ok(file.map(|(bytes, mode)| Version { contents: blobs.put(bytes), mode }))
-}
-
-/// Makes all of the changes, or none. Each names a different file. Folders that this empties are removed.
-pub fn apply(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<()> {
-    apply_sparing(tree, changes, blobs, SystemTime::UNIX_EPOCH)
-}
-
-/// The same, but a folder that was made before `spared` stays, even if it is empty.
-pub fn apply_sparing(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs, spared: SystemTime) -> anyhow::Result<()> {
-    let tree = &tree.among(paths(changes));
-    let set = |path: &str, version: Option<Version>| {
-        if let Some(Version { contents, mode }) = version {
-            return anyhow::Ok(tree.write(path, &blobs.get(contents)?, mode)?);
-        }
-        let is_old = |path: &Path| path.symlink_metadata().and_then(|it| it.created()).is_ok_and(|made| made < spared);
-        let file = tree.root().join(path);
-        // An old file at a new path most likely came with its folder, which is then as old, and not the user's.
-        let was_moved = is_old(&file);
-        tree.remove(path)?;
-        let is_real = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == folder);
-        let may_go = |folder: &&Path| *folder != tree.root() && is_real(folder) && (was_moved || !is_old(folder));
-        _ = file.ancestors().skip(1).take_while(may_go).try_for_each(std::fs::remove_dir);
-        Ok(())
-    };
-    // Deletions go first, because a file may take the place of a folder, or a folder that of a file.
-    let (deleted, written): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.after.is_none());
-    let ordered = [deleted, written].concat();
-    for (done, change) in ordered.iter().enumerate() {
-        if let Err(error) = set(&change.path, change.after) {
-            ordered[..done].iter().rev().for_each(|made| _ = set(&made.path, made.before));
-            return Err(error.context(format!("cannot change {}", change.path)));
-        }
-    }
-    Ok(())
+    Ok(file.map(|(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode: tree.shared_inode(path) }))
 }
 
 /// Names some of many paths in a message.

@@ -1,9 +1,10 @@
 //! Who in a family changed which files, and in which tree.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::builtin::{EXECUTE, MERGE};
-use crate::change::FileChange;
+use super::alike;
+use crate::builtin::MERGE;
+use crate::change::{FileChange, paths};
 use crate::event::{Entry, Event, Receipt};
 use crate::id::{CallId, RunId};
 
@@ -21,7 +22,8 @@ pub struct Record<'a> {
 struct Run<'a> {
     parent: Option<RunId>,
     has_worktree: bool,
-    ran_commands: bool,
+    is_discarded: bool,
+    ran_opaque_programs: bool,
     receipt: Option<&'a Receipt>,
     steps: u32,
     /// Its calls of [`MERGE`], each with the id that it gave.
@@ -29,10 +31,12 @@ struct Run<'a> {
 }
 
 struct Batch<'a> {
-    /// `None` for an undo. A merge counts as the work of the child that was merged.
-    author: Option<RunId>,
+    /// A merge counts as the work of the child that was merged, and an undo goes by the run that was undone.
+    run: RunId,
+    /// An undo holds only what has not been redone.
+    is_undo: bool,
     tree: TreeId,
-    changes: &'a [FileChange],
+    changes: Vec<&'a FileChange>,
 }
 
 impl<'a> Record<'a> {
@@ -45,9 +49,11 @@ impl<'a> Record<'a> {
                 Event::WorktreeCreated(_) => run.has_worktree = true,
                 Event::Finished(finish) => run.receipt = finish.receipt.as_ref(),
                 Event::Restarted { .. } => run.receipt = None,
+                Event::ComparisonBegun { .. } => run.ran_opaque_programs = true,
+                Event::Discarded => run.is_discarded = true,
+                Event::Reinstated => run.is_discarded = false,
                 Event::ModelReplied { reply, .. } => {
                     run.steps += 1;
-                    run.ran_commands |= reply.calls().any(|call| call.name == EXECUTE);
                     for (index, call) in reply.calls().enumerate().filter(|(_, call)| call.name == MERGE) {
                         let named = call.arguments.get("run_id").and_then(|named| named.as_str());
                         run.merges.extend(named.map(|named| (CallId { step: run.steps, index }, named)));
@@ -57,16 +63,28 @@ impl<'a> Record<'a> {
                     run.merges.extend(arguments["run_id"].as_str().map(|named| (*call, named)));
                 }
                 Event::FilesChanged { tree, call, changes, .. } => {
-                    let author = Some(call.and_then(|call| record.merged_by(*id, call)).unwrap_or(*id));
-                    record.batches.push(Batch { author, tree: *tree, changes });
+                    let run = call.and_then(|call| record.merged_by(*id, call)).unwrap_or(*id);
+                    record.add(run, false, *tree, changes);
                 }
-                Event::Undone { tree, changes } => {
-                    record.batches.push(Batch { author: None, tree: *tree, changes });
+                Event::Undone { tree, changes } => record.add(*id, true, *tree, changes),
+                Event::Redone { tree, changes } => {
+                    let redone: HashSet<&str> = paths(changes).collect();
+                    for undo in record.batches.iter_mut().filter(|it| it.is_undo && it.run == *id && it.tree == *tree) {
+                        undo.changes.retain(|change| !redone.contains(change.path.as_str()));
+                    }
                 }
                 _ => {}
             }
         }
         record
+    }
+
+    /// A file outside the workspace is the same file from every worktree, so it goes with the workspace.
+    fn add(&mut self, run: RunId, is_undo: bool, tree: TreeId, changes: &'a [FileChange]) {
+        let inside = changes.iter().filter(|change| !change.path.starts_with('/')).collect();
+        self.batches.push(Batch { run, is_undo, tree, changes: inside });
+        let outside = Vec::from_iter(changes.iter().filter(|change| change.is_outside()));
+        self.batches.extend((!outside.is_empty()).then_some(Batch { run, is_undo, tree: None, changes: outside }));
     }
 
     fn merged_by(&self, parent: RunId, call: CallId) -> Option<RunId> {
@@ -84,9 +102,13 @@ impl<'a> Record<'a> {
         self.runs.get(&run).is_some_and(|run| run.has_worktree)
     }
 
-    /// Whether `run`, or a run below it, called for a command.
-    pub fn ran_commands(&self, run: RunId) -> bool {
-        self.any_within(run, |it| it.ran_commands)
+    /// Whether `run`, or a run below it, ran a program whose changes only show by comparing the tree.
+    pub fn ran_opaque_programs(&self, run: RunId) -> bool {
+        self.any_within(run, |it| it.ran_opaque_programs)
+    }
+
+    pub fn is_discarded(&self, run: RunId) -> bool {
+        self.runs.get(&run).is_some_and(|run| run.is_discarded)
     }
 
     pub fn has_receipts_below(&self, run: RunId) -> bool {
@@ -94,7 +116,12 @@ impl<'a> Record<'a> {
     }
 
     fn any_within(&self, run: RunId, test: impl Fn(&Run<'_>) -> bool) -> bool {
-        self.runs.iter().any(|(id, below)| test(below) && self.lineage(*id).any(|above| above == run))
+        self.runs.iter().any(|(id, below)| test(below) && self.is_within(*id, run))
+    }
+
+    /// Whether `run` is `top`, or lies below it.
+    pub fn is_within(&self, run: RunId, top: RunId) -> bool {
+        self.lineage(run).any(|above| above == top)
     }
 
     /// Where `run` works.
@@ -111,38 +138,66 @@ impl<'a> Record<'a> {
         self.runs.get(&run)?.receipt
     }
 
-    /// What `run` and the runs below it did in `tree`, oldest first.
+    /// What `run` and the runs below it did to the files in `tree`, oldest first.
     pub fn work(&self, run: RunId, tree: TreeId) -> Vec<&'a FileChange> {
         let batches = self.batches.iter().filter(|batch| batch.tree == tree && self.is_by(batch, run));
-        batches.flat_map(|batch| batch.changes).filter(|change| in_tree(change)).collect()
+        batches.flat_map(|batch| batch.changes.iter().copied()).filter(|change| in_tree(change)).collect()
+    }
+
+    /// What they did to files outside the workspace.
+    pub fn work_outside(&self, run: RunId) -> Vec<FileChange> {
+        let changes = self.batches.iter().filter(|batch| self.is_by(batch, run)).flat_map(|batch| &batch.changes);
+        super::overall(&Vec::from_iter(changes.filter(|it| it.is_outside() && !it.is_folder()).copied().cloned()))
     }
 
     fn is_by(&self, batch: &Batch<'_>, run: RunId) -> bool {
-        batch.author.is_some_and(|author| self.lineage(author).any(|above| above == run))
+        !batch.is_undo && self.is_within(batch.run, run)
     }
 
-    /// The same, less what has been undone already.
+    /// What there is left to undo of that, folders included. With the workspace come the files outside it.
     pub fn standing_work(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
         let mut files: HashMap<&str, Vec<&FileChange>> = HashMap::new();
         for batch in self.batches.iter().filter(|batch| batch.tree == tree) {
             let own = self.is_by(batch, run);
-            for change in batch.changes.iter().filter(|change| in_tree(change)) {
+            for change in &batch.changes {
                 let made = files.entry(&change.path).or_default();
-                let undoes_own = batch.author.is_none() && made.last().is_some_and(|last| last.after == change.before);
+                let undoes_own = batch.is_undo && made.last().is_some_and(|last| alike(last.after, change.before));
                 if own {
                     made.push(change);
                 } else if undoes_own {
                     // An undo of a run above this one may go back further than this run did.
-                    let back_to = made.iter().rposition(|made| super::alike(made.before, change.after));
+                    let back_to = made.iter().rposition(|made| alike(made.before, change.after));
                     made.truncate(back_to.unwrap_or(0));
                 }
             }
         }
         super::net(files.into_values().flatten())
     }
+
+    /// What undoing `run` did in `tree`, less what has been redone.
+    pub fn standing_undo(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
+        let undos = self.batches.iter().filter(|batch| batch.is_undo && batch.run == run && batch.tree == tree);
+        super::net(undos.flat_map(|batch| batch.changes.iter().copied()))
+    }
 }
 
-/// Reports under `/omni/out/` are recorded too, but they live in the state folder.
+/// Whether a change is to a file of the workspace or a worktree, and so belongs in a diff or a merge.
 pub fn in_tree(change: &FileChange) -> bool {
-    !change.path.starts_with('/')
+    let is_gits = change.path.split('/').any(|name| name == ".git");
+    !change.path.starts_with('/') && !change.is_folder() && !is_gits
+}
+
+/// The changes to `tree` that an event records as made.
+pub fn changes_in(event: &Event, tree: TreeId) -> &[FileChange] {
+    match event {
+        Event::FilesChanged { tree: of, changes, .. }
+        | Event::Undone { tree: of, changes }
+        | Event::Redone { tree: of, changes }
+            if *of == tree =>
+        {
+            changes
+        }
+        Event::ChangesAccepted { changes } if tree.is_none() => changes,
+        _ => &[],
+    }
 }

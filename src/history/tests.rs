@@ -7,6 +7,7 @@ use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
 use super::*;
+use crate::change::{ChangeLog, Durability};
 use crate::id::Digest;
 
 const FILE: u32 = 0o100_644;
@@ -26,6 +27,20 @@ impl Blobs for Memory {
     }
 }
 
+impl ChangeLog for Memory {
+    fn blobs(&self) -> &dyn Blobs {
+        self
+    }
+
+    fn begin(&self, _: Vec<FileChange>) {}
+
+    fn store(&self, _: Durability) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    fn end(&self, _: Vec<FileChange>, _: Vec<String>) {}
+}
+
 /// A tree, and the record of what an agent did to it.
 struct Scene {
     _folder: TempDir,
@@ -43,11 +58,12 @@ impl Scene {
     }
 
     fn version(&self, file: File) -> Option<Version> {
-        file.map(|(text, mode)| Version { contents: self.blobs.put(text.into_bytes()), mode })
+        file.map(|(text, mode)| Version::new(self.blobs.put(text.into_bytes()), mode))
     }
 
     fn user(&self, path: &str, file: File) {
-        let change = FileChange { path: path.to_owned(), before: None, after: self.version(file) };
+        let before = self.tree.version(path).unwrap();
+        let change = FileChange { path: path.to_owned(), before, after: self.version(file) };
         apply(&self.tree, &[change], &self.blobs).unwrap();
     }
 
@@ -66,7 +82,7 @@ impl Scene {
     }
 
     fn carry_out(&self, plan: anyhow::Result<Merge>) -> Vec<String> {
-        let Merge { changes, conflicts } = plan.unwrap();
+        let Merge { changes, conflicts, .. } = plan.unwrap();
         apply(&self.tree, &changes, &self.blobs).unwrap();
         conflicts
     }

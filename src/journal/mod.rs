@@ -1,7 +1,10 @@
 //! The SQLite journal: the only state that omni has, and the only module that knows SQL.
 
 mod commands;
+mod contents;
 mod lock;
+mod migrate;
+mod progress;
 mod prune;
 mod read;
 mod schema;
@@ -11,6 +14,7 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -20,7 +24,8 @@ use rusqlite::{Connection, ToSql};
 pub use self::commands::{Command, CommandId};
 pub use self::lock::Lock;
 pub use self::read::Position;
-pub use self::write::{Durability, Log};
+pub use self::write::Log;
+pub use crate::change::Durability;
 use crate::id::{ApprovalId, RunId};
 
 /// A handle on a state folder. Clones share their connections.
@@ -51,13 +56,31 @@ impl Journal {
 
     /// Where a family keeps its reports and large results. It may not exist yet.
     pub fn family_dir(&self, family: RunId) -> PathBuf {
-        self.dir().join("families").join(family.to_string())
+        family_dir(self.dir(), family)
+    }
+
+    /// Moves what this process has written out of the write-ahead log, so that the database file alone holds it.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.with(|db| {
+            if self.0.writer.get().is_some() || db.total_changes() > 0 {
+                // If another process is busy for longer than this, it does the rest when it ends.
+                db.busy_timeout(Duration::from_secs(1))?;
+                let done = db.execute_batch("PRAGMA wal_checkpoint(FULL)");
+                db.busy_timeout(schema::PATIENCE)?;
+                done?;
+            }
+            Ok(())
+        })
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         work(&mut self.0.connection.lock())
             .with_context(|| format!("cannot use the journal in {}", self.dir().display()))
     }
+}
+
+fn family_dir(state_dir: &Path, family: RunId) -> PathBuf {
+    state_dir.join("families").join(family.to_string())
 }
 
 fn private_folder(dir: &Path) -> std::io::Result<()> {

@@ -1,13 +1,12 @@
 //! Removes families.
 
-use std::{fs, io};
-
 use anyhow::{Context, Result};
 use rusqlite::TransactionBehavior;
 
-use super::{Journal, Lock};
+use super::{Journal, Lock, contents};
 use crate::event::Millis;
 use crate::id::RunId;
+use crate::tree::remove_folder;
 
 impl Journal {
     /// The families that finished before `time`, newest first.
@@ -30,20 +29,26 @@ impl Journal {
             let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             db.execute("DELETE FROM approvals WHERE run IN (SELECT id FROM runs WHERE family = ?)", [family])?;
             db.execute("DELETE FROM families WHERE id = ?", [family])?;
-            for table in ["events", "blobs", "commands", "runs"] {
+            for table in ["events", "uses", "commands", "runs"] {
                 db.execute(&format!("DELETE FROM {table} WHERE family = ?"), [family])?;
             }
             Ok(db.commit()?)
         })?;
         let dir = self.family_dir(family);
-        match fs::remove_dir_all(&dir) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed.with_context(|| format!("cannot remove {}", dir.display())),
-        }
+        remove_folder(&dir).with_context(|| format!("cannot remove {}", dir.display()))
+    }
+
+    /// Whether any run of a family had a worktree. It reads no event, so it answers for a damaged family too.
+    pub fn had_worktrees(&self, family: RunId) -> Result<bool> {
+        let sql = "SELECT 1 FROM events WHERE family = ? AND kind = 'worktree_created' LIMIT 1";
+        Ok(self.first::<bool>(sql, [family])?.is_some())
     }
 
     /// Gives the space of removed families back to the disk.
     pub fn shrink(&self) -> Result<()> {
-        self.with(|db| Ok(db.execute_batch("VACUUM")?))
+        self.with(|db| {
+            contents::collect_garbage(db)?;
+            Ok(db.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+        })
     }
 }

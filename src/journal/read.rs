@@ -10,7 +10,6 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, Params, Row, params};
 
 use super::Journal;
-use crate::change::{Blobs, FileChange};
 use crate::event::{Entry, Event, Finish, Start};
 use crate::id::{ApprovalId, Digest, RunId};
 use crate::state::RunState;
@@ -71,29 +70,45 @@ impl Journal {
         })
     }
 
-    /// Every known change to the files of one run's worktree, or with `None` of the workspace, oldest first.
-    pub fn changes(&self, family: RunId, tree: Option<RunId>) -> Result<Vec<FileChange>> {
-        let sql = "SELECT run, at, body FROM events
-                   WHERE family = ? AND kind IN ('files_changed', 'undone', 'changes_accepted') ORDER BY seq";
-        let in_tree = |entry: Entry| match entry.event {
-            Event::FilesChanged { tree: of, changes, .. } | Event::Undone { tree: of, changes } if of == tree => {
-                changes
-            }
-            Event::ChangesAccepted { changes } if tree.is_none() => changes,
-            _ => Vec::new(),
-        };
-        Ok(self.with(|db| rows(db, sql, [family], |row| entry(row, 0).map(in_tree)))?.concat())
+    /// The entries that record changes to files as made, in any tree, oldest first.
+    pub fn change_entries(&self, family: RunId) -> Result<Vec<Entry>> {
+        let sql = "SELECT run, at, body FROM events WHERE family = ?
+                   AND kind IN ('files_changed', 'undone', 'redone', 'changes_accepted') ORDER BY seq";
+        self.with(|db| rows(db, sql, [family], |row| entry(row, 0)))
     }
 
-    pub fn blob(&self, family: RunId, digest: Digest) -> Result<Vec<u8>> {
-        let sql = "SELECT bytes FROM blobs WHERE family = ? AND digest = ?";
-        self.first(sql, params![family, digest.to_bytes()])?.with_context(|| format!("the journal lacks {digest}"))
+    /// The entries that say which changes were begun, in which tree, and which of them were ended.
+    pub fn intent_entries(&self, family: RunId) -> Result<Vec<Entry>> {
+        let sql = "SELECT run, at, body FROM events WHERE family = ? AND kind IN
+                   ('started', 'worktree_created', 'changes_intended', 'changes_begun', 'changes_dropped',
+                    'files_changed', 'undone', 'redone') ORDER BY seq";
+        self.with(|db| rows(db, sql, [family], |row| entry(row, 0)))
     }
 
-    /// Each family keeps its own contents, so another needs a copy before it can make these changes.
-    pub fn copy_contents(&self, from: RunId, changes: &[FileChange], to: &dyn Blobs) -> Result<()> {
-        let mut versions = changes.iter().flat_map(|change| change.before.iter().chain(&change.after));
-        versions.try_for_each(|version| self.blob(from, version.contents).map(|bytes| _ = to.put(bytes)))
+    /// Whether omni died while a program ran in this tree whose changes only a comparison would have shown.
+    pub fn has_open_comparison(&self, family: RunId, tree: Option<RunId>) -> Result<bool> {
+        let sql = "SELECT kind = 'comparison_begun' FROM events WHERE family = ?
+                   AND kind IN ('comparison_begun', 'comparison_ended') AND body -> kind ->> 'tree' IS ?
+                   ORDER BY seq DESC LIMIT 1";
+        Ok(self.first(sql, params![family, tree.map(|run| run.to_string())])?.unwrap_or(false))
+    }
+
+    /// The mark of the workspace in which a family was last driven, if it had one.
+    pub fn mark_of(&self, family: RunId) -> Result<Option<String>> {
+        let sql = "SELECT run, at, body FROM events WHERE run = ? AND kind = 'driven' ORDER BY seq DESC LIMIT 1";
+        let found = self.with(|db| rows(db, sql, [family], |row| entry(row, 0)))?.pop();
+        Ok(found.and_then(|entry| if let Event::Driven { mark, .. } = entry.event { mark } else { None }))
+    }
+
+    pub fn has_family(&self, family: RunId) -> Result<bool> {
+        Ok(self.first::<bool>("SELECT 1 FROM families WHERE id = ?", [family])?.is_some())
+    }
+
+    /// The families that keep these contents, newest first.
+    pub fn families_with(&self, contents: Digest, workspace: &Path) -> Result<Vec<RunId>> {
+        let sql = "SELECT id FROM families CROSS JOIN uses ON family = id
+                   WHERE workspace = ? AND digest = ? ORDER BY started DESC";
+        self.column(sql, params![workspace.as_os_str().as_bytes(), contents.to_bytes()])
     }
 
     pub fn family_of(&self, run: RunId) -> Result<RunId> {

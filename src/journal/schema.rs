@@ -1,4 +1,4 @@
-//! Opens the database, and makes its tables the first time.
+//! Opens the database, and makes or migrates its tables if it must.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
@@ -7,25 +7,30 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use rusqlite::Connection;
 use rusqlite::config::DbConfig;
+use rusqlite::{Connection, TransactionBehavior};
 
-use super::{Lock, private_folder};
+use super::{Lock, contents, migrate, private_folder};
 use crate::problem::Problem;
 
 /// The version of these tables and of every type that they hold. A change that an older omni would misread raises it,
 /// and brings a migration.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 const FILE: &str = "journal.db";
 
-/// `events` and `blobs` are the record. `runs`, `families` and `approvals` only index it.
+/// How long a write waits for another process's.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A CI job keeps the state folder in its checkout, where `git add -A` must not pick up conversations.
+const IGNORED: &[u8] = b"/.gitignore\n/drivers.lock\n/families/\n/journal.db*\n";
+
+/// `events` is the record, with the contents that it names. `runs`, `families` and `approvals` only index it.
 const TABLES: &str = "
     CREATE TABLE events (seq INTEGER PRIMARY KEY, family INTEGER NOT NULL, run INTEGER NOT NULL, at INTEGER NOT NULL,
                          kind TEXT NOT NULL, body TEXT NOT NULL);
     CREATE INDEX events_by_run ON events (run);
     CREATE INDEX events_by_family ON events (family);
-    CREATE TABLE blobs (family INTEGER NOT NULL, digest BLOB NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (family, digest));
     CREATE TABLE commands (id INTEGER PRIMARY KEY AUTOINCREMENT, family INTEGER NOT NULL, body TEXT NOT NULL);
 
     CREATE TABLE runs (id INTEGER PRIMARY KEY, family INTEGER NOT NULL, chat INTEGER NOT NULL, started INTEGER NOT NULL,
@@ -44,9 +49,9 @@ pub fn open(dir: &Path) -> Result<Connection> {
         _ = create_private(&file);
     }
     let had_log = dir.join(format!("{FILE}-wal")).exists();
-    let connection = connect(dir)?;
+    let mut connection = connect(dir)?;
     match format(&connection)? {
-        0 => create(dir, &connection)?,
+        0..FORMAT => bring_up_to_date(dir, &mut connection)?,
         FORMAT => {}
         newer => {
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, had_log)?;
@@ -60,7 +65,7 @@ pub fn open(dir: &Path) -> Result<Connection> {
 
 pub fn connect(dir: &Path) -> Result<Connection> {
     let connection = Connection::open(dir.join(FILE))?;
-    connection.busy_timeout(Duration::from_secs(60))?;
+    connection.busy_timeout(PATIENCE)?;
     // On macOS a plain sync stops at the drive's cache.
     connection.pragma_update(None, "fullfsync", true)?;
     connection.set_prepared_statement_cache_capacity(32);
@@ -75,19 +80,22 @@ fn format(connection: &Connection) -> Result<u32> {
     Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
-fn create(dir: &Path, connection: &Connection) -> Result<()> {
+fn bring_up_to_date(dir: &Path, connection: &mut Connection) -> Result<()> {
     // SQLite does not wait for its turn to switch to WAL, so processes that start together take turns here.
     let _turn = Lock::for_setup(dir)?;
-    if format(connection)? == 0 {
-        // A CI job keeps the folder in its checkout, where `git add -A` must not pick up conversations.
-        let ignored = b"/.gitignore\n/drivers.lock\n/families/\n/journal.db*\n";
-        _ = create_private(&dir.join(".gitignore")).and_then(|mut file| file.write_all(ignored));
-        connection.execute_batch(&format!(
-            "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
-             BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"
-        ))?;
+    let found = format(connection)?;
+    if found == 0 {
+        _ = create_private(&dir.join(".gitignore")).and_then(|mut file| file.write_all(IGNORED));
+        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL")?;
     }
-    Ok(())
+    let db = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    match found {
+        0 => db.execute_batch(&[TABLES, contents::TABLES].concat())?,
+        1 => migrate::from_format_1(&db)?,
+        _ => return Ok(()),
+    }
+    db.pragma_update(None, "user_version", FORMAT)?;
+    Ok(db.commit()?)
 }
 
 /// The folder may be the user's own, or a copy that lost its modes, so what is in it guards itself.

@@ -3,6 +3,7 @@
 //! A family's writes reach the disk in order and stop at the first failure, so what is stored is always a true prefix.
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::{Arc, OnceLock, mpsc};
 
 use anyhow::{Context, Result};
@@ -10,8 +11,8 @@ use rusqlite::{Connection, TransactionBehavior, params};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::{CommandId, Journal, Lock, schema};
-use crate::change::Blobs;
+use super::{CommandId, Journal, Lock, contents, progress, schema};
+use crate::change::{Blobs, Durability};
 use crate::event::{Entry, Event};
 use crate::id::{Digest, RunId};
 
@@ -25,20 +26,14 @@ pub struct Log {
     _lock: Lock,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Durability {
-    /// Survives the death of the process.
-    Committed,
-    /// Survives a power cut.
-    Synced,
-}
-
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot write to the journal: {0}")]
 pub struct WriteFailed(String);
 
 struct Stream {
     family: RunId,
+    /// Such a family must go on failing that check, so its progress is no longer noted.
+    has_lost_events: bool,
     failure: OnceLock<WriteFailed>,
     /// Cancelled on a failure, so that nothing more is paid for or done unrecorded.
     halt: CancellationToken,
@@ -62,10 +57,12 @@ impl Journal {
         if self.0.writer.get().is_none() {
             let (connection, (writer, jobs)) = (schema::connect(self.dir())?, mpsc::channel());
             let thread = std::thread::Builder::new().name("journal".into());
-            thread.spawn(move || write_groups(connection, &jobs)).context("cannot start the journal's writer")?;
+            let dir = self.dir().to_owned();
+            thread.spawn(move || write_groups(connection, &dir, &jobs)).context("cannot start the journal's writer")?;
             _ = self.0.writer.set(writer);
         }
-        let stream = Arc::new(Stream { family, failure: OnceLock::new(), halt });
+        let has_lost_events = self.has_lost_events(family)?;
+        let stream = Arc::new(Stream { family, has_lost_events, failure: OnceLock::new(), halt });
         Ok(Log { journal: self.clone(), writer: self.0.writer.wait().clone(), stream, _lock: lock })
     }
 }
@@ -88,6 +85,11 @@ impl Log {
         self.stream.failure.get().cloned().or(stopped).map_or(Ok(()), Err)
     }
 
+    /// The same, for a thread that may block.
+    pub fn wait(&self, durability: Durability) -> Result<(), WriteFailed> {
+        futures::executor::block_on(tokio::task::unconstrained(self.flush(durability)))
+    }
+
     fn send(&self, write: Write) {
         // If the writer is gone, the next flush says so.
         _ = self.writer.send(Job { stream: self.stream.clone(), write });
@@ -104,13 +106,13 @@ impl Blobs for Log {
     fn get(&self, digest: Digest) -> Result<Vec<u8>> {
         self.journal.blob(self.stream.family, digest).or_else(|_| {
             // It may still be in the queue.
-            futures::executor::block_on(tokio::task::unconstrained(self.flush(Durability::Committed)))?;
+            self.wait(Durability::Committed)?;
             self.journal.blob(self.stream.family, digest)
         })
     }
 }
 
-fn write_groups(mut connection: Connection, jobs: &mpsc::Receiver<Job>) {
+fn write_groups(mut connection: Connection, dir: &Path, jobs: &mpsc::Receiver<Job>) {
     let (mut group, mut durability) = (Vec::new(), None);
     while let Ok(first) = jobs.recv() {
         group.push(first);
@@ -125,7 +127,12 @@ fn write_groups(mut connection: Connection, jobs: &mpsc::Receiver<Job>) {
             }
         }
         for job in group.drain(..) {
-            if let Write::Barrier(_, done) = job.write {
+            if let Write::Barrier(durability, done) = job.write {
+                let Stream { family, has_lost_events, failure, .. } = &*job.stream;
+                if durability == Durability::Synced && !has_lost_events && failure.get().is_none() {
+                    // Without the note, only a later loss of the log would go unnoticed.
+                    _ = progress::note(&connection, dir, *family);
+                }
                 _ = done.send(());
             }
         }
@@ -148,10 +155,7 @@ fn commit(connection: &mut Connection, current: &mut Option<Durability>, group: 
     for Job { stream, write } in live() {
         match write {
             Write::Event(entry) => insert(&transaction, stream.family, entry)?,
-            Write::Blob(digest, bytes) => {
-                let sql = "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)";
-                execute(&transaction, sql, params![stream.family, digest.to_bytes(), bytes])?;
-            }
+            Write::Blob(digest, bytes) => contents::store(&transaction, stream.family, &digest.to_bytes(), bytes)?,
             Write::Obeyed(command) => execute(&transaction, "DELETE FROM commands WHERE id = ?", [command.0])?,
             Write::Barrier(..) => {}
         }
@@ -185,6 +189,7 @@ fn insert(db: &Connection, family: RunId, Entry { run, at, event }: &Entry) -> R
         }
         Event::Finished(_) => execute(db, "UPDATE runs SET finished = ? WHERE id = ?", params![seq, run]),
         Event::Merged | Event::Discarded => execute(db, "UPDATE runs SET merged = ? WHERE id = ?", params![seq, run]),
+        Event::Reinstated => execute(db, "UPDATE runs SET merged = NULL WHERE id = ?", [run]),
         Event::Restarted { .. } => execute(db, "UPDATE runs SET finished = NULL, merged = NULL WHERE id = ?", [run]),
         Event::ApprovalRequested(approval) => {
             execute(db, "INSERT OR IGNORE INTO approvals VALUES (?, ?)", params![approval.id, run])

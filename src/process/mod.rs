@@ -6,21 +6,24 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::tree::is_out_of_descriptors;
 
 /// How much of each output is kept.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
+/// How long processes have between SIGTERM and SIGKILL.
+const TIME_TO_END: Duration = Duration::from_secs(2);
 
-/// A running program. Dropping it, or omni's own death, ends the program and all its descendants.
+/// A running program. Dropping it, or omni's own death, kills the program and all its descendants.
 pub struct Process {
     pub child: tokio::process::Child,
-    _descendants: reaper::Watch,
+    descendants: reaper::Watch,
 }
 
 impl Process {
@@ -35,7 +38,18 @@ impl Process {
             }
         };
         watch.started(child.id());
-        Ok(Self { child, _descendants: watch })
+        Ok(Self { child, descendants: watch })
+    }
+
+    /// Asks all that is left of the program to end, so that it can clear up, and kills what has not after a while.
+    pub async fn end(mut self) {
+        let began = Instant::now();
+        let mut is_alive = self.descendants.terminate();
+        while is_alive && began.elapsed() < TIME_TO_END {
+            sleep((began.elapsed() / 4).max(Duration::from_millis(1))).await;
+            _ = self.child.try_wait();
+            is_alive = self.descendants.any_alive();
+        }
     }
 }
 
@@ -48,7 +62,7 @@ pub fn in_turn<T>(start: impl FnOnce() -> T) -> T {
 }
 
 pub struct Finished {
-    /// `None` when the time ran out.
+    /// `None` when the time ran out, or it was stopped.
     pub status: Option<ExitStatus>,
     pub stdout: String,
     pub stderr: String,
@@ -76,8 +90,8 @@ pub fn ending(status: ExitStatus) -> String {
     }
 }
 
-/// Runs a program until it exits or `limit` passes. What it left in the background is ended, not waited for.
-pub async fn run(command: Command, input: &[u8], limit: Duration) -> io::Result<Finished> {
+/// Runs a program until it exits, `limit` passes or `stop` is cancelled. What it left in the background is ended.
+pub async fn run(command: Command, input: &[u8], limit: Duration, stop: &CancellationToken) -> io::Result<Finished> {
     let mut process = Process::spawn(command).await?;
     let (stdin, out, err) = (process.child.stdin.take(), process.child.stdout.take(), process.child.stderr.take());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
@@ -90,8 +104,11 @@ pub async fn run(command: Command, input: &[u8], limit: Duration) -> io::Result<
         };
         let streams = async { tokio::join!(feed, collect(out, &mut stdout), collect(err, &mut stderr)) };
         let mut streams = pin!(futures::future::maybe_done(streams));
-        let mut exit =
-            pin!(async move { timeout(limit, process.child.wait()).await.ok().transpose().inspect(|_| drop(process)) });
+        let mut exit = pin!(async move {
+            let status = stop.run_until_cancelled(timeout(limit, process.child.wait())).await.and_then(Result::ok);
+            process.end().await;
+            status.transpose()
+        });
         let status = tokio::select! {
             status = &mut exit => status,
             () = &mut streams => exit.await,

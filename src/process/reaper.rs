@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid, test_kill_process_group};
 
 use crate::id::RunId;
 use crate::tree::patiently;
@@ -24,11 +24,14 @@ const SCRIPT: &str = r#"
 while read -r id group; do
   if [ "$group" ]; then eval "group_$id=$group"; else unset "group_$id"; fi
 done
-for group in $(set | sed -n 's/^group_[0-9]*=[^0-9]*\([0-9]*\).*/\1/p'); do
-  kill -s KILL -- "-$group"
-done
-for file in $(grep -lsF "$1" /proc/[0-9]*/environ); do
-  file=${file#/proc/}; kill -s KILL "${file%/*}"
+groups=$(set | sed -n 's/^group_[0-9]*=[^0-9]*\([0-9]*\).*/-\1/p')
+for signal in TERM KILL; do
+  found=
+  for target in $groups; do kill -s $signal -- "$target" && found=1; done
+  for file in $(grep -lsF "$1" /proc/[0-9]*/environ); do
+    file=${file#/proc/}; kill -s $signal "${file%/*}" && found=1
+  done
+  if [ "$found" ] && [ $signal = TERM ]; then sleep 1; else break; fi
 done
 "#;
 
@@ -69,6 +72,8 @@ pub struct Watch {
     id: u64,
     mark: String,
     leader: Option<Pid>,
+    /// False once a look has found no descendant, which spares another.
+    has_strays: bool,
 }
 
 impl Watch {
@@ -87,7 +92,7 @@ impl Watch {
         };
         // SAFETY: between fork and exec, `report` makes two system calls, and neither allocates nor locks.
         unsafe { command.pre_exec(report) };
-        Ok(Self { reaper, id, mark, leader: None })
+        Ok(Self { reaper, id, mark, leader: None, has_strays: true })
     }
 
     pub fn started(&mut self, pid: Option<u32>) {
@@ -95,33 +100,61 @@ impl Watch {
         self.reaper.sessions.lock().extend(self.leader.map(Pid::as_raw_pid));
     }
 
-    /// Kills the marked processes with ids above the leader's. Should ids wrap around, the shell finds the rest.
-    fn kill_strays(&self, leader: Pid) {
+    /// Sends SIGTERM to the program and its descendants, and says whether there were any.
+    pub fn terminate(&mut self) -> bool {
+        let Some(leader) = self.leader else { return false };
+        if !cfg!(target_os = "linux") {
+            return kill_process_group(leader, Signal::TERM).is_ok();
+        }
+        let alive = self.alive(leader);
+        alive.iter().for_each(|pid| _ = kill_process(*pid, Signal::TERM));
+        self.has_strays = !alive.is_empty();
+        self.has_strays
+    }
+
+    pub fn any_alive(&self) -> bool {
+        self.leader.is_some_and(|leader| match cfg!(target_os = "linux") {
+            true => !self.alive(leader).is_empty(),
+            false => test_kill_process_group(leader).is_ok(),
+        })
+    }
+
+    /// The processes in the leader's session, and the marked ones with ids above its own. Should ids wrap around, the
+    /// shell finds the rest.
+    fn alive(&self, leader: Pid) -> Vec<Pid> {
+        let leader = leader.as_raw_pid();
         let wanted = format!("{MARK}={}", self.mark);
+        let is_descendant = |pid: &i32| {
+            // SAFETY: it takes and gives a number. rustix's own cannot express the session 0 of a kernel thread.
+            let session = unsafe { libc::getsid(*pid) };
+            let is_marked = || {
+                let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+                environment.split(|&byte| byte == 0).any(|variable| variable == wanted.as_bytes())
+            };
+            // Reading an environment is slow, and a thousand other commands may be running.
+            session == leader || *pid > leader && !self.reaper.sessions.lock().contains(&session) && is_marked()
+        };
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
-        for pid in ids.filter(|&id| id > leader.as_raw_pid()).filter_map(Pid::from_raw) {
-            // Reading an environment is slow, and a thousand other commands may be running.
-            // SAFETY: it takes and gives a number. rustix's own cannot express the session 0 of a kernel thread.
-            let session = unsafe { libc::getsid(pid.as_raw_pid()) };
-            if self.reaper.sessions.lock().contains(&session) {
-                continue;
-            }
-            let environment = std::fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).unwrap_or_default();
-            if environment.split(|&byte| byte == 0).any(|variable| variable == wanted.as_bytes()) {
-                _ = kill_process_group(pid, Signal::KILL);
-                _ = kill_process(pid, Signal::KILL);
-            }
-        }
+        ids.filter(is_descendant).filter(|pid| is_at_work(*pid)).filter_map(Pid::from_raw).collect()
     }
+}
+
+/// Not a zombie, nor the first process of a sandbox, which only waits for the others.
+fn is_at_work(pid: i32) -> bool {
+    let is_idle = |line: &str| line.starts_with("State:\tZ") || line.starts_with("NSpid:") && line.ends_with("\t1");
+    std::fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| !status.lines().any(is_idle))
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
         if let Some(leader) = self.leader {
             _ = kill_process_group(leader, Signal::KILL);
+            for stray in self.has_strays.then(|| self.alive(leader)).into_iter().flatten() {
+                _ = kill_process_group(stray, Signal::KILL);
+                _ = kill_process(stray, Signal::KILL);
+            }
             self.reaper.sessions.lock().remove(&leader.as_raw_pid());
-            self.kill_strays(leader);
         }
         _ = (&self.reaper.pipe).write(format!("{}\n", self.id).as_bytes());
     }
@@ -136,7 +169,7 @@ mod tests {
 
     /// `/bin/sh` is bash on macOS, Fedora and Arch.
     #[test]
-    fn each_shell_kills_the_groups_that_are_still_watched() {
+    fn each_shell_ends_the_groups_that_are_still_watched() {
         for shell in ["sh", "bash"] {
             let [mut watched, mut released] =
                 ["20", "1"].map(|seconds| Command::new("sleep").arg(seconds).process_group(0).spawn().unwrap());
@@ -146,7 +179,7 @@ mod tests {
             write!(reaper.stdin.take().unwrap(), "0 {}\n1 {}\n0\n", released.id(), watched.id()).unwrap();
             reaper.wait().unwrap();
             let signals = [&mut watched, &mut released].map(|child| child.wait().unwrap().signal());
-            assert_eq!(signals, [Some(libc::SIGKILL), None], "{shell}");
+            assert_eq!(signals, [Some(libc::SIGTERM), None], "{shell}");
         }
     }
 }

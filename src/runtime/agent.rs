@@ -4,20 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::future::join_all;
 
 use super::answer::Contract;
 use super::child::Active;
 use super::context;
 use super::prompt::Prefix;
-use super::strand::Strand;
-use crate::builtin::MERGE;
 use crate::config::{Agent, Role};
 use crate::event::{Assignment, End, Event, Nudge, Sender, TerminationReason};
-use crate::id::CallId;
-use crate::message::{ToolCall, Turn};
+use crate::message::Turn;
 use crate::model::Model;
-use crate::state::Step;
 use crate::tools::Toolbox;
 
 const DEFAULT_BACKOFF: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(30));
@@ -41,7 +36,8 @@ pub async fn run(active: &Active, agent: Arc<Agent>, role: &Role, assignment: Op
     let model =
         family.models.get(&agent.model, agent.reasoning_effort).inspect_err(|it| family.abort(it.clone().into()))?;
     let output_path = assignment.map(|assignment| assignment.output_path.as_str());
-    let toolbox = run.unless_stopped(crew.toolshed.toolbox(&agent, &place.workspace, output_path)).await?;
+    let toolbox = crew.toolshed.toolbox(&agent, &place.workspace, output_path, family.temporary_dir(run.id));
+    let toolbox = run.unless_stopped(toolbox).await?;
     let (contract, history) = (Contract::of(&agent, options)?, context::history(&family.journal, options.continues)?);
     let prefix = Prefix::default();
     let mut this = AgentRun { active, agent, role, assignment, model, toolbox, contract, prefix, history };
@@ -98,22 +94,6 @@ impl AgentRun<'_> {
                 return Ok(end);
             }
         }
-    }
-
-    /// Runs the step's unfinished calls together, but for merges: each of those builds on the one before.
-    async fn run_calls(&self, step: &Step) -> Result<()> {
-        let unfinished = step.reply.calls().enumerate().filter(|(index, _)| step.calls[*index].result.is_none());
-        let (merges, others): (Vec<_>, Vec<_>) = unfinished.partition(|(_, call)| call.name == MERGE);
-        let queues = others.chunks(1).chain((!merges.is_empty()).then_some(merges.as_slice()));
-        let in_turn = |queue| self.run_in_turn(step.number, queue, self.active.strand.fork());
-        join_all(queues.map(in_turn).collect::<Vec<_>>()).await.into_iter().collect()
-    }
-
-    async fn run_in_turn(&self, step: u32, calls: &[(usize, &ToolCall)], strand: Strand) -> Result<()> {
-        for &(index, call) in calls {
-            self.call(CallId { step, index }, call, strand.fork()).await?;
-        }
-        Ok(())
     }
 
     /// Has omni say something before the agent's next step.

@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use super::family::{Family, Settings};
 use super::hooks::Hooks;
+use super::place::blocking_here;
+use super::restore;
 use super::run::Run;
 use super::worktree;
 use crate::builtin::{EXECUTE, FILE_TOOLS, SPAWN};
@@ -168,6 +170,10 @@ impl Family {
         })?;
         let mut orphans = orphans.into_iter().rev().map(|id| self.run(id)).collect::<Result<Vec<_>>>()?;
         orphans.retain(|run| !run.executing.load(Ordering::SeqCst));
+        if !orphans.is_empty() {
+            let ids = HashSet::<_>::from_iter(orphans.iter().map(|run| run.id));
+            blocking_here(|| restore::settle(self, |run| ids.contains(&run)))?;
+        }
         orphans.iter().for_each(|run| run.finish(End::Cancelled, worktree::abandon(self, run)));
         self.log().flush(Durability::Committed).await?;
         stream::iter(orphans).for_each_concurrent(HOOKS_AT_ONCE, |run| self.report_end(run)).await;
@@ -177,7 +183,7 @@ impl Family {
     async fn report_end(&self, run: Arc<Run>) {
         let folder = run.state().receipt().map_or(&self.workspace, |receipt| &receipt.path).clone();
         match self.crew(run.start.team) {
-            Ok(crew) => Hooks { family: self, run: &run, crew: &crew, folder: &folder }.run_end().await,
+            Ok(crew) => Hooks { family: self, run: &run, crew: &crew, folder: &folder, active: None }.run_end().await,
             Err(error) => self.warn(&format!("if the team has a run_end hook, it did not run: {error:#}")),
         }
     }

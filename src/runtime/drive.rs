@@ -20,6 +20,7 @@ use crate::id::RunId;
 use crate::journal::{Durability, Journal};
 use crate::model;
 use crate::problem::Problem;
+use crate::tree::mark;
 use crate::usage::{Budget, Meter, Shortfall, Usage};
 
 const COMMAND_POLL: Duration = Duration::from_millis(100);
@@ -38,6 +39,8 @@ pub struct Resumption {
     /// Where the workspace is now, if it has moved.
     pub workspace: Option<PathBuf>,
     pub accept_changes: bool,
+    /// Treat the workspace as a fresh clone, although it is the one that the family worked in.
+    pub restore: bool,
 }
 
 impl Launch {
@@ -71,7 +74,10 @@ impl Launch {
     pub async fn resume(journal: &Journal, id: RunId, how: Resumption, settings: Settings) -> Result<Self> {
         let id = journal.family_of(id)?;
         let lock = lock(journal, id)?;
-        let workspace = how.workspace.map_or_else(|| journal.workspace_of(id), Ok)?;
+        if journal.has_lost_events(id)? {
+            return Err(lost_events(id).into());
+        }
+        let workspace = how.workspace.clone().map_or_else(|| journal.workspace_of(id), Ok)?;
         let family = Family::open(journal, id, lock, workspace, settings)?;
         let root = family.run(id)?;
 
@@ -105,7 +111,7 @@ impl Launch {
         for agent in role_of(&root.start.request.job).iter().flat_map(|role| crew.team.reachable(role)) {
             family.models.get(&agent.model, agent.reasoning_effort)?;
         }
-        restore::workspace(&family, &unfinished, how.accept_changes)?;
+        restore::workspace(&family, &unfinished, &how)?;
 
         family.show(Update::Spent(spent));
         family.show(Update::Attached(&root.state()));
@@ -119,7 +125,7 @@ impl Launch {
     }
 
     fn ready(family: Family, root: Arc<Run>, crew: Arc<Crew>, resumed: bool) -> Self {
-        root.record(Event::Driven { workspace: family.workspace.clone(), mark: None });
+        root.record(Event::Driven { workspace: family.workspace.clone(), mark: mark::read_or_make(&family.workspace) });
         let request = &root.start.request;
         let default = if matches!(request.job, Job::Agent { .. }) { 15 } else { 3 };
         let cap = family.settings.jobs.or(request.options.jobs).or(crew.team.max_live_agents);
@@ -212,6 +218,11 @@ fn lock(journal: &Journal, id: RunId) -> Result<crate::journal::Lock> {
         Problem::new(format!("another process is already driving run {}", id.short())).fix(fix)
     };
     Ok(journal.try_lock(id)?.ok_or_else(taken)?)
+}
+
+fn lost_events(id: RunId) -> Problem {
+    let cause = format!("the journal has lost the latest steps of run {}, so a resume would repeat them", id.short());
+    Problem::new(cause).fix("copy the state folder again, with its journal.db-wal whole, or start a new run")
 }
 
 pub(super) fn role_of(job: &Job) -> Option<&Role> {

@@ -15,7 +15,7 @@ use super::budget::Purse;
 use super::governor::Governor;
 use super::program::Switchboard;
 use super::run::{Recorder, Run};
-use super::{Frontend, Silent, Update};
+use super::{Folders, Frontend, Silent, Update};
 use crate::change::Blobs;
 use crate::config::Team;
 use crate::event::{Event, Pause, Start, now};
@@ -136,6 +136,15 @@ impl Family {
 
     pub fn log(&self) -> &Log {
         &self.recorder.log
+    }
+
+    pub(super) fn folders(&self) -> Folders<'_> {
+        Folders { journal: &self.journal, family: self.id, workspace: &self.workspace }
+    }
+
+    /// What a run's commands see as `/tmp`. It lasts through pauses, until the run ends.
+    pub(super) fn temporary_dir(&self, run: RunId) -> PathBuf {
+        self.journal.family_dir(self.id).join("tmp").join(run.to_string())
     }
 
     pub fn show(&self, update: Update<'_>) {

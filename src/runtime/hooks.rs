@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::child::Active;
 use super::family::{Crew, Family};
 use super::run::{Run, Stopped};
+use crate::config;
 use crate::event::End;
 use crate::message::ToolResult;
 use crate::state::Status;
@@ -17,30 +18,38 @@ pub struct Hooks<'a> {
     pub run: &'a Run,
     pub crew: &'a Crew,
     pub folder: &'a Path,
+    /// `None` for a run that is not being executed.
+    pub active: Option<&'a Active>,
 }
 
 impl Active {
     pub fn hooks(&self) -> Hooks<'_> {
-        Hooks { family: &self.family, run: &self.run, crew: &self.crew, folder: self.place.workspace.root() }
+        Hooks {
+            family: &self.family,
+            run: &self.run,
+            crew: &self.crew,
+            folder: self.place.workspace.root(),
+            active: Some(self),
+        }
     }
 }
 
 impl Hooks<'_> {
     pub async fn run_start(&self) -> Result<(), Stopped> {
         let details = || json!({"query": self.run.start.request.message});
-        self.run.unless_stopped(self.notify("run_start", &self.crew.team.hooks.run_start, details)).await
+        self.while_working(|hooks| &hooks.run_start, |command| self.notify("run_start", command, details)).await
     }
 
     /// The inner error is the hook's objection.
     pub async fn before_tool(&self, tool_name: &str, arguments: &Value) -> Result<Result<(), String>, Stopped> {
         let details = || json!({"tool_name": tool_name, "arguments": arguments});
-        self.run.unless_stopped(self.fire("before_tool", &self.crew.team.hooks.before_tool, details)).await
+        self.while_working(|hooks| &hooks.before_tool, |command| self.fire("before_tool", command, details)).await
     }
 
     pub async fn after_tool(&self, tool_name: &str, arguments: &Value, result: &ToolResult) {
         let ToolResult { outcome, text } = result;
         let details = || json!({"tool_name": tool_name, "arguments": arguments, "outcome": outcome, "result": text});
-        _ = self.run.unless_stopped(self.notify("after_tool", &self.crew.team.hooks.after_tool, details)).await;
+        _ = self.while_working(|hooks| &hooks.after_tool, |command| self.notify("after_tool", command, details)).await;
     }
 
     pub async fn run_end(&self) {
@@ -51,6 +60,20 @@ impl Hooks<'_> {
             json!({"status": Status::of_end(&finish.end), "response": response, "error": error, "usage": finish.usage})
         };
         self.notify("run_end", &self.crew.team.hooks.run_end, details).await;
+    }
+
+    /// In a worktree, what a hook changes is part of the run's work: it may be a formatter.
+    async fn while_working<'a, F: Future>(
+        &'a self,
+        which: fn(&config::Hooks) -> &Option<Vec<String>>,
+        run: impl FnOnce(&'a Option<Vec<String>>) -> F,
+    ) -> Result<F::Output, Stopped> {
+        let command = which(&self.crew.team.hooks);
+        let hook = self.run.unless_stopped(run(command));
+        match self.active.filter(|active| command.is_some() && active.place.tree.is_some()) {
+            Some(active) => Box::pin(active.place.compared(active, None, hook)).await,
+            None => hook.await,
+        }
     }
 
     async fn notify(&self, event: &str, command: &Option<Vec<String>>, details: impl FnOnce() -> Value) {

@@ -52,7 +52,8 @@ async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
     );
     // Merging twice would bring back what the parent has since taken out.
     let wanted = if child.state().merged { Vec::new() } else { receipt.changes };
-    let history::Merge { changes, conflicts } = blocking(move || history::merge(&tree, &wanted, family.log())).await?;
+    let history::Merge { changes, conflicts, .. } =
+        blocking(move || history::merge(&tree, &wanted, family.log())).await?;
     ensure!(
         conflicts.is_empty(),
         "the work of {name} conflicts with your workspace in {}. Read {} and make the changes yourself, or have a \

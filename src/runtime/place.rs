@@ -1,5 +1,6 @@
 //! Where a run works: the family's workspace, or a worktree. Every change to its files is recorded through here.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,11 +12,12 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::child::Active;
 use super::family::{Crew, Family};
+use super::receipt::Recorded;
 use super::run::Run;
-use crate::change::FileChange;
-use crate::event::Event;
+use crate::change::{Blobs, ChangeLog, Durability, FileChange, paths};
+use crate::event::{Cause, Event};
 use crate::git::{Checkout, Repo, Tracker};
-use crate::history::{self, TreeId};
+use crate::history::{self, Maker, TreeId};
 use crate::id::CallId;
 use crate::tools::{Layout, Workspace};
 
@@ -23,7 +25,7 @@ pub struct Place {
     pub workspace: Arc<Workspace>,
     pub tree: TreeId,
     pub(super) worktree: Option<Worktree>,
-    /// How many programs are running here.
+    /// How many programs are running here whose changes only a comparison shows.
     running: AtomicUsize,
     /// Lets tasks queue for `watch` without holding a thread each.
     turn: tokio::sync::Mutex<()>,
@@ -32,8 +34,7 @@ pub struct Place {
 
 pub(super) struct Worktree {
     pub checkout: Mutex<Checkout>,
-    /// Oldest first.
-    pub recorded: Mutex<Vec<FileChange>>,
+    pub recorded: Mutex<Recorded>,
 }
 
 enum Watch {
@@ -43,8 +44,9 @@ enum Watch {
         tracker: Box<Tracker>,
         looked: Instant,
     },
-    /// There is no repository, or git failed.
-    Off,
+    NoRepository,
+    /// git failed, so changes may have gone unrecorded.
+    Failed,
 }
 
 impl Place {
@@ -57,7 +59,7 @@ impl Place {
         family: &Family,
         owner: &Run,
         checkout: Checkout,
-        recorded: Vec<FileChange>,
+        recorded: Recorded,
     ) -> Result<Arc<Self>> {
         let mut protected = family.crew(owner.start.team)?.team.protected.clone();
         protected.extend(checkout.counterparts(&family.workspace, &protected));
@@ -101,51 +103,69 @@ impl Place {
         }
     }
 
-    /// Records changes that omni itself has made.
-    pub fn changed(&self, run: &Run, call: Option<CallId>, changes: Vec<FileChange>) {
+    /// Where `run` records the changes that `maker` makes here.
+    pub fn log(self: &Arc<Self>, run: &Arc<Run>, maker: Maker) -> PlaceLog {
+        PlaceLog { place: self.clone(), run: run.clone(), maker }
+    }
+
+    /// Records changes that are known exactly, and keeps a comparison from taking them for its program's.
+    fn record_made(&self, run: &Run, maker: Maker, made: Vec<FileChange>, unchanged: Vec<String>) {
         // With no program running, the look before the next one takes these in.
         let mut watch = (self.running.load(Ordering::SeqCst) > 0).then(|| self.watch.lock());
         if let Some(Watch::On { tracker, .. }) = watch.as_deref_mut() {
-            let here: Vec<FileChange> = changes.iter().filter(|change| history::in_tree(change)).cloned().collect();
+            let here: Vec<FileChange> = made.iter().filter(|change| history::in_tree(change)).cloned().collect();
             // At worst, an undo goes back only as far as this change.
-            let earlier = tracker.overtaken(&here, run.blobs()).unwrap_or_default();
-            if !earlier.is_empty() {
-                self.record(run, None, earlier);
-            }
+            self.record_found(run, None, tracker.overtaken(&here, run.blobs()).unwrap_or_default());
         }
-        self.record(run, call, changes);
+        maker.outcome(self.tree, made, unchanged).into_iter().for_each(|event| self.record(run, event));
     }
 
-    fn record(&self, run: &Run, call: Option<CallId>, changes: Vec<FileChange>) {
+    /// Records changes that a comparison has shown.
+    pub(super) fn record_found(&self, run: &Run, call: Option<CallId>, changes: Vec<FileChange>) {
+        if !changes.is_empty() {
+            self.record(run, Event::FilesChanged { tree: self.tree, call, changes, by_program: false });
+        }
+    }
+
+    fn record(&self, run: &Run, event: Event) {
         let mut recorded = self.worktree.as_ref().map(|worktree| worktree.recorded.lock());
-        if let Some(recorded) = &mut recorded {
-            recorded.extend(changes.iter().filter(|change| history::in_tree(change)).cloned());
-        }
-        run.record(Event::FilesChanged { tree: self.tree, call, changes, by_program: false });
+        recorded.iter_mut().for_each(|recorded| recorded.add(&event, self.tree));
+        run.record(event);
     }
 
-    /// Runs a program, and records what it changed. `program` must be left to end by itself.
-    pub async fn tracked<T>(
+    /// Whether a comparison here has failed.
+    pub(super) fn may_lack_changes(&self) -> bool {
+        matches!(*self.watch.lock(), Watch::Failed)
+    }
+
+    /// Runs a program that omni cannot follow, and records how the tree differs afterwards. `program` must be left to
+    /// end by itself.
+    pub async fn compared<T>(
         self: &Arc<Self>,
         active: &Active,
         call: Option<CallId>,
-        program: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
+        program: impl Future<Output = T>,
+    ) -> T {
         let turn = self.turn.lock().await;
         // While another program runs, what has changed since the last look is that one's work.
         if self.running.fetch_add(1, Ordering::SeqCst) == 0 {
             self.look(active, Self::before_program).await;
+            active.run.record(Event::ComparisonBegun { tree: self.tree });
         }
         drop(turn);
 
         let result = program.await;
 
-        let (ended, run, _turn) = (Instant::now(), active.run.clone(), self.turn.lock().await);
+        let ended = Instant::now();
+        let _turn = self.turn.lock().await;
         // Programs that end together share one look.
         if matches!(*self.watch.lock(), Watch::On { looked, .. } if looked <= ended) {
+            let run = active.run.clone();
             self.look(active, move |place, family, watch| place.after_program(family, watch, &run, call)).await;
         }
-        self.running.fetch_sub(1, Ordering::SeqCst);
+        if self.running.fetch_sub(1, Ordering::SeqCst) == 1 && !self.may_lack_changes() {
+            active.run.record(Event::ComparisonEnded { tree: self.tree });
+        }
         result
     }
 
@@ -155,13 +175,20 @@ impl Place {
         active: &Active,
         look: impl FnOnce(&Self, &Family, &mut Watch) -> Result<()> + Send + 'static,
     ) {
-        if matches!(*self.watch.lock(), Watch::Off) {
+        if matches!(*self.watch.lock(), Watch::NoRepository | Watch::Failed) {
             return;
         }
         let (place, family) = (self.clone(), active.family.clone());
-        if let Err(error) = blocking(move || look(&place, &family, &mut place.watch.lock())).await {
-            *self.watch.lock() = Watch::Off;
-            active.family.warn(&format!("what commands change from now on cannot be undone: {error:#}"));
+        let looked = blocking(move || {
+            // What sandboxed commands have done meanwhile is theirs.
+            place.workspace.open_files.record_so_far(|_| true);
+            look(&place, &family, &mut place.watch.lock())
+        });
+        if let Err(error) = looked.await {
+            *self.watch.lock() = Watch::Failed;
+            active
+                .family
+                .warn(&format!("what programs outside the sandbox change from now on cannot be undone: {error:#}"));
         }
     }
 
@@ -171,7 +198,8 @@ impl Place {
         }
         let tracker =
             self.repo(family)?.map(|repo| Tracker::start(repo, family.journal.dir().to_owned())).transpose()?;
-        *watch = tracker.map_or(Watch::Off, |tracker| Watch::On { tracker: Box::new(tracker), looked: Instant::now() });
+        *watch = tracker
+            .map_or(Watch::NoRepository, |tracker| Watch::On { tracker: Box::new(tracker), looked: Instant::now() });
         Ok(())
     }
 
@@ -180,13 +208,51 @@ impl Place {
         *looked = Instant::now();
         let found = tracker.changes(family.log())?;
         if !found.changes.is_empty() {
-            self.record(run, call, found.changes);
+            self.record_found(run, call, found.changes);
         }
         if !found.unrecorded.is_empty() {
             let files = history::listed(&found.unrecorded);
-            family.warn(&format!("a command changed files that omni could not keep for undo: {files}"));
+            family.warn(&format!("a program changed files that omni could not keep for undo: {files}"));
         }
         Ok(())
+    }
+}
+
+pub struct PlaceLog {
+    place: Arc<Place>,
+    run: Arc<Run>,
+    maker: Maker,
+}
+
+impl PlaceLog {
+    /// Commands keep the open files up to date themselves.
+    fn is_omnis(&self) -> bool {
+        self.maker != Maker::Other(Cause::Command)
+    }
+}
+
+impl ChangeLog for PlaceLog {
+    fn blobs(&self) -> &dyn Blobs {
+        self.run.blobs()
+    }
+
+    fn begin(&self, changes: Vec<FileChange>) {
+        if self.is_omnis() {
+            let changing: HashSet<&str> = paths(&changes).collect();
+            self.place.workspace.open_files.record_so_far(|path| changing.contains(path));
+        }
+        self.run.record(self.maker.intent(self.place.tree, changes));
+    }
+
+    fn store(&self, durability: Durability) -> Result<()> {
+        self.run.wait(durability)
+    }
+
+    fn end(&self, made: Vec<FileChange>, unchanged: Vec<String>) {
+        self.place.record_made(&self.run, self.maker, made.clone(), unchanged.clone());
+        if self.is_omnis() {
+            self.place.workspace.open_files.overtaken(&made, &unchanged);
+        }
     }
 }
 

@@ -94,6 +94,11 @@ impl Run {
         Ok(self.recorder.log.flush(durability).await?)
     }
 
+    /// The same, for a thread that may block.
+    pub fn wait(&self, durability: Durability) -> Result<()> {
+        Ok(self.recorder.log.wait(durability)?)
+    }
+
     /// Records the end, with a result for each call that has none, so that the conversation can be continued.
     pub fn finish(&self, end: End, receipt: Option<Receipt>) {
         let step = self.state().open_step().cloned();

@@ -5,20 +5,24 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::caller::is_agents_file;
 use super::child::Active;
 use super::family::Family;
 use super::place::{Place, blocking, blocking_here, repo_at};
+use super::receipt::{Recorded, Work};
 use super::run::Run;
-use crate::change::{FileChange, Version};
+use crate::change::FileChange;
 use crate::config::Agent;
-use crate::event::{self, End, Event, Job, Receipt};
+use crate::event::{self, Cause, End, Event, Job, Receipt};
 use crate::git::{self, Checkout, Opened, Repo, Site};
-use crate::history;
+use crate::history::{self, Locked, Maker};
 use crate::journal::Durability;
 use crate::policy::is_secret;
 use crate::problem::Problem;
 use crate::state::RunState;
-use crate::tree::{Tree, is_link};
+use crate::tree::{is_link, remove_folder};
+
+const MERGING: Maker = Maker::Other(Cause::Merge);
 
 /// Where the agent works. `active.place` is still its parent's.
 pub async fn enter(active: &Active, agent: &Agent) -> Result<Arc<Place>> {
@@ -32,29 +36,25 @@ pub async fn enter(active: &Active, agent: &Agent) -> Result<Arc<Place>> {
     Ok(place)
 }
 
-fn create(family: &Family, run: &Run, outer: &Place) -> Result<Arc<Place>> {
+fn create(family: &Family, run: &Arc<Run>, outer: &Place) -> Result<Arc<Place>> {
     let name = run.start.request.options.worktree.as_deref();
     let Opened { checkout, record, notices } = at_site(family, run, outer.repo(family)?, |site| site.open(name))?;
     notices.iter().for_each(|notice| family.warn(notice));
     run.record(Event::WorktreeCreated(Arc::new(record)));
-    let place = Place::of_worktree(family, run, checkout, Vec::new())?;
+    let place = Place::of_worktree(family, run, checkout, Recorded::default())?;
     carry_over(family, run, &place)?;
     Ok(place)
 }
 
 /// A chat speaks of the work of its last run. If that is still in a private worktree, it becomes this run's too.
-fn carry_over(family: &Family, run: &Run, place: &Place) -> Result<()> {
+fn carry_over(family: &Family, run: &Arc<Run>, place: &Arc<Place>) -> Result<()> {
     let earlier = run.start.request.options.continues.map(|id| family.journal.state(id)).transpose()?.flatten();
     let is_private = |it: &RunState| it.worktree.as_ref().is_some_and(|worktree| worktree.name.is_none());
     let Some(earlier) = earlier.filter(|it| is_private(it) && !it.merged) else { return Ok(()) };
     let Some(Receipt { changes, .. }) = earlier.receipt() else { return Ok(()) };
     family.journal.copy_contents(earlier.start.family, changes, family.log())?;
-    let tree = Tree::open(place.workspace.root())?;
-    let history::Merge { changes, conflicts } = history::merge(&tree, changes, family.log())?;
-    if conflicts.is_empty() {
-        history::apply(&tree, &changes, family.log())?;
-        place.changed(run, None, changes);
-    } else {
+    let conflicts = history::merge_into(place.workspace.tree(), changes, &place.log(run, MERGING))?.conflicts;
+    if !conflicts.is_empty() {
         let (id, files) = (earlier.id.short(), history::listed(&conflicts));
         family.warn(&format!("this run starts without the unmerged work of run {id}, which conflicts in {files}"));
     }
@@ -64,10 +64,25 @@ fn carry_over(family: &Family, run: &Run, place: &Place) -> Result<()> {
 /// The worktree that a run already has, made again from the journal if it is gone.
 pub(super) fn reopen(family: &Family, run: &Run) -> Result<Option<Arc<Place>>> {
     let Some(record) = run.state().worktree.clone() else { return Ok(None) };
-    let mut recorded = family.journal.changes(family.id, Some(run.id))?;
-    recorded.retain(history::in_tree);
-    let checkout = at_site(family, run, repo_at(family, &family.workspace)?, |site| site.reopen(&record, &recorded))?;
-    Place::of_worktree(family, run, checkout, recorded).map(Some)
+    let mut recorded = Recorded::default();
+    family.journal.change_entries(family.id)?.iter().for_each(|entry| recorded.add(&entry.event, Some(run.id)));
+    let source = repo_at(family, &family.workspace)?;
+    let checkout = at_site(family, run, source, |site| site.reopen(&record, &recorded.changes))?;
+    let place = Place::of_worktree(family, run, checkout, recorded)?;
+    if family.journal.has_open_comparison(family.id, place.tree)? {
+        record_missing(run, &place, &record.seed)?;
+    }
+    Ok(Some(place))
+}
+
+/// A program ran that omni did not see to its end, so whatever the record lacks is taken for that program's work.
+fn record_missing(run: &Run, place: &Place, seed: &[FileChange]) -> Result<()> {
+    let worktree = place.worktree.as_ref().context("the run has no worktree")?;
+    let recorded = worktree.recorded.lock().clone();
+    let missing = recorded.missing(&worktree.checkout.lock(), seed, run.blobs())?;
+    place.record_found(run, None, missing);
+    run.record(Event::ComparisonEnded { tree: place.tree });
+    run.wait(Durability::Committed)
 }
 
 fn at_site<T>(family: &Family, run: &Run, source: Option<Repo>, work: impl FnOnce(Site<'_>) -> Result<T>) -> Result<T> {
@@ -91,34 +106,52 @@ pub async fn leave(active: &Active, outer: &Arc<Place>, end: &End) -> Result<Opt
     if active.place.tree != Some(active.run.id) {
         return Ok(abandon(&active.family, &active.run));
     }
+    remove_temporary_files(&active.family, &active.run);
+    active.crew.toolshed.close_in(active.place.workspace.root()).await;
     let (family, run, place, outer) = (active.family.clone(), active.run.clone(), active.place.clone(), outer.clone());
     let succeeded = matches!(end, End::Succeeded { .. });
     blocking(move || close(&family, &run, &place, Some((&outer, succeeded))).map(Some)).await
 }
 
 /// The receipt of a run that ends without having gone on in this process, as when it is cancelled while paused.
-pub fn abandon(family: &Family, run: &Run) -> Option<Receipt> {
+pub fn abandon(family: &Family, run: &Arc<Run>) -> Option<Receipt> {
+    remove_temporary_files(family, run);
     run.state().worktree.as_ref()?;
     let closed = blocking_here(|| reopen(family, run)?.map(|place| close(family, run, &place, None)).transpose());
     closed.inspect_err(|error| family.warn(&format!("cannot close a worktree: {error:#}"))).ok()?
 }
 
+fn remove_temporary_files(family: &Family, run: &Run) {
+    let folder = family.temporary_dir(run.id);
+    // What is left goes with the family, when that is pruned.
+    _ = folder.exists().then(|| blocking_here(|| remove_folder(&folder)));
+}
+
 /// `lead` is the parent's place, and whether the run succeeded.
-fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>) -> Result<Receipt> {
+fn close(family: &Family, run: &Arc<Run>, place: &Place, lead: Option<(&Arc<Place>, bool)>) -> Result<Receipt> {
     let record = run.state().worktree.clone();
     let (record, worktree) = record.zip(place.worktree.as_ref()).context("the run has no worktree")?;
-    let (mut checkout, recorded) = (worktree.checkout.lock(), worktree.recorded.lock().clone());
+    if place.may_lack_changes() {
+        // If git still fails, that is said below.
+        _ = record_missing(run, place, &record.seed);
+    }
+    let recorded = worktree.recorded.lock().clone();
+    let mut checkout = worktree.checkout.lock();
     let tell = |notice: String| family.warn(&notice);
 
     // A worktree that git cannot read is kept, and the journal still says what was done in it.
-    let mut changes = checkout.measure(&record.seed, &recorded, family.log()).unwrap_or_else(|error| {
+    let Work { mut changes, foreign } = recorded.work(&checkout, &record.seed, family.log()).unwrap_or_else(|error| {
         tell(format!("the receipt of {} lists only recorded changes: {error:#}", run.start.name));
-        history::overall(&recorded)
+        Work { changes: history::overall(&recorded.changes), foreign: BTreeSet::new() }
     });
+    checkout.hold_back(&foreign);
     if let Some((outer, succeeded)) = lead {
         hand_over_output(family, run, &mut checkout, &mut changes, outer, succeeded)?;
     }
-    let commit = commit(&mut checkout, &run.start, &changes).map_err(tell).ok();
+    let commit = commit(&mut checkout, &run.start, &changes, tell).unwrap_or_else(|error| {
+        tell(format!("the work in {} is not committed: {error:#}", checkout.workspace().display()));
+        None
+    });
     let store = |diff: String| place.workspace.store_result(&format!("{}.diff", run.id.short()), &diff);
     let diff_path = if changes.is_empty() { None } else { Some(store(diff_for_agents(&changes, run)?)?) };
     let (branch, base) = (checkout.branch().to_owned(), checkout.base().to_owned());
@@ -129,27 +162,31 @@ fn close(family: &Family, run: &Run, place: &Place, lead: Option<(&Place, bool)>
     Ok(receipt)
 }
 
-/// Gives the commit if it holds all of the run's work, and otherwise what to tell the person.
-fn commit(checkout: &mut Checkout, start: &event::Start, changes: &[FileChange]) -> Result<String, String> {
-    let folder = checkout.workspace();
-    let failed = |error| format!("the work in {} is not committed: {error:#}", folder.display());
-    let (commit, held) = checkout.commit(changes, &commit_message(start)).map_err(failed)?;
-    let mut left_out = BTreeSet::from_iter(held);
-    left_out.extend(checkout.missing_from_branch(changes).map_err(failed)?);
-    if left_out.is_empty() {
-        return Ok(commit);
+/// Gives the commit, if it holds all of the run's work.
+fn commit(
+    checkout: &mut Checkout,
+    start: &event::Start,
+    changes: &[FileChange],
+    tell: impl Fn(String),
+) -> Result<Option<String>> {
+    let (commit, held) = checkout.commit(changes, &commit_message(start))?;
+    let missing = checkout.missing_from_branch(changes, &held)?;
+    let left_out = Vec::from_iter(BTreeSet::from_iter(held.iter().chain(&missing)));
+    if !left_out.is_empty() {
+        let branch = checkout.branch();
+        let files = history::listed(&left_out);
+        tell(format!("not committed on {branch}, being secret, ignored, your own or in another repository: {files}"));
     }
-    let (branch, files) = (checkout.branch(), history::listed(&Vec::from_iter(left_out)));
-    Err(format!("not committed on {branch}, being secret, ignored, your own or in another repository: {files}"))
+    Ok(missing.is_empty().then_some(commit))
 }
 
 /// Copies a worker's output file to its lead, after which it is not part of the work to merge.
 fn hand_over_output(
     family: &Family,
-    run: &Run,
+    run: &Arc<Run>,
     checkout: &mut Checkout,
     changes: &mut Vec<FileChange>,
-    outer: &Place,
+    outer: &Arc<Place>,
     succeeded: bool,
 ) -> Result<()> {
     let Job::Agent { assignment: Some(assignment), .. } = &run.start.request.job else { return Ok(()) };
@@ -162,36 +199,28 @@ fn hand_over_output(
             && (succeeded || change.before.is_none())
     };
     let Some(at) = changes.iter().position(is_output) else { return Ok(()) };
-    let (tree, output) = (Tree::open(outer.workspace.root())?, &changes[at]);
-    let now = tree.version(&path)?;
-    if now.is_some() && !history::alike(now, output.after) && !is_own_making(family, outer, &path, now)? {
+    let output = &changes[at];
+    let tree = outer.workspace.tree();
+    let locked = Locked::take(tree, [path.as_str(), &output.path])?;
+    if let Some(now) = tree.version(&path)?
+        && !history::alike(Some(now), output.after)
+        && !is_agents_file(family, outer.tree, &path, now)?
+    {
         let name = &run.start.name;
         family.warn(&format!("{path} already exists, so the one by {name} stays in its worktree"));
         return Ok(());
     }
-    let history::Merge { changes: mut made, conflicts } =
-        history::merge(&tree, std::slice::from_ref(output), run.blobs())?;
-    if !conflicts.is_empty() {
+    let mut merge = history::merge(tree, std::slice::from_ref(output), run.blobs())?;
+    if !merge.conflicts.is_empty() {
         // An earlier worker's report is replaced, as it would be without a worktree. Two edits of one file are for a merge.
         if output.before.is_some() {
             return Ok(());
         }
-        made.push(FileChange { before: history::keep(&tree, &path, run.blobs())?, ..output.clone() });
+        merge.changes.push(FileChange { before: history::keep(tree, &path, run.blobs())?, ..output.clone() });
     }
-    if !made.is_empty() {
-        history::apply(&tree, &made, run.blobs())?;
-        outer.changed(run, None, made);
-    }
+    locked.apply(&merge.changes, &outer.log(run, MERGING))?;
     checkout.handed_over(changes.remove(at));
     Ok(())
-}
-
-/// Whether this family created the file at `path`, and nobody else has changed it since.
-fn is_own_making(family: &Family, place: &Place, path: &str, now: Option<Version>) -> Result<bool> {
-    futures::executor::block_on(family.log().flush(Durability::Committed))?;
-    let recorded = family.journal.changes(family.id, place.tree)?;
-    let made = history::net(recorded.iter().filter(|change| change.path == path));
-    Ok(matches!(made.as_slice(), [only] if only.before.is_none() && history::alike(only.after, now)))
 }
 
 fn diff_for_agents(changes: &[FileChange], run: &Run) -> Result<String> {

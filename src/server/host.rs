@@ -205,7 +205,7 @@ async fn resume(host: Arc<Host>, input: (Path<Which>, Body<Resuming>)) -> Answer
     let (run, journal) = (host.store.find(&which)?, host.store.journal.clone());
     // The server's own budget is for new runs: here it would take back a limit that was raised.
     let settings = Settings { budget: limits.budget.clone(), ..host.settings(limits)? };
-    let how = Resumption { workspace: None, accept_changes };
+    let how = Resumption { accept_changes, ..Resumption::default() };
     let launch = async move { Launch::resume(&journal, run, how, settings).await.map_err(Refusal::conflict) };
     host.clone().drive(launch).await?;
     host.store.report(run).await.map(Accepted)

@@ -97,7 +97,7 @@ async fn list_runs(store: Store, Query(listing): Query<Listing>) -> Answer<Json<
     let Store { journal, workspace } = store;
     let reports = move || {
         let runs = journal.families((!listing.all).then_some(&workspace), listing.limit)?;
-        runs.into_iter().map(|run| runtime::report(&journal, run, Detail::Whole)).collect()
+        runtime::each_readable(&journal, runs, |run| runtime::report(&journal, run, Detail::Whole), drop)
     };
     blocking(reports).await.map(Json)
 }

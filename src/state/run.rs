@@ -174,7 +174,9 @@ impl RunState {
                 });
             }
             Event::ChangesIntended { call, changes } => self.update(*call, |call| call.intended.clone_from(changes)),
-            Event::FilesChanged { call: Some(call), .. } => self.update(*call, |call| call.changed = true),
+            Event::FilesChanged { call: Some(call), changes, .. } => {
+                self.update(*call, |call| call.changed |= changes.len() == call.intended.len());
+            }
             Event::FilesChanged { .. }
             | Event::ChangesAccepted { .. }
             | Event::ChangesBegun { .. }

@@ -6,6 +6,8 @@ pub struct Lane(Semaphore);
 
 /// For work on a single file or folder.
 pub static QUICK: Lane = Lane(Semaphore::const_new(4));
+/// For changes to files, which mostly wait for the journal. Those that wait together share one sync.
+pub static WRITES: Lane = Lane(Semaphore::const_new(32));
 /// For work on a whole tree, which must not hold up the rest.
 pub static SLOW: Lane = Lane(Semaphore::const_new(4));
 

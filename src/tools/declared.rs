@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use super::Plan;
 use super::environment::Withheld;
@@ -44,16 +45,23 @@ impl Declared {
         let (this, arguments) = (self.clone(), arguments.clone());
         let preview = Preview::Call { summary: format!("call {}", self.name) };
         let action = Action::new(Capability::LocalTool, &self.name);
-        Ok(Plan::program(action, self.tool.repeatable, preview, move || async move {
-            let Some(closure) = &this.closure else {
-                return host.call(&this.name, &this.tool.command, &arguments, limit).await;
-            };
-            let call = AssertUnwindSafe(async { closure(arguments).await }).catch_unwind().map(|caught| match caught {
-                Ok(result) => result.map_err(|error| format!("{error:#}")),
-                Err(_) => Err(format!("{} panicked.", this.name)),
+        let plan =
+            Plan::program(action, self.tool.repeatable || self.is_read_only(), preview, move |permit| async move {
+                let Some(closure) = &this.closure else {
+                    return host.call(&this.name, &this.tool.command, &arguments, limit, permit.stop()).await;
+                };
+                let call =
+                    AssertUnwindSafe(async { closure(arguments).await }).catch_unwind().map(|caught| match caught {
+                        Ok(result) => result.map_err(|error| format!("{error:#}")),
+                        Err(_) => Err(format!("{} panicked.", this.name)),
+                    });
+                within(limit, &this.name, call).await
             });
-            within(limit, &this.name, call).await
-        }))
+        Ok(plan.opaque_if(!self.is_read_only()).heeding_stop_if(self.closure.is_none()))
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.tool.read_only
     }
 }
 
@@ -64,13 +72,20 @@ pub struct Host {
 }
 
 impl Host {
-    pub async fn call(&self, what: &str, line: &[String], input: &Value, limit: Duration) -> ToolResult {
+    pub async fn call(
+        &self,
+        what: &str,
+        line: &[String],
+        input: &Value,
+        limit: Duration,
+        stop: &CancellationToken,
+    ) -> ToolResult {
         let Some((program, arguments)) = line.split_first() else {
             return ToolResult::error(format!("{what} exists only inside the Rust program that began this run."));
         };
         let mut command = self.withheld.command(program, &self.folder);
         command.args(arguments);
-        let finished = match process::run(command, format!("{input}\n").as_bytes(), limit).await {
+        let finished = match process::run(command, format!("{input}\n").as_bytes(), limit, stop).await {
             Ok(finished) => finished,
             Err(error) => return ToolResult::error(format!("{what} could not start `{program}`: {error}.")),
         };

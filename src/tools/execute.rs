@@ -1,17 +1,19 @@
 //! `execute`: a shell command line, in the sandbox where there is one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::task::spawn_blocking;
 
 use super::arguments::number;
 use super::blocking::SLOW;
 use super::sandbox::{Bubblewrap, Cell};
 use super::skills::Skill;
-use super::{Plan, Toolshed, Workspace};
+use super::{Permit, Plan, Toolshed, Workspace};
 use crate::action::{Action, Capability, Preview};
 use crate::builtin::EXECUTE;
 use crate::config::Agent;
@@ -26,8 +28,8 @@ pub fn spec(agent: &Agent) -> ToolSpec {
     ToolSpec {
         name: EXECUTE.into(),
         description: format!(
-            "Run a bash command in the workspace. Only files there last: /tmp is fresh each time, and background \
-             processes end with the command. .git is read-only.{network} `timeout` is in seconds: 120, up to 3600."
+            "Run a bash command in the workspace. You can write only there and in /tmp, and not in .git. Background \
+             processes end with the command.{network} `timeout` is in seconds: 120, up to 3600."
         ),
         parameters: json!({
             "type": "object",
@@ -61,6 +63,8 @@ pub struct Shell {
     pub agent: Arc<Agent>,
     pub workspace: Arc<Workspace>,
     pub skills: Arc<[Arc<Skill>]>,
+    /// The run's own folder, which commands see as `/tmp`.
+    pub temporary: PathBuf,
 }
 
 impl Shell {
@@ -72,19 +76,22 @@ impl Shell {
         let preview = Preview::Command { line: line.to_owned(), unconfined: sandbox.clone().err() };
         // One stream keeps output and errors in the order in which they were printed.
         let (this, script) = (self.clone(), format!("exec 2>&1; {line}"));
-        Plan::program(action, false, preview, move || async move {
+        let is_recorded = sandbox.as_ref().is_ok_and(|bubblewrap| bubblewrap.cannot_record.is_none());
+        let plan = Plan::program(action, false, preview, move |permit| async move {
             let ran = match sandbox {
-                Ok(bubblewrap) => this.run_confined(bubblewrap, &script, limit).await,
-                Err(_) => this.run_on_host(&script, limit).await,
+                Ok(bubblewrap) => this.run_confined(bubblewrap, &script, limit, &*permit).await,
+                Err(_) => this.run_on_host(&script, limit, &*permit).await,
             };
             ran.unwrap_or_else(|why| ToolResult::error(format!("The command could not start: {why}.")))
-        })
+        });
+        plan.opaque_if(!is_recorded).heeding_stop_if(true)
     }
 
-    async fn run_on_host(&self, script: &str, limit: Duration) -> Result<ToolResult, String> {
+    async fn run_on_host(&self, script: &str, limit: Duration, permit: &dyn Permit) -> Result<ToolResult, String> {
         let mut command = self.shed.withheld().command(interpreter(), self.workspace.root());
         command.args(["-c", script]);
-        Ok(report(process::run(command, &[], limit).await.map_err(|error| error.to_string())?, limit, &[]))
+        let finished = process::run(command, &[], limit, permit.stop()).await.map_err(|error| error.to_string())?;
+        Ok(report(finished, limit, &[]))
     }
 
     async fn run_confined(
@@ -92,27 +99,50 @@ impl Shell {
         bubblewrap: Arc<Bubblewrap>,
         script: &str,
         limit: Duration,
+        permit: &dyn Permit,
     ) -> Result<ToolResult, String> {
+        if let Some(why) = &bubblewrap.cannot_record {
+            self.shed.warn_once(format!(
+                "this system does not let omni follow a command's changes ({why}), so undo covers only the files \
+                 that git does not ignore"
+            ));
+        }
         let this = self.clone();
         let cell = SLOW.run(move || {
-            Cell::build(bubblewrap, &this.workspace, &this.agent.sandbox, &this.skills)
+            Cell::build(bubblewrap, &this.workspace, &this.agent.sandbox, &this.skills, &this.temporary)
                 .map_err(|error| error.to_string())
         });
         let cell = cell.await?;
         let mut command = cell.command(&self.agent.sandbox, self.shed.withheld());
         command.args([interpreter(), "-c", script]);
-        let finished = process::run(command, &[], limit).await.map_err(|error| error.to_string())?;
+        let recorder = cell.record(&mut command, &self.workspace, permit.command_log());
+        let recorder = recorder.map_err(|error| error.to_string())?;
+        let finished = process::run(command, &[], limit, permit.stop()).await;
+        let notes = spawn_blocking(|| recorder.map(|recorder| recorder.finish()).unwrap_or_default()).await;
+        let finished = finished.map_err(|error| error.to_string())?;
+
         let output = if finished.succeeded() { "" } else { &finished.stdout };
         let mut hints = cell.hints(&self.agent.sandbox, self.shed.team.file.is_some(), output);
         for hint in &hints {
             self.shed.warn_once(format!("{}'s command failed in the sandbox. {hint}", self.agent.name));
         }
-        for restored in cell.sentry.restore() {
-            self.shed.warn_once(format!("{} ran a command: {restored}", self.agent.name));
-            hints.push(restored);
+        for note in first_few(notes.unwrap_or_default()).into_iter().chain(cell.sentry.restore()) {
+            self.shed.warn_once(format!("{} ran a command: {note}", self.agent.name));
+            hints.push(note);
         }
         Ok(report(finished, limit, &hints))
     }
+}
+
+/// `rm -r` may be refused a thousand times over.
+fn first_few(notes: Vec<String>) -> Vec<String> {
+    const SHOWN: usize = 5;
+    let mut notes = Vec::from_iter(IndexSet::<String>::from_iter(notes));
+    if notes.len() > SHOWN {
+        let more = notes.drain(SHOWN..).count();
+        notes.push(format!("There are {more} more like that."));
+    }
+    notes
 }
 
 fn interpreter() -> &'static str {

@@ -20,8 +20,9 @@ mod workspace;
 use std::sync::Arc;
 
 pub use declared::Closure;
-pub use files::read_file_spec;
+pub use files::{Caller, FileCall, read_file_spec};
 pub use plan::{Permit, Plan, Repeat};
+pub use sandbox::remove_caches;
 pub use toolbox::Toolbox;
 pub use toolshed::Toolshed;
 pub use workspace::{Layout, Workspace};

@@ -83,6 +83,16 @@ pub fn join(folder: &str, rest: &str) -> String {
 
 /// Where `path` leads from `base`, which is resolved already. Unlike `canonicalize`, it need not exist.
 pub fn resolve(base: &Path, path: &Path, last: Link) -> io::Result<PathBuf> {
+    resolve_with(base, path, last, |link| link.read_link().ok())
+}
+
+/// The same, where `target_of` reads the links.
+pub fn resolve_with(
+    base: &Path,
+    path: &Path,
+    last: Link,
+    target_of: impl Fn(&Path) -> Option<PathBuf>,
+) -> io::Result<PathBuf> {
     const MAX_LINKS: usize = 40;
     let (mut at, mut rest) = (base.to_owned(), path.to_owned());
     'links: for _ in 0..MAX_LINKS {
@@ -94,7 +104,7 @@ pub fn resolve(base: &Path, path: &Path, last: Link) -> io::Result<PathBuf> {
                 _ => {
                     at.push(component);
                     let follow = last == Link::Follow || components.clone().next().is_some();
-                    if follow && let Ok(target) = at.read_link() {
+                    if follow && let Some(target) = target_of(&at) {
                         at.pop();
                         rest = target.join(components.as_path());
                         continue 'links;

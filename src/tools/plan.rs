@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use super::files::Change;
 use crate::action::{Action, Preview};
-use crate::change::{Blobs, FileChange};
+use crate::change::{Blobs, ChangeLog};
 use crate::message::{Outcome, ToolResult};
 
 /// What may be done about a call that was in flight at a crash.
@@ -25,17 +26,21 @@ pub trait Permit: Send + Sync {
     fn blobs(&self) -> &dyn Blobs;
     /// Asked for each file that a search would read or list.
     fn allows(&self, action: &Action) -> bool;
-    /// Called with the paths locked and the contents put. The intent is on disk when it returns.
-    fn intend(&self, changes: Vec<FileChange>) -> BoxFuture<'_, anyhow::Result<()>>;
-    /// Called once the changes are made, with the paths still locked.
-    fn changed(&self, changes: Vec<FileChange>);
+    /// Records the changes that a file tool makes.
+    fn tool_log(&self) -> Arc<dyn ChangeLog>;
+    /// Records the changes that a sandboxed command makes.
+    fn command_log(&self) -> Arc<dyn ChangeLog>;
+    /// Cancelled when the call is to end early.
+    fn stop(&self) -> &CancellationToken;
 }
 
 pub struct Plan {
     pub actions: Vec<Action>,
     pub repeat: Repeat,
     /// It may change files without telling the permit.
-    pub runs_program: bool,
+    pub is_opaque: bool,
+    /// It ends its own processes in good order when the permit says to stop, so it must not simply be dropped.
+    pub heeds_stop: bool,
     work: Work,
 }
 
@@ -48,7 +53,7 @@ enum Work {
 
 impl Plan {
     pub(super) fn change(actions: Vec<Action>, change: Change) -> Self {
-        Self { actions, repeat: Repeat::Settled, runs_program: false, work: Work::Change(change) }
+        Self { actions, repeat: Repeat::Settled, is_opaque: false, heeds_stop: false, work: Work::Change(change) }
     }
 
     /// A plan that only reads.
@@ -58,7 +63,7 @@ impl Plan {
         run: impl FnOnce(Arc<dyn Permit>) -> F + Send + Sync + 'static,
     ) -> Self {
         let work = Work::Call(Preview::Call { summary }, Box::new(|permit| run(permit).boxed()));
-        Self { actions, repeat: Repeat::Safe, runs_program: false, work }
+        Self { actions, repeat: Repeat::Safe, is_opaque: false, heeds_stop: false, work }
     }
 
     /// A plan that hands over to code which is not omni's.
@@ -66,11 +71,19 @@ impl Plan {
         action: Action,
         repeatable: bool,
         preview: Preview,
-        run: impl FnOnce() -> F + Send + Sync + 'static,
+        run: impl FnOnce(Arc<dyn Permit>) -> F + Send + Sync + 'static,
     ) -> Self {
         let repeat = if repeatable { Repeat::Safe } else { Repeat::Unsafe };
-        let work = Work::Call(preview, Box::new(|_| run().boxed()));
-        Self { actions: vec![action], repeat, runs_program: true, work }
+        let work = Work::Call(preview, Box::new(|permit| run(permit).boxed()));
+        Self { actions: vec![action], repeat, is_opaque: true, heeds_stop: false, work }
+    }
+
+    pub(super) fn opaque_if(self, is_opaque: bool) -> Self {
+        Self { is_opaque, ..self }
+    }
+
+    pub(super) fn heeding_stop_if(self, heeds_stop: bool) -> Self {
+        Self { heeds_stop, ..self }
     }
 
     pub async fn preview(&self, blobs: &dyn Blobs) -> Preview {
@@ -85,7 +98,12 @@ impl Plan {
         matches!(&self.work, Work::Change(change) if !change.is_possible(blobs))
     }
 
-    /// Applies the call's own timeout. Dropping the future ends its processes. An error is always the permit's.
+    /// Why it would be refused even if a person approved it.
+    pub fn refusal(&self, blobs: &dyn Blobs) -> Option<String> {
+        if let Work::Change(change) = &self.work { change.refusal(blobs) } else { None }
+    }
+
+    /// Applies the call's own timeout. Dropping the future kills its processes. An error is always the permit's.
     pub async fn execute(self, permit: Arc<dyn Permit>) -> anyhow::Result<ToolResult> {
         match self.work {
             Work::Change(change) => change.make(permit).await,

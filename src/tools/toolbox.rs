@@ -1,5 +1,6 @@
 //! The tools of one agent.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +9,9 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::arguments::parse;
+use super::declared::Declared;
 use super::execute::{self, Execute, Shell};
-use super::files::{self, Files};
+use super::files::{self, Caller, Files};
 use super::mcp::{Server, Tool};
 use super::place::{RESULTS, SKILLS};
 use super::{Plan, Toolshed, Workspace, skills};
@@ -35,9 +37,10 @@ impl Toolbox {
         agent: &Arc<Agent>,
         workspace: &Arc<Workspace>,
         output_path: Option<&str>,
+        temporary: PathBuf,
     ) -> Self {
         let skills = shed.skills(agent);
-        let shell = Shell { shed: shed.clone(), agent: agent.clone(), workspace: workspace.clone(), skills };
+        let shell = Shell { shed: shed.clone(), agent: agent.clone(), workspace: workspace.clone(), skills, temporary };
         let mut toolbox = Self { shell, only_output: None, mcp_tools: IndexMap::new(), failures: Vec::new() };
         let as_recorded = |written: &str| workspace.output_path(written).unwrap_or_else(|_| written.to_owned());
         toolbox.only_output = output_path.filter(|_| !toolbox.has("write_file")).map(as_recorded);
@@ -78,19 +81,19 @@ impl Toolbox {
     }
 
     /// Checks and resolves a call, with no effect. The error is for the model.
-    pub async fn plan(&self, name: &str, arguments: &Value) -> Result<Plan, String> {
-        let Shell { shed, agent, workspace, .. } = &self.shell;
+    pub async fn plan(&self, name: &str, arguments: &Value, caller: &Arc<dyn Caller>) -> Result<Plan, String> {
+        let Shell { shed, workspace, .. } = &self.shell;
         if let Some((server, tool)) = self.mcp_tools.get(name) {
             return Ok(server.plan(tool, arguments, self.timeout()));
         }
         if FILE_TOOLS.contains(&name) {
-            return self.plan_file_tool(name, arguments);
+            return self.plan_file_tool(name, arguments, caller);
         }
         if name == EXECUTE && self.has(name) {
             let call: Execute = parse(arguments)?;
             return Ok(self.shell.plan(&call.command, call.limit()?));
         }
-        match agent.tools.iter().find(|own| wire_name(own) == name).and_then(|own| shed.declared.get(own)) {
+        match self.declared(name) {
             Some(declared) => declared.plan(arguments, shed.host(workspace.root()), self.timeout()),
             // A resumed run still offers the tools of a server that no longer starts.
             None => {
@@ -99,14 +102,29 @@ impl Toolbox {
         }
     }
 
+    /// Whether a call of this tool changes nothing.
+    pub fn only_reads(&self, name: &str) -> bool {
+        match self.mcp_tools.get(name) {
+            Some((_, tool)) => tool.is_read_only,
+            None => files::READING_TOOLS.contains(&name) || self.declared(name).is_some_and(|it| it.is_read_only()),
+        }
+    }
+
+    fn declared(&self, name: &str) -> Option<&Arc<Declared>> {
+        let own = self.shell.agent.tools.iter().find(|own| wire_name(own) == name)?;
+        self.shell.shed.declared.get(own)
+    }
+
     /// As `execute`, with half an hour. The outcome is success only for exit code 0.
     pub fn plan_verify(&self, command: &str) -> Plan {
         self.shell.plan(command, VERIFY_LIMIT)
     }
 
-    fn plan_file_tool(&self, name: &str, arguments: &Value) -> Result<Plan, String> {
+    fn plan_file_tool(&self, name: &str, arguments: &Value, caller: &Arc<dyn Caller>) -> Result<Plan, String> {
         let Shell { workspace, skills, .. } = &self.shell;
-        let plan = Files { workspace, skills, timeout: self.timeout() }.plan(name, arguments)?;
+        let writes_only_output = self.only_output.is_some();
+        let plan =
+            Files { workspace, skills, timeout: self.timeout(), caller, writes_only_output }.plan(name, arguments)?;
         let mut paths = plan.actions.iter().filter_map(|action| action.path.as_deref());
         match (name, &self.only_output) {
             _ if self.has(name) => Ok(plan),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use super::declared::{Closure, Declared, Host};
 use super::environment::Withheld;
@@ -15,7 +16,7 @@ use super::mcp::Server;
 use super::sandbox::Bubblewrap;
 use super::skills::{self, Skill};
 use super::{Toolbox, Warn, Workspace};
-use crate::config::{Agent, Team};
+use crate::config::{Agent, McpServer, Team};
 use crate::message::Outcome;
 
 const HOOK_LIMIT: Duration = Duration::from_secs(60);
@@ -25,12 +26,11 @@ pub struct Toolshed {
     warn: Warn,
     warned: Mutex<HashSet<String>>,
     pub(super) declared: HashMap<String, Arc<Declared>>,
-    servers: Mutex<HashMap<String, Arc<Server>>>,
+    /// By name and, for a program, the folder that it runs in.
+    servers: Mutex<HashMap<(String, Option<PathBuf>), Arc<Server>>>,
     skills: Mutex<HashMap<PathBuf, Vec<Arc<Skill>>>>,
     withheld: OnceLock<Arc<Withheld>>,
     sandbox: OnceLock<Result<Arc<Bubblewrap>, String>>,
-    /// Where servers run. They serve the whole family, so not in a worktree that may be removed.
-    checkout: OnceLock<PathBuf>,
 }
 
 impl Toolshed {
@@ -51,28 +51,25 @@ impl Toolshed {
             skills: Mutex::default(),
             withheld: OnceLock::new(),
             sandbox: OnceLock::new(),
-            checkout: OnceLock::new(),
         })
     }
 
-    /// `output_path` is a worker's, however its lead spelled it.
+    /// `output_path` is a worker's, however its lead spelled it. `temporary` is the folder behind its commands' `/tmp`.
     pub async fn toolbox(
         self: &Arc<Self>,
         agent: &Arc<Agent>,
         workspace: &Arc<Workspace>,
         output_path: Option<&str>,
+        temporary: PathBuf,
     ) -> Toolbox {
         // A program can bring several teams into one workspace.
         workspace.protect(&self.team.protected);
-        if !workspace.in_worktree {
-            self.checkout.get_or_init(|| workspace.root().to_owned());
-        }
-        Toolbox::new(self, agent, workspace, output_path).await
+        Toolbox::new(self, agent, workspace, output_path, temporary).await
     }
 
     /// The error says how the hook failed, and what it printed.
     pub async fn run_hook(&self, command: &[String], folder: &Path, event: &Value) -> Result<(), String> {
-        let result = self.host(folder).call("its command", command, event, HOOK_LIMIT).await;
+        let result = self.host(folder).call("its command", command, event, HOOK_LIMIT, &CancellationToken::new()).await;
         match result.outcome {
             Outcome::Success => Ok(()),
             Outcome::Timeout => Err(format!("its command did not finish within {} s", HOOK_LIMIT.as_secs())),
@@ -84,6 +81,12 @@ impl Toolshed {
     pub async fn close(&self) {
         let servers = std::mem::take(&mut *self.servers.lock());
         join_all(servers.values().map(|server| server.close())).await;
+    }
+
+    /// The same, for those that run in a worktree whose run has ended.
+    pub async fn close_in(&self, folder: &Path) {
+        let servers = Vec::from_iter(self.servers.lock().extract_if(|(_, at), _| at.as_deref() == Some(folder)));
+        join_all(servers.iter().map(|(_, server)| server.close())).await;
     }
 
     pub(super) fn host(&self, folder: &Path) -> Host {
@@ -106,18 +109,10 @@ impl Toolshed {
 
     pub(super) fn server(&self, name: &str, workspace: &Workspace) -> Option<Arc<Server>> {
         let config = self.team.mcp_servers.get(name)?;
-        let new = || {
-            let beside_team = || self.team.file.as_deref().and_then(Path::parent);
-            let folder = self.checkout.get().map(PathBuf::as_path).or_else(beside_team).unwrap_or(workspace.root());
-            Arc::new(Server::new(
-                name.into(),
-                config.clone(),
-                folder.into(),
-                self.withheld().clone(),
-                self.warn.clone(),
-            ))
-        };
-        Some(self.servers.lock().entry(name.to_owned()).or_insert_with(new).clone())
+        let folder = workspace.root().to_owned();
+        let key = (name.to_owned(), matches!(config, McpServer::Stdio { .. }).then(|| folder.clone()));
+        let new = || Server::new(name.into(), config.clone(), folder, self.withheld().clone(), self.warn.clone());
+        Some(self.servers.lock().entry(key).or_insert_with(|| Arc::new(new())).clone())
     }
 
     /// Of two skills with one name, the first counts.

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::place::{self, Area, Link, OUT, Place, RESULTS, SKILLS, WORKSPACE, real};
 use super::sandbox::Survey;
 use super::skills::Skill;
 use super::{Plan, files};
-use crate::change::{FileChange, Version};
+use crate::change::{FileChange, REPORTS};
+use crate::history::OpenFiles;
 use crate::policy::is_secret;
 use crate::spelling::{is_within, same};
 use crate::tree::{REGULAR, Tree, patiently};
@@ -40,6 +41,7 @@ pub struct Workspace {
     protected: RwLock<Protected>,
     pub(super) in_worktree: bool,
     pub(super) survey: Survey,
+    pub open_files: OpenFiles,
     guidance: OnceLock<Option<String>>,
 }
 
@@ -55,9 +57,11 @@ impl Workspace {
         let Layout { root, state_dir, family_dir, protected, in_worktree } = layout;
         let tree = Tree::open(&root).with_context(|| format!("cannot open the workspace {}", root.display()))?;
         let family_dir = real(&family_dir, Link::Follow);
+        let out = family_dir.join("out");
         let workspace = Self {
-            tree,
-            out: Tree::at(family_dir.join("out")),
+            open_files: OpenFiles::new(tree.clone().reaching_outside()),
+            tree: tree.with_alias(REPORTS, &out),
+            out: Tree::at(out),
             results: Tree::at(family_dir.join("results")),
             state_dir: real(&state_dir, Link::Follow),
             protected: RwLock::default(),
@@ -88,6 +92,7 @@ impl Workspace {
         self.tree.root()
     }
 
+    /// It takes paths as records spell them, so those of reports too.
     pub fn tree(&self) -> &Tree {
         &self.tree
     }
@@ -112,13 +117,11 @@ impl Workspace {
         self.area_of(path).1.identity(path)
     }
 
-    pub fn version(&self, path: &str) -> io::Result<Option<Version>> {
-        let (_, tree, inner) = self.area_of(path);
-        tree.version(inner)
-    }
-
     /// Keeps a text where agents can read it, and gives its path.
     pub fn store_result(&self, name: &str, text: &str) -> io::Result<String> {
+        // Two agents may be storing the same result.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock();
         make_root(&self.results)?;
         self.results.write(name, text.as_bytes(), REGULAR | 0o600)?;
         Ok(format!("{RESULTS}/{name}"))

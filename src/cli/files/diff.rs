@@ -26,7 +26,16 @@ pub struct Diff {
 impl Diff {
     pub fn run(self) -> Result<()> {
         let stored = Stored::find(&self.which)?;
-        let (run, entries) = (stored.run, stored.entries()?);
+        // A run that was killed may have changes that only the files know of yet.
+        if !stored.journal.is_driven(stored.family)?
+            && !stored.folders().interrupted()?.is_empty()
+            && stored.folders().is_same_workspace()?
+            && let Ok(log) = stored.log(stored.family, stored.run)
+        {
+            stored.settle(&log, |_| true)?;
+        }
+        let run = stored.run;
+        let entries = stored.entries()?;
         let record = Record::of(&entries);
         let measured = record.receipt(run).map(|receipt| receipt.changes.clone());
         let changes = measured.unwrap_or_else(|| history::net(record.work(run, record.tree_of(run))));
@@ -40,6 +49,11 @@ impl Diff {
             () if diff.is_empty() => ui::note(&format!("run {} changed no files", run.short())),
             () if is_for_reading => ui::diff(&diff),
             () => ui::out(&diff),
+        }
+        let outside = record.work_outside(run);
+        if !outside.is_empty() {
+            let names = history::listed(&Vec::from_iter(change::paths(&outside)));
+            ui::note(&format!("it also changed files outside the workspace, which `omni undo` takes back: {names}"));
         }
         name_what_is_left_out(&stored, &record, "diff")
     }

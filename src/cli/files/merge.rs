@@ -1,15 +1,12 @@
 //! `omni merge`.
 
-use std::fs::File;
-use std::time::SystemTime;
-
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 
-use super::stored::{Stored, append, carry_out};
+use super::stored::{Stored, StoredLog, append};
 use super::{Which, earlier, files, report};
-use crate::event::Event;
+use crate::event::{Cause, Event};
 use crate::git::MergedByHand;
 use crate::history::{self, Record};
 use crate::id::RunId;
@@ -59,10 +56,15 @@ impl Merge {
         })?;
         // Only the finished run is locked, so that a program can merge one child while its others work.
         let log = stored.log(run, run)?;
+        stored.settle(&log, |interrupted| interrupted.run == run)?;
         let state = stored.state(run)?;
         // A parent's worktree that was merged and removed leaves the workspace as the place to merge to.
         let above = record.tree_above(run).filter(|above| record.receipt(*above).is_none_or(|it| it.path.exists()));
-        let tree = stored.tree(&record, above, &self.which)?;
+        if let Some(owner) = above.filter(|owner| record.receipt(*owner).is_none()) {
+            let cause = format!("run {} has not finished with its worktree", owner.short());
+            bail!(Problem::new(cause).fix("resume it, or cancel it"));
+        }
+        let tree = stored.tree(above)?;
         let mut by_hand = MergedByHand::within(tree.root());
         if !self.force && Unmerged::of(&state).is_some_and(|work| by_hand.has(&work.base, work.commit.as_deref())) {
             return nothing_to_merge(&self.which, run, "has been merged with git; --force applies it again");
@@ -86,13 +88,10 @@ impl Merge {
         let earlier_logs = earlier.iter().map(|it| stored.log(it.id, it.id)).collect::<Result<Vec<_>>>()?;
         let wanted = history::overall(&[stored.changes_of(&earlier, &log)?, receipt.changes.clone()].concat());
 
-        // Merges that a program starts together take turns.
-        let turn = File::open(tree.root())?;
-        turn.lock()?;
-        let history::Merge { mut changes, conflicts } = history::merge(&tree, &wanted, &log)?;
+        let merging = StoredLog { log: &log, run, tree: above, cause: Cause::Merge };
+        let history::Merge { changes, conflicts, .. } = history::merge_into(&tree, &wanted, &merging)?;
         if conflicts.is_empty() {
-            let changed = Event::FilesChanged { tree: above, call: None, changes: changes.clone(), by_program: false };
-            carry_out(&tree, &changes, &log, run, SystemTime::UNIX_EPOCH, [changed, Event::Merged])?;
+            append(&log, run, [Event::Merged])?;
             for (other, log) in earlier.iter().zip(&earlier_logs) {
                 append(log, other.id, [Event::Merged])?;
                 ui::note(&format!(
@@ -102,8 +101,6 @@ impl Merge {
                 ));
             }
             git::tidy(&stored.journal.family_dir(stored.family), receipt).inspect(|kept| ui::note(kept));
-        } else {
-            changes.clear();
         }
         if self.which.json {
             let merged = conflicts.is_empty();

@@ -1,20 +1,20 @@
 //! A stored run, and the folders that it worked in.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::Which;
-use crate::change::{Blobs, FileChange};
+use crate::change::{self, Blobs, ChangeLog, FileChange};
 use crate::cli::{find_run, open_journal, workspace};
-use crate::event::{self, Entry, Event};
-use crate::history::{self, Record, TreeId};
+use crate::event::{self, Cause, Entry, Event};
+use crate::history::{self, Interrupted, Locked, Maker, TreeId};
 use crate::id::{Digest, RunId};
 use crate::journal::{Durability, Journal, Log};
 use crate::problem::Problem;
-use crate::runtime::{self, Detail};
+use crate::runtime::{self, Detail, Folders};
 use crate::state::RunState;
 use crate::tree::Tree;
 use crate::view::status::Unmerged;
@@ -24,13 +24,20 @@ pub(super) struct Stored {
     pub journal: Journal,
     pub family: RunId,
     pub run: RunId,
+    /// Where `-C` says that the workspace is, or else where it was.
+    pub workspace: PathBuf,
 }
 
 impl Stored {
     pub fn find(which: &Which) -> Result<Self> {
         let journal = open_journal()?;
         let run = find_run(&journal, &which.id, which.dir.as_deref())?;
-        Ok(Self { family: journal.family_of(run)?, journal, run })
+        let family = journal.family_of(run)?;
+        let workspace = match &which.dir {
+            Some(dir) => workspace(Some(dir))?,
+            None => journal.workspace_of(family)?,
+        };
+        Ok(Self { journal, family, run, workspace })
     }
 
     pub fn entries(&self) -> Result<Vec<Entry>> {
@@ -56,27 +63,54 @@ impl Stored {
         )
     }
 
-    /// Where `-C` says that the workspace is, or else where it was.
-    pub fn workspace(&self, which: &Which) -> Result<PathBuf> {
-        match &which.dir {
-            Some(dir) => Ok(workspace(Some(dir))?),
-            None => self.journal.workspace_of(self.family),
-        }
+    pub fn folders(&self) -> Folders<'_> {
+        Folders { journal: &self.journal, family: self.family, workspace: &self.workspace }
     }
 
-    pub fn tree(&self, record: &Record<'_>, tree: TreeId, which: &Which) -> Result<Tree> {
+    /// Records what became of the changes that a process had begun when it died.
+    pub fn settle(&self, log: &Log, is_wanted: impl Fn(&Interrupted) -> bool) -> Result<()> {
+        let mut interrupted = self.folders().interrupted()?;
+        interrupted.retain(is_wanted);
+        self.folders().settle(&interrupted, log)?.into_iter().try_for_each(|(run, event)| append(log, run, [event]))
+    }
+
+    pub fn has_named_worktree(&self) -> Result<bool> {
+        Ok(self.state(self.run)?.worktree.is_some_and(|worktree| worktree.name.is_some()))
+    }
+
+    /// Whether `tree` is a worktree that has been removed.
+    pub fn is_gone(&self, tree: TreeId) -> Result<bool> {
+        let Some(owner) = tree else { return Ok(false) };
+        Ok(self.folders().worktree(owner)?.is_none_or(|root| !root.exists()))
+    }
+
+    pub fn tree(&self, tree: TreeId) -> Result<Tree> {
         let root = match tree {
-            None => self.workspace(which)?,
-            Some(owner) => match record.receipt(owner) {
-                Some(receipt) if receipt.path.exists() => receipt.path.clone(),
-                Some(_) => bail!(Problem::new(format!("the worktree of run {} is gone", owner.short()))),
-                None => {
-                    let cause = format!("run {} has not finished with its worktree", owner.short());
-                    bail!(Problem::new(cause).fix("resume it, or cancel it"))
-                }
-            },
+            None => self.workspace.clone(),
+            Some(owner) => {
+                let gone = || Problem::new(format!("the worktree of run {} is gone", owner.short()));
+                self.folders().worktree(owner)?.filter(|root| root.exists()).ok_or_else(gone)?
+            }
         };
-        Ok(Tree::open(&workspace(Some(&root))?)?)
+        Ok(Tree::open(&workspace(Some(&root))?)?.reaching_outside())
+    }
+
+    /// Takes `changes` back out of `tree`, as far as it can, and gives what that did.
+    pub fn take_back(
+        &self,
+        log: &Log,
+        cause: Cause,
+        place: TreeId,
+        tree: &Tree,
+        changes: &[FileChange],
+    ) -> Result<history::Merge> {
+        // A folder that is older than the run is the user's. File times lag the journal's clock a little.
+        let began = SystemTime::UNIX_EPOCH + Duration::from_millis(self.state(self.run)?.started_at.saturating_sub(10));
+        let locked = Locked::take(tree, change::paths(changes))?.sparing_folders_older_than(began);
+        let reversal = history::undo(tree, changes, log)?;
+        locked.apply(&reversal.changes, &StoredLog { log, run: self.run, tree: place, cause })?;
+        log.wait(Durability::Synced)?;
+        Ok(reversal)
     }
 }
 
@@ -91,23 +125,40 @@ impl Blobs for Stored {
     }
 }
 
-/// Changes the files and records `events`. Folders made before `spared` stay even when emptied.
-pub fn carry_out(
-    tree: &Tree,
-    changes: &[FileChange],
-    log: &Log,
-    run: RunId,
-    spared: SystemTime,
-    events: impl IntoIterator<Item = Event>,
-) -> Result<()> {
-    // What is about to be replaced is stored first.
-    futures::executor::block_on(log.flush(Durability::Synced))?;
-    history::apply_sparing(tree, changes, log, spared)?;
-    append(log, run, events)
+/// Records changes on a run that no process is executing.
+pub struct StoredLog<'a> {
+    pub log: &'a Log,
+    pub run: RunId,
+    pub tree: TreeId,
+    pub cause: Cause,
+}
+
+impl StoredLog<'_> {
+    fn record(&self, event: Event) {
+        self.log.append(Entry { run: self.run, at: event::now(), event });
+    }
+}
+
+impl ChangeLog for StoredLog<'_> {
+    fn blobs(&self) -> &dyn Blobs {
+        self.log
+    }
+
+    fn begin(&self, changes: Vec<FileChange>) {
+        self.record(Maker::Other(self.cause).intent(self.tree, changes));
+    }
+
+    fn store(&self, durability: Durability) -> Result<()> {
+        Ok(self.log.wait(durability)?)
+    }
+
+    fn end(&self, made: Vec<FileChange>, unchanged: Vec<String>) {
+        Maker::Other(self.cause).outcome(self.tree, made, unchanged).into_iter().for_each(|event| self.record(event));
+    }
 }
 
 /// Records `events`, which are on disk when this returns.
 pub fn append(log: &Log, run: RunId, events: impl IntoIterator<Item = Event>) -> Result<()> {
     events.into_iter().for_each(|event| log.append(Entry { run, at: event::now(), event }));
-    Ok(futures::executor::block_on(log.flush(Durability::Synced))?)
+    Ok(log.wait(Durability::Synced)?)
 }

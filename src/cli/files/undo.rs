@@ -1,15 +1,12 @@
 //! `omni undo`.
 
-use std::time::{Duration, SystemTime};
-
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
-use serde_json::json;
 
-use super::stored::{Stored, append, carry_out};
-use super::{Which, files, name_what_is_left_out, report};
-use crate::change::FileChange;
-use crate::event::{Event, Receipt};
+use super::stored::{Stored, append};
+use super::{Which, conclude_reversal, name_what_is_left_out};
+use crate::change::{FileChange, MAX_RECORDED_BYTES};
+use crate::event::{Cause, Event, Receipt};
 use crate::git::{Checkout, MergedByHand};
 use crate::history::{self, Record};
 use crate::problem::Problem;
@@ -20,7 +17,7 @@ use crate::{git, ui};
 /// Take back what a run changed
 #[derive(Args)]
 #[command(after_help = "\
-Files that have changed since are left alone, and named.
+Files that have changed since are left alone, and named. `omni redo` takes an undo back.
 
 Example:
   omni undo last")]
@@ -32,39 +29,28 @@ pub struct Undo {
 impl Undo {
     pub fn run(self) -> Result<()> {
         let stored = Stored::find(&self.which)?;
-        let (run, log) = (stored.run, stored.log(stored.family, stored.run)?);
+        let run = stored.run;
+        let log = stored.log(stored.family, run)?;
+        stored.settle(&log, |_| true)?;
         let entries = stored.entries()?;
         let record = Record::of(&entries);
         // For a run with a worktree, what matters is what reached the workspace. Until any has, it is the worktree.
-        let (above, own) = (record.tree_above(run), record.tree_of(run));
+        let above = record.tree_above(run);
+        let own = record.tree_of(run);
         let place = if record.work(run, above).is_empty() { own } else { above };
         let state = stored.state(run)?;
-        let unmerged = Unmerged::of(&state).and(record.receipt(run));
         if place != above && !state.undone {
-            refuse_if_merged_otherwise(&state, &stored, &self.which)?;
+            refuse_if_merged_otherwise(&state, &stored)?;
         }
-        let is_named = state.worktree.is_some_and(|worktree| worktree.name.is_some());
-        let is_gone = place == Some(run) && record.receipt(run).is_some_and(|receipt| !receipt.path.exists());
-        let (mut undo, mut summary) =
-            (history::Merge::default(), format!("run {} has no changes to undo", run.short()));
-        if !is_gone {
-            let tree = stored.tree(&record, place, &self.which)?;
-            undo = history::undo(&tree, &record.standing_work(run, place), &log)?;
+
+        let mut undo = history::Merge::default();
+        let mut summary = format!("run {} has no changes to undo", run.short());
+        if place != Some(run) || !stored.is_gone(place)? {
+            let tree = stored.tree(place)?;
+            undo = stored.take_back(&log, Cause::Undo, place, &tree, &record.standing_work(run, place))?;
             if !undo.changes.is_empty() {
-                let undone = Event::Undone { tree: place, changes: undo.changes.clone() };
-                // A folder that is older than the run is the user's. File times lag the journal's clock a little.
-                let began =
-                    entries.iter().find(|entry| entry.run == run).map_or(0, |entry| entry.at.saturating_sub(10));
-                carry_out(
-                    &tree,
-                    &undo.changes,
-                    &log,
-                    run,
-                    SystemTime::UNIX_EPOCH + Duration::from_millis(began),
-                    [undone],
-                )?;
                 summary = format!("undid run {} in {}", run.short(), tree.root().display());
-                match record.receipt(run).filter(|_| is_named) {
+                match record.receipt(run).filter(|_| stored.has_named_worktree().unwrap_or(false)) {
                     Some(_) if place == own => {
                         Checkout::commit_undo(tree.root(), &undo.changes, &format!("Undo omni run {}", run.short()))?
                     }
@@ -73,33 +59,43 @@ impl Undo {
                 }
             }
         }
-        let history::Merge { changes, conflicts } = undo;
-        let is_refused = changes.is_empty() && !conflicts.is_empty();
-        if let Some(receipt) = unmerged.filter(|_| !is_refused) {
+        let outside = Vec::from_iter(record.standing_work(run, None).into_iter().filter(FileChange::is_outside));
+        if place.is_some() && !outside.is_empty() {
+            undo.extend(stored.take_back(&log, Cause::Undo, None, &stored.tree(None)?, &outside)?);
+        }
+        undo.failures.extend(unrecorded(&stored, &record)?);
+
+        let discarded = Unmerged::of(&state).and(record.receipt(run)).filter(|_| !undo.is_refused());
+        if let Some(receipt) = discarded {
             append(&log, run, [Event::Discarded])?;
             let left = if place == Some(run) { reverted(receipt) } else { receipt.clone() };
             git::tidy(&stored.journal.family_dir(stored.family), &left).inspect(|kept| ui::note(kept));
-            if changes.is_empty() {
+            if undo.changes.is_empty() {
                 summary = format!("discarded the unmerged work of run {}", run.short());
             }
         }
-        if self.which.json {
-            ui::json(&json!({"run_id": run, "files": files(&changes), "refused": conflicts}));
-        } else if !is_refused {
-            report(&changes, &summary);
+        if discarded.is_some() || !undo.changes.is_empty() {
+            summary += &format!("; `omni redo {}` puts it back", run.short());
+        }
+        let concluded = conclude_reversal(&self.which, run, &undo, &summary, "run");
+        if !self.which.json && !undo.is_refused() {
             name_what_is_left_out(&stored, &record, "undo")?;
         }
-        ensure!(conflicts.is_empty(), "changed since the run, and so left alone: {}", history::listed(&conflicts));
-        Ok(())
+        concluded
     }
 }
 
-/// Undoing such work in its worktree would report success, and leave it in the workspace.
-fn refuse_if_merged_otherwise(run: &RunState, stored: &Stored, which: &Which) -> Result<()> {
-    let Some(receipt) = run.receipt().filter(|receipt| !receipt.changes.is_empty()) else { return Ok(()) };
+/// The files that the run's commands left too large, or unreadable, to be recorded.
+fn unrecorded(stored: &Stored, record: &Record<'_>) -> Result<Vec<(String, String)>> {
+    let open = stored.folders().interrupted()?.into_iter().filter(|it| record.is_within(it.run, stored.run));
+    let why = format!("it is over {} MiB, or cannot be read", MAX_RECORDED_BYTES >> 20);
+    Ok(open.flat_map(|it| it.changes).map(|change| (change.path, why.clone())).collect())
+}
 
-    let workspace = stored.workspace(which)?;
-    let (how, fix) = match MergedByHand::within(&workspace).has(&receipt.base, receipt.commit.as_deref()) {
+/// Undoing such work in its worktree would report success, and leave it in the workspace.
+fn refuse_if_merged_otherwise(run: &RunState, stored: &Stored) -> Result<()> {
+    let Some(receipt) = run.receipt().filter(|receipt| !receipt.changes.is_empty()) else { return Ok(()) };
+    let (how, fix) = match MergedByHand::within(&stored.workspace).has(&receipt.base, receipt.commit.as_deref()) {
         true => ("with git", "take it back with `git revert`".to_owned()),
         false if run.merged => {
             let reverse = format!("omni diff {} | git apply --reverse", run.id.short());
@@ -112,6 +108,5 @@ fn refuse_if_merged_otherwise(run: &RunState, stored: &Stored, which: &Which) ->
 
 /// What a worktree holds once its run has been undone in it.
 fn reverted(receipt: &Receipt) -> Receipt {
-    let back = |it: &FileChange| FileChange { path: it.path.clone(), before: it.after, after: it.before };
-    Receipt { changes: receipt.changes.iter().map(back).collect(), ..receipt.clone() }
+    Receipt { changes: receipt.changes.iter().map(FileChange::reversed).collect(), ..receipt.clone() }
 }

@@ -35,13 +35,17 @@ enum Effect {
 impl AgentRun<'_> {
     /// Takes one call to its recorded result.
     pub async fn call(&self, id: CallId, call: &ToolCall, strand: Strand) -> Result<()> {
-        let mut result = match &call.invalid {
+        let result = match &call.invalid {
             Some(why) => ToolResult::error(format!("Nothing ran: {why}")),
             None => match self.contract.take(call) {
                 Some(result) => result,
                 None => self.pass(id, call, &strand).await?,
             },
         };
+        self.finish_call(id, call, result).await
+    }
+
+    pub(super) async fn finish_call(&self, id: CallId, call: &ToolCall, mut result: ToolResult) -> Result<()> {
         let edited = self.active.run.state().call(id).and_then(|call| call.edited.clone());
         if let Some(arguments) = &edited {
             let (note, text) = (format!("A person changed the arguments to {arguments}"), &result.text);
@@ -73,6 +77,11 @@ impl AgentRun<'_> {
             let (verdicts, questions) = self.clear(id, &call.name, arguments, &effect).await?;
             if questions.is_empty() {
                 break (effect, verdicts, edited);
+            }
+            if let Effect::Tool(plan) = &effect
+                && let Some(why) = plan.refusal(active.family.log())
+            {
+                return Ok(ToolResult::error(why));
             }
             // Things change while a person decides, so the call is then resolved and checked anew.
             active.ask(strand, self.role, &questions).await?;
@@ -128,7 +137,7 @@ impl AgentRun<'_> {
         }
         match merge::plan_merge(self, name, arguments).await {
             Some(plan) => plan.map(Effect::Tool),
-            None => self.toolbox.plan(name, arguments).await.map(Effect::Tool),
+            None => self.toolbox.plan(name, arguments, &self.as_caller()).await.map(Effect::Tool),
         }
     }
 

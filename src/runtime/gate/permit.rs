@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use crate::action::Action;
-use crate::change::{Blobs, FileChange};
+use crate::change::{Blobs, ChangeLog};
 use crate::config::Agent;
-use crate::event::Event;
+use crate::event::Cause;
+use crate::history::Maker;
 use crate::id::CallId;
 use crate::journal::Durability;
 use crate::message::ToolResult;
@@ -27,7 +28,8 @@ impl AgentRun<'_> {
     /// `call` is `None` for `verify`.
     pub(super) async fn execute(&self, call: Option<CallId>, plan: Plan) -> Result<ToolResult> {
         let (active, run) = (self.active, &self.active.run);
-        let (repeat, runs_program) = (plan.repeat, plan.runs_program);
+        let Plan { repeat, is_opaque, heeds_stop, .. } = plan;
+        let stop = CancellationToken::new();
         let permit = Arc::new(Pass {
             family: active.family.clone(),
             run: run.clone(),
@@ -36,6 +38,7 @@ impl AgentRun<'_> {
             agent: self.agent.clone(),
             call,
             cleared: plan.actions.clone(),
+            stop: stop.clone(),
         });
         let effect = async {
             if matches!(repeat, Repeat::Unsafe) {
@@ -48,13 +51,18 @@ impl AgentRun<'_> {
                     tokio::time::sleep(GRACE).await;
                 }
             };
+            let mut work = Box::pin(plan.execute(permit));
             tokio::select! {
                 biased;
-                result = Box::pin(plan.execute(permit)) => result,
-                () = cut_off => Err(Stopped.into()),
+                result = &mut work => return result,
+                () = cut_off => stop.cancel(),
             }
+            if heeds_stop {
+                _ = work.await;
+            }
+            Err(Stopped.into())
         };
-        if runs_program { active.place.tracked(active, call, effect).await } else { effect.await }
+        if is_opaque { active.place.compared(active, call, effect).await } else { effect.await }
     }
 }
 
@@ -67,6 +75,7 @@ struct Pass {
     agent: Arc<Agent>,
     call: Option<CallId>,
     cleared: Vec<Action>,
+    stop: CancellationToken,
 }
 
 impl Permit for Pass {
@@ -83,12 +92,15 @@ impl Permit for Pass {
             || ruling.effect == policy::Effect::Ask && self.cleared.iter().any(approved)
     }
 
-    fn intend(&self, changes: Vec<FileChange>) -> BoxFuture<'_, Result<()>> {
-        self.run.record_if(|_| Some(Event::ChangesIntended { call: self.call?, changes }));
-        Box::pin(self.run.flush(Durability::Synced))
+    fn tool_log(&self) -> Arc<dyn ChangeLog> {
+        Arc::new(self.place.log(&self.run, self.call.map_or(Maker::Other(Cause::Command), Maker::Call)))
     }
 
-    fn changed(&self, changes: Vec<FileChange>) {
-        self.place.changed(&self.run, self.call, changes);
+    fn command_log(&self) -> Arc<dyn ChangeLog> {
+        Arc::new(self.place.log(&self.run, Maker::Other(Cause::Command)))
+    }
+
+    fn stop(&self) -> &CancellationToken {
+        &self.stop
     }
 }

@@ -1,53 +1,65 @@
-//! The one way that tools change files: lock, work out, record the intent, write, record the change.
+//! A change that a tool works out from what some files hold, with those files locked.
 
 use std::io;
 use std::sync::Arc;
 
-use super::locks::lock;
+use super::queue::wait_for_turn;
 use crate::action::Preview;
 use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
-use crate::history;
+use crate::history::{self, ApplyError, Locked};
 use crate::id::Digest;
 use crate::message::ToolResult;
 use crate::tools::Permit;
-use crate::tools::blocking::QUICK;
+use crate::tools::blocking::WRITES;
 use crate::tools::place::{Area, Place};
-use crate::tools::plan::told;
 use crate::tools::workspace::make_root;
+use crate::tree::Tree;
 
 /// A file's bytes and mode, or `None` for no file.
 pub type Contents = Option<(Vec<u8>, u32)>;
 
 /// From what each place holds, what it is to hold and what the model is then told.
-type Transform = dyn Fn(&[Contents], &dyn Blobs) -> Result<(Vec<Contents>, String), String> + Send + Sync;
+type Transform = dyn Fn(&[Contents]) -> Result<(Vec<Contents>, String), String> + Send + Sync;
+/// From what the first place holds, why this agent may not change it.
+type Guard = dyn Fn(&Contents, &dyn Blobs) -> Option<String> + Send + Sync;
 
 pub struct Change {
     summary: String,
-    /// In the order in which they are written.
+    /// The workspace, which holds the places or has aliases for them.
+    tree: Tree,
     places: Vec<Place>,
-    transform: Box<Transform>,
+    work: Work,
+    guard: Option<Box<Guard>>,
 }
 
-struct Step {
-    place: Place,
-    before: Contents,
-    after: Contents,
+enum Work {
+    Transform(Box<Transform>),
+    /// Worked out elsewhere, with the contents in the journal. The text is what the model is told.
+    Ready(Vec<FileChange>, String),
 }
 
 impl Change {
     pub fn new(
         summary: String,
+        tree: &Tree,
         places: Vec<Place>,
-        transform: impl Fn(&[Contents], &dyn Blobs) -> Result<(Vec<Contents>, String), String> + Send + Sync + 'static,
+        transform: impl Fn(&[Contents]) -> Result<(Vec<Contents>, String), String> + Send + Sync + 'static,
     ) -> Self {
-        Self { summary, places, transform: Box::new(transform) }
+        Self { summary, tree: tree.clone(), places, work: Work::Transform(Box::new(transform)), guard: None }
+    }
+
+    pub fn ready(summary: String, tree: &Tree, places: Vec<Place>, changes: Vec<FileChange>, result: String) -> Self {
+        Self { summary, tree: tree.clone(), places, work: Work::Ready(changes, result), guard: None }
+    }
+
+    pub fn guarded(self, guard: impl Fn(&Contents, &dyn Blobs) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { guard: Some(Box::new(guard)), ..self }
     }
 
     pub fn preview(&self, blobs: &dyn Blobs) -> Preview {
         let summary = self.summary.clone();
         // The arguments are shown instead of a diff that cannot be made now, or that would not show the new text.
-        let Ok((steps, _)) = self.work_out(blobs) else { return Preview::Call { summary } };
-        let changes: Vec<_> = steps.iter().map(|step| step.record(blobs)).collect();
+        let Ok((changes, _)) = self.work_out(blobs) else { return Preview::Call { summary } };
         match history::unified(&changes, blobs) {
             Ok(unified) if self.places.len() > 1 || !unified.contains("\nBinary files ") => {
                 Preview::Diff { summary, unified }
@@ -64,37 +76,75 @@ impl Change {
         self.work_out(blobs).is_ok()
     }
 
+    /// Why the guard would refuse it as things stand.
+    pub fn refusal(&self, blobs: &dyn Blobs) -> Option<String> {
+        self.guard.as_ref()?(&read(self.places.first()?).ok()?, blobs)
+    }
+
+    /// An error is the journal's. Any other failure is a result for the model.
     pub async fn make(self, permit: Arc<dyn Permit>) -> anyhow::Result<ToolResult> {
-        let locks = lock(self.places.iter().map(Place::host).collect()).await;
-        let recorder = permit.clone();
-        let worked_out = QUICK.run(move || {
-            let (steps, result) = self.work_out(recorder.blobs())?;
-            let changes: Vec<_> = steps.iter().map(|step| step.record(recorder.blobs())).collect();
-            Ok((steps, changes, result))
+        let turn = wait_for_turn(self.places.iter().map(Place::host).collect()).await;
+        // One job, so that a cancellation cannot fall between a change and its record.
+        let made = WRITES.run(move || {
+            let _turn = turn;
+            Ok(self.lock_and_make(&*permit))
         });
-        let (steps, changes, result) = match worked_out.await {
+        made.await.unwrap_or_else(|why| Ok(ToolResult::error(why)))
+    }
+
+    fn lock_and_make(&self, permit: &dyn Permit) -> anyhow::Result<ToolResult> {
+        let locked = match Locked::take(&self.tree, self.places.iter().map(|place| place.path.as_str())) {
+            Ok(_) if permit.stop().is_cancelled() => return Ok(ToolResult::unfinished()),
+            Ok(locked) => locked,
+            Err(error) => return self.failure(error),
+        };
+        let (changes, result) = match self.work_out(permit.blobs()) {
             Ok(worked_out) => worked_out,
             Err(why) => return Ok(ToolResult::error(why)),
         };
-        permit.intend(changes.clone()).await?;
-        // One job, so that a cancellation cannot fall between a change and its record.
-        let applied = QUICK.run(move || {
-            let _locks = locks;
-            apply(&steps)?;
-            permit.changed(changes);
-            Ok(result)
-        });
-        Ok(told(applied.await))
+        for place in self.places.iter().filter(|place| place.area == Area::Out) {
+            if let Err(error) = make_root(&place.tree) {
+                return Ok(ToolResult::error(place.explain(&error)));
+            }
+        }
+        match locked.apply(&changes, &*permit.tool_log()) {
+            Ok(()) => Ok(ToolResult::success(result)),
+            Err(error) => self.failure(error),
+        }
     }
 
-    fn work_out(&self, blobs: &dyn Blobs) -> Result<(Vec<Step>, String), String> {
+    fn failure(&self, error: ApplyError) -> anyhow::Result<ToolResult> {
+        let explain = |path: String, error: io::Error| match self.places.iter().find(|place| place.path == path) {
+            Some(place) => place.explain(&error),
+            None => format!("{path}: {error}."),
+        };
+        match error {
+            ApplyError::Unrecorded(error) => Err(error),
+            ApplyError::File { path, error } => Ok(ToolResult::error(explain(path, error))),
+            changed @ ApplyError::Changed(_) => Ok(ToolResult::error(format!("{changed}."))),
+        }
+    }
+
+    /// The changes, with their contents kept, and what the model is told.
+    fn work_out(&self, blobs: &dyn Blobs) -> Result<(Vec<FileChange>, String), String> {
+        let transform = match &self.work {
+            Work::Transform(transform) => transform,
+            Work::Ready(changes, result) => return Ok((changes.clone(), result.clone())),
+        };
         let before = self.places.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-        let (after, result) = (self.transform)(&before, blobs)?;
+        if let Some(refusal) = self.guard.as_ref().zip(before.first()).and_then(|(guard, now)| guard(now, blobs)) {
+            return Err(refusal);
+        }
+        let (after, result) = transform(&before)?;
         if after.iter().flatten().any(|(bytes, _)| bytes.len() as u64 > MAX_RECORDED_BYTES) {
             return Err(too_large());
         }
-        let steps = self.places.iter().cloned().zip(before).zip(after);
-        Ok((steps.map(|((place, before), after)| Step { place, before, after }).collect(), result))
+        let record = |((place, before), after): ((&Place, Contents), Contents)| {
+            let shared_inode = before.as_ref().and_then(|_| place.tree.shared_inode(&place.inner));
+            let keep = |(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode };
+            FileChange { path: place.path.clone(), before: before.map(keep), after: after.map(keep) }
+        };
+        Ok((self.places.iter().zip(before).zip(after).map(record).collect(), result))
     }
 }
 
@@ -103,45 +153,9 @@ pub fn too_large() -> String {
 }
 
 pub fn version(contents: &Contents) -> Option<Version> {
-    contents.as_ref().map(|(bytes, mode)| Version { contents: Digest::of(bytes), mode: *mode })
+    contents.as_ref().map(|(bytes, mode)| Version::new(Digest::of(bytes), *mode))
 }
 
 fn read(place: &Place) -> Result<Contents, String> {
     place.tree.read(&place.inner).map_err(|error| place.explain(&error))
-}
-
-/// Makes every step or none.
-fn apply(steps: &[Step]) -> Result<(), String> {
-    // The locks do not bind a person's editor or a command, and recording the intent takes a while.
-    for step in steps {
-        if read(&step.place)? != step.before {
-            return Err(format!("{} was changed by someone else just now. Try again.", step.place.path));
-        }
-    }
-    for (done, step) in steps.iter().enumerate() {
-        if let Err(error) = put(&step.place, &step.after) {
-            steps[..done].iter().rev().for_each(|step| _ = put(&step.place, &step.before));
-            return Err(step.place.explain(&error));
-        }
-    }
-    Ok(())
-}
-
-fn put(place: &Place, contents: &Contents) -> io::Result<()> {
-    let Some((bytes, mode)) = contents else {
-        // As git does; and no tool could remove a folder otherwise.
-        return place.tree.remove(&place.inner).map(|()| place.tree.remove_empty_parents(&place.inner));
-    };
-    if place.area == Area::Out {
-        make_root(&place.tree)?;
-    }
-    place.tree.write(&place.inner, bytes, *mode)
-}
-
-impl Step {
-    fn record(&self, blobs: &dyn Blobs) -> FileChange {
-        let keep = |(bytes, mode): &(Vec<u8>, u32)| Version { contents: blobs.put(bytes.clone()), mode: *mode };
-        let (before, after) = (self.before.as_ref().map(keep), self.after.as_ref().map(keep));
-        FileChange { path: self.place.path.clone(), before, after }
-    }
 }

@@ -1,9 +1,12 @@
 //! The file tools.
 
 mod change;
-mod locks;
+mod matching;
+mod queue;
 mod read;
 mod search;
+mod seen;
+mod shown;
 mod text;
 mod write;
 
@@ -14,6 +17,7 @@ use serde_json::{Value, json};
 
 pub use change::Change;
 pub use read::first_page;
+pub use seen::{Caller, FileCall};
 pub use write::plan_changes;
 
 use super::arguments::parse;
@@ -22,11 +26,16 @@ use super::skills::Skill;
 use super::{Plan, Workspace};
 use crate::message::ToolSpec;
 
+pub const READING_TOOLS: [&str; 4] = ["ls", "read_file", "glob", "grep"];
+
 /// The files as one agent sees them.
 pub struct Files<'a> {
     pub workspace: &'a Arc<Workspace>,
     pub skills: &'a [Arc<Skill>],
     pub timeout: Duration,
+    pub caller: &'a Arc<dyn Caller>,
+    /// It is a worker that has no `write_file` of its own, and is lent one for its output.
+    pub writes_only_output: bool,
 }
 
 impl Files<'_> {
@@ -75,7 +84,8 @@ pub fn spec(tool: &str) -> Option<ToolSpec> {
         "write_file" => {
             let mode = json!({"type": "string", "enum": ["create", "overwrite", "append"]});
             (
-                "Write a file, making its folders. The default mode, create, refuses an existing file.",
+                "Write a file, making its folders. The default mode, create, refuses an existing file. Read all of a \
+                 file before you overwrite it.",
                 object(json!({"path": text, "content": text, "mode": mode}), &["path", "content"]),
             )
         }

@@ -1,6 +1,8 @@
 //! `read_file` and `ls`.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
+use std::ops::Range;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -24,7 +26,7 @@ const MAX_ENTRIES: usize = 1_000;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ReadFile {
-    path: String,
+    pub(super) path: String,
     #[serde(default, deserialize_with = "number")]
     offset: Option<f64>,
     #[serde(default, deserialize_with = "number")]
@@ -40,11 +42,26 @@ pub struct Ls {
     path: Option<String>,
 }
 
-impl Files<'_> {
-    pub(super) fn read_file(&self, ReadFile { path, offset, limit, column }: ReadFile) -> Result<Plan, String> {
-        let (place, timeout) = (self.locate(Some(&path))?, self.timeout);
+/// The bytes of a file's text that a page shows.
+pub type Span = Range<usize>;
+
+impl ReadFile {
+    fn window(&self) -> Window {
         let count = |number: Option<f64>, or| number.map(|number| number as usize).filter(|&n| n > 0).unwrap_or(or);
-        let window = Window { line: count(offset, 1), column: count(column, 1), lines: count(limit, PAGE_LINES) };
+        Window { line: count(self.offset, 1), column: count(self.column, 1), lines: count(self.limit, PAGE_LINES) }
+    }
+
+    /// What this call gives for a file whose text is `text`.
+    pub(super) fn page_of(&self, mut text: &[u8]) -> Option<(String, Span)> {
+        read_window(&mut text, self.window()).ok()
+    }
+}
+
+impl Files<'_> {
+    pub(super) fn read_file(&self, call: ReadFile) -> Result<Plan, String> {
+        let place = self.locate(Some(&call.path))?;
+        let timeout = self.timeout;
+        let window = call.window();
         Ok(Plan::look(place.actions(Capability::Read, "read_file"), format!("read {}", place.path), move |_| {
             within(timeout, "read_file", QUICK.run(move || page(&place, window)))
         }))
@@ -71,7 +88,17 @@ pub fn first_page(place: &Place) -> Result<String, String> {
 }
 
 fn page(place: &Place, window: Window) -> Result<String, String> {
-    open_text(place).and_then(|mut text| read_window(&mut text, window)).map_err(|error| place.explain(&error))
+    let read = open_text(place).and_then(|mut text| read_window(&mut text, window));
+    read.map(|(page, _)| page).map_err(|error| place.explain(&error))
+}
+
+/// A file's text, without its byte order mark and with UTF-16 as UTF-8.
+pub fn decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match Encoding::for_bom(bytes) {
+        None => bytes.into(),
+        Some((encoding, mark)) if encoding == UTF_8 => bytes[mark..].into(),
+        Some((encoding, _)) => encoding.decode(bytes).0.into_owned().into_bytes().into(),
+    }
 }
 
 /// The file as a stream of UTF-8, so that a page of a huge log costs no more than reaching it.
@@ -85,22 +112,26 @@ fn open_text(place: &Place) -> io::Result<Box<dyn BufRead>> {
             file.consume(mark);
             Ok(Box::new(file))
         }
-        Some((encoding, _)) => {
+        Some(_) => {
             let mut bytes = Vec::new();
             file.take(MAX_RECORDED_BYTES).read_to_end(&mut bytes)?;
-            Ok(Box::new(Cursor::new(encoding.decode(&bytes).0.into_owned())))
+            Ok(Box::new(Cursor::new(decoded(&bytes).into_owned())))
         }
     }
 }
 
-fn read_window(text: &mut dyn BufRead, Window { line: first, column, lines }: Window) -> io::Result<String> {
+fn read_window(text: &mut dyn BufRead, Window { line: first, column, lines }: Window) -> io::Result<(String, Span)> {
     let mut passed = 0;
-    while passed + 1 < first && text.skip_until(b'\n')? > 0 {
+    let mut start = column - 1;
+    while passed + 1 < first
+        && let length @ 1.. = text.skip_until(b'\n')?
+    {
         passed += 1;
+        start = start.saturating_add(length);
     }
     if text.fill_buf()?.is_empty() {
         return match passed {
-            0 => Ok("[the file is empty]".to_owned()),
+            0 => Ok(("[the file is empty]".to_owned(), 0..0)),
             _ => Err(io::Error::other(format!("offset {first} is past its last line, {passed}"))),
         };
     }
@@ -109,22 +140,26 @@ fn read_window(text: &mut dyn BufRead, Window { line: first, column, lines }: Wi
     }
 
     let (mut page, mut next) = (String::new(), first);
+    let mut end = start;
     loop {
         let mut line = Vec::new();
         if text.take(PAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
-            return Ok(page);
+            return Ok((page, start..end));
         }
         if line.len() > PAGE_BYTES && page.is_empty() {
             // Cut before the first byte of a character.
             let cut = (PAGE_BYTES - 3..=PAGE_BYTES).rfind(|&at| line[at] & 0xC0 != 0x80).unwrap_or(PAGE_BYTES);
             let (shown, column) = (String::from_utf8_lossy(&line[..cut]), column + cut);
-            return Ok(format!("{shown}\n[line {first} goes on: continue with offset={first}, column={column}]"));
+            let page = format!("{shown}\n[line {first} goes on: continue with offset={first}, column={column}]");
+            return Ok((page, start..start + cut));
         }
         let shown = String::from_utf8_lossy(&line).replace("\r\n", "\n");
         if !page.is_empty() && (next - first == lines || page.len() + shown.len() > PAGE_BYTES) {
-            return Ok(format!("{page}[lines {first}-{}; there is more: continue with offset={next}]", next - 1));
+            let page = format!("{page}[lines {first}-{}; there is more: continue with offset={next}]", next - 1);
+            return Ok((page, start..end));
         }
         page += &shown;
+        end += line.len();
         next += 1;
     }
 }

@@ -9,13 +9,14 @@ use serde::Deserialize;
 
 use super::Files;
 use super::change::{Change, Contents, version};
+use super::seen::has_seen;
 use super::text::Text;
 use crate::action::{Action, Capability};
-use crate::change::{self, Blobs, FileChange};
+use crate::change::{Blobs, FileChange};
 use crate::spelling::{composed, same};
 use crate::tools::place::{Area, Link, Place, join};
 use crate::tools::{Plan, Workspace};
-use crate::tree::{REGULAR, is_link};
+use crate::tree::{REGULAR, is_link, is_read_only};
 
 static NEW_FILE_MODE: LazyLock<u32> = LazyLock::new(|| {
     // The mask can only be read by setting it. The usual one stands in meanwhile.
@@ -73,7 +74,8 @@ impl Files<'_> {
             WriteMode::Overwrite => ("overwrite", "Wrote", place.actions(Capability::Write, "write_file")),
             WriteMode::Append => ("append to", "Appended to", place.actions(Capability::Write, "write_file")),
         };
-        let change = change_one(verb, place, move |place, before| {
+        let guard = self.guard(&place, mode);
+        let change = self.change_one(verb, place, move |place, before| {
             let after = match (before, mode) {
                 (None, _) => (content.clone().into_bytes(), *NEW_FILE_MODE),
                 (Some(_), WriteMode::Create) => {
@@ -81,16 +83,36 @@ impl Files<'_> {
                 }
                 (Some(_), _) => {
                     let (mut text, file_mode) = text_of(place, before)?;
-                    if mode == WriteMode::Overwrite {
-                        text.clear();
-                    }
-                    text.append(&content)?;
+                    if mode == WriteMode::Overwrite { text.overwrite(&content) } else { text.append(&content) }?;
                     (text.into_bytes(), file_mode)
                 }
             };
             Ok((Some(after), format!("{done} {}.", place.path)))
         });
-        Ok(Plan::change(actions, change))
+        Ok(Plan::change(actions, change.guarded(guard)))
+    }
+
+    /// Keeps `write_file` from replacing what is not this agent's to replace.
+    fn guard(&self, place: &Place, mode: WriteMode) -> impl Fn(&Contents, &dyn Blobs) -> Option<String> + use<> {
+        let caller = self.caller.clone();
+        let workspace = self.workspace.clone();
+        let writes_only_output = self.writes_only_output;
+        let Place { path, area, .. } = place.clone();
+        move |now, blobs| {
+            let (bytes, _) = now.as_ref()?;
+            if writes_only_output {
+                let is_persons = area != Area::Out && !caller.is_agents_file(&path, version(now)?);
+                return is_persons.then(|| {
+                    format!("{path} holds a person's work, which your output may not replace. Say so in your answer.")
+                });
+            }
+            (mode == WriteMode::Overwrite && !has_seen(&*caller, &workspace, &path, bytes, blobs)).then(|| {
+                format!(
+                    "Nothing was written: you have not seen all that {path} holds now. Read all of it, and overwrite \
+                     it in a later step; or use edit_file."
+                )
+            })
+        }
     }
 
     pub(super) fn edit_file(&self, edit: EditFile) -> Result<Plan, String> {
@@ -99,9 +121,16 @@ impl Files<'_> {
             return Err("old_str must be text that is in the file, and new_str must differ from it.".to_owned());
         }
         let actions = place.actions(Capability::Write, "edit_file");
-        let change = change_one("edit", place, move |place, before| {
+        // Leave to change a file is not leave to read it.
+        let may_read = place.actions(Capability::Read, "read_file").iter().all(|action| self.caller.may(action));
+        let change = self.change_one("edit", place, move |place, before| {
             let (mut text, mode) = text_of(place, before)?;
             let result = match text.replace(&edit.old_str, &edit.new_str, edit.replace_all == Some(true))? {
+                0 => {
+                    let nearest = may_read.then(|| text.nearest_lines(&edit.old_str)).flatten();
+                    let advice = nearest.unwrap_or_else(|| "Read the file, and copy the text exactly.".to_owned());
+                    return Err(format!("old_str was not found. {advice}"));
+                }
                 1 => format!("Edited {}.", place.path),
                 count => format!("Edited {} in {count} places.", place.path),
             };
@@ -114,27 +143,39 @@ impl Files<'_> {
         let from = self.workspace.writable(&old_path, Link::Keep)?;
         let to = self.workspace.writable(&new_path, Link::Keep)?;
         if from.path == to.path {
-            return respell(from, &new_path);
+            return respell(self.workspace, from, &new_path);
         }
         let (actions, paths) = moving(&from, &to);
-        // The copy is made first, so that at no moment is there neither.
-        let change =
-            Change::new(format!("move {paths}"), vec![to.clone(), from.clone()], move |before, _| match before {
-                [None, Some(file)] => Ok((vec![Some(file.clone()), None], format!("Moved {paths}."))),
-                [_, None] => Err(absent(&from)),
-                _ => Err(format!("{} exists. Delete it first, or choose another path.", to.path)),
-            });
+        let places = vec![to.clone(), from.clone()];
+        let change = Change::new(format!("move {paths}"), self.workspace.tree(), places, move |before| match before {
+            [None, Some(file)] => Ok((vec![Some(file.clone()), None], format!("Moved {paths}."))),
+            [_, None] => Err(absent(&from)),
+            _ => Err(format!("{} exists. Delete it first, or choose another path.", to.path)),
+        });
         Ok(Plan::change(actions, change))
     }
 
     pub(super) fn delete_file(&self, DeleteFile { path }: DeleteFile) -> Result<Plan, String> {
         let place = self.workspace.writable(&path, Link::Keep)?;
         let actions = place.actions(Capability::Delete, "delete_file");
-        let change = change_one("delete", place, |place, before| match before {
+        let change = self.change_one("delete", place, |place, before| match before {
+            Some((_, mode)) if is_read_only(*mode) => Err(read_only(place)),
             Some(_) => Ok((None, format!("Deleted {}.", place.path))),
             None => Err(absent(place)),
         });
         Ok(Plan::change(actions, change))
+    }
+
+    fn change_one(
+        &self,
+        verb: &str,
+        place: Place,
+        transform: impl Fn(&Place, &Contents) -> Result<(Contents, String), String> + Send + Sync + 'static,
+    ) -> Change {
+        Change::new(format!("{verb} {}", place.path), self.workspace.tree(), vec![place.clone()], move |before| {
+            let (after, result) = transform(&place, before.first().unwrap_or(&None))?;
+            Ok((vec![after], result))
+        })
     }
 }
 
@@ -145,7 +186,7 @@ fn moving(from: &Place, to: &Place) -> (Vec<Action>, String) {
 }
 
 /// A move to another spelling of the same name, on a disk that takes both for one file.
-fn respell(mut from: Place, new_path: &str) -> Result<Plan, String> {
+fn respell(workspace: &Workspace, mut from: Place, new_path: &str) -> Result<Plan, String> {
     let name = new_path.rsplit('/').next().unwrap_or_default();
     let renamed = |path: &str| join(path.rsplit_once('/').map_or("", |(folder, _)| folder), &composed(name));
     let (inner, path) = (renamed(&from.inner), renamed(&from.path));
@@ -155,10 +196,11 @@ fn respell(mut from: Place, new_path: &str) -> Result<Plan, String> {
     from.tree = from.tree.among([&*from.inner, &inner]);
     let to = Place { inner, path, ..from.clone() };
     let (actions, paths) = moving(&from, &to);
-    let change = Change::new(format!("move {paths}"), vec![from.clone(), to], move |before, _| match before {
-        [Some(file), None] => Ok((vec![None, Some(file.clone())], format!("Moved {paths}."))),
-        _ => Err(absent(&from)),
-    });
+    let change =
+        Change::new(format!("move {paths}"), workspace.tree(), vec![from.clone(), to], move |before| match before {
+            [Some(file), None] => Ok((vec![None, Some(file.clone())], format!("Moved {paths}."))),
+            _ => Err(absent(&from)),
+        });
     Ok(Plan::change(actions, change))
 }
 
@@ -166,46 +208,26 @@ pub fn plan_changes(
     workspace: &Workspace,
     tool: &str,
     summary: String,
-    mut changes: Vec<FileChange>,
+    changes: Vec<FileChange>,
     result: String,
 ) -> Result<Plan, String> {
-    // Removals come first: a file may give way to a folder of the same name.
-    changes.sort_by_key(|change| change.after.is_some());
-    let mut places = changes.iter().map(|change| workspace.recorded(&change.path)).collect::<Result<Vec<_>, _>>()?;
-    let tree = workspace.tree().among(change::paths(&changes));
-    places.iter_mut().filter(|place| place.area == Area::Workspace).for_each(|place| place.tree = tree.clone());
+    let places = changes.iter().map(|change| workspace.recorded(&change.path)).collect::<Result<Vec<_>, _>>()?;
     let capability = |change: &FileChange| if change.after.is_some() { Capability::Write } else { Capability::Delete };
     let actions = places.iter().zip(&changes).map(|(place, change)| place.action(capability(change), tool)).collect();
-    let transform = move |before: &[Contents], blobs: &dyn Blobs| {
-        let after = changes.iter().zip(before).map(|(change, before)| {
-            if version(before) != change.before {
-                return Err(format!("{} has changed meanwhile, so nothing was done. Try again.", change.path));
-            }
-            let load = change.after.map(|after| blobs.get(after.contents).map(|bytes| (bytes, after.mode)));
-            load.transpose().map_err(|error| format!("{}: {error:#}.", change.path))
-        });
-        Ok((after.collect::<Result<_, String>>()?, result.clone()))
-    };
-    Ok(Plan::change(actions, Change::new(summary, places, transform)))
-}
-
-fn change_one(
-    verb: &str,
-    place: Place,
-    transform: impl Fn(&Place, &Contents) -> Result<(Contents, String), String> + Send + Sync + 'static,
-) -> Change {
-    Change::new(format!("{verb} {}", place.path), vec![place.clone()], move |before, _| {
-        let (after, result) = transform(&place, before.first().unwrap_or(&None))?;
-        Ok((vec![after], result))
-    })
+    Ok(Plan::change(actions, Change::ready(summary, workspace.tree(), places, changes, result)))
 }
 
 fn text_of(place: &Place, contents: &Contents) -> Result<(Text, u32), String> {
     match contents {
         Some((_, mode)) if is_link(*mode) => Err(format!("{} became a link just now. Try again.", place.path)),
+        Some((_, mode)) if is_read_only(*mode) => Err(read_only(place)),
         Some((bytes, mode)) => Ok((Text::new(bytes)?, *mode)),
         None => Err(absent(place)),
     }
+}
+
+fn read_only(place: &Place) -> String {
+    format!("{} is read-only, and so is left as it is.", place.path)
 }
 
 fn absent(place: &Place) -> String {

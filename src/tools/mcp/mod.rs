@@ -1,4 +1,4 @@
-//! MCP servers: one connection to each for the whole family, opened when an agent first needs it.
+//! MCP servers, each connected when an agent first needs it.
 
 mod connection;
 mod content;
@@ -38,6 +38,7 @@ pub struct Tool {
     name: String,
     pub spec: ToolSpec,
     repeatable: bool,
+    pub is_read_only: bool,
 }
 
 impl Server {
@@ -65,7 +66,8 @@ impl Server {
         let preview = Preview::Call { summary: format!("call {} on the MCP server {}", tool.name, self.name) };
         let (this, name) = (self.clone(), tool.name.clone());
         let arguments = arguments.as_object().cloned().unwrap_or_default();
-        Plan::program(action, tool.repeatable, preview, move || async move { this.call(name, arguments, limit).await })
+        let call = move |_| async move { this.call(name, arguments, limit).await };
+        Plan::program(action, tool.repeatable, preview, call).opaque_if(!tool.is_read_only)
     }
 
     pub async fn close(&self) {
@@ -111,8 +113,14 @@ impl Server {
             description: tool.description.map(String::from).or(tool.title).unwrap_or_default(),
             parameters: parameters.into(),
         };
-        let hints = tool.annotations.map(|hints| [hints.read_only_hint, hints.idempotent_hint]).unwrap_or_default();
-        Tool { name: tool.name.into(), spec, repeatable: hints.contains(&Some(true)) }
+        let hints = tool.annotations.unwrap_or_default();
+        let is_read_only = hints.read_only_hint == Some(true);
+        Tool {
+            name: tool.name.into(),
+            spec,
+            repeatable: is_read_only || hints.idempotent_hint == Some(true),
+            is_read_only,
+        }
     }
 
     /// Tells the person of a failure, and gives the same words for the model.

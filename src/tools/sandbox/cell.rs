@@ -1,5 +1,6 @@
 //! The sandbox of one command.
 
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +10,8 @@ use tokio::process::Command;
 use super::mounts::{Mount, Mounts};
 use super::placeholder::Placeholder;
 use super::sentry::Sentry;
-use super::{Bubblewrap, ISOLATION, system};
+use super::{Bubblewrap, ISOLATION, Recorder, lent, system};
+use crate::change::ChangeLog;
 use crate::config::Sandbox;
 use crate::tools::Workspace;
 use crate::tools::environment::Withheld;
@@ -20,11 +22,14 @@ use crate::tools::workspace::make_root;
 pub struct Cell {
     bubblewrap: Arc<Bubblewrap>,
     pub(super) root: PathBuf,
+    /// The user's own, when `root` is in a worktree.
+    pub(super) checkout: Option<PathBuf>,
     pub(super) mounts: Mounts,
     /// What stays shut whatever the team file opens.
     pub(super) forbidden: Vec<PathBuf>,
     placeholder: Option<Placeholder>,
     pub sentry: Sentry,
+    _caches: File,
 }
 
 impl Cell {
@@ -33,6 +38,7 @@ impl Cell {
         workspace: &Workspace,
         opened: &Sandbox,
         skills: &[Arc<Skill>],
+        temporary: &Path,
     ) -> io::Result<Self> {
         let (root, state_dir) = (workspace.root(), &workspace.state_dir);
         if workspace.hidden().is_some_and(|state| root.starts_with(state)) {
@@ -83,7 +89,11 @@ impl Cell {
         }
         found.locked.iter().for_each(|folder| mounts.guard(folder, Mount::Sealed));
         add_aliases(&mut mounts, workspace, skills)?;
-        Ok(Self { bubblewrap, root: root.to_owned(), mounts, forbidden, placeholder, sentry })
+        add_global_ignore_file(&mut mounts, workspace);
+        let _caches = lent::lend(&mut mounts, workspace, temporary)?;
+        let checkout = repository.and_then(|it| it.common_dir.parent()).filter(|_| workspace.in_worktree);
+        let checkout = checkout.map(Path::to_owned);
+        Ok(Self { bubblewrap, root: root.to_owned(), checkout, mounts, forbidden, placeholder, sentry, _caches })
     }
 
     /// Whether `path` is in the `.git` that stands in for a repository which the workspace lacks.
@@ -104,6 +114,28 @@ impl Cell {
         command.args(ISOLATION).args(opened.network.then_some("--share-net")).args(self.mounts.arguments());
         command.arg("--chdir").arg(&self.root).arg("--");
         command
+    }
+
+    /// Starts to record what `command` will change. `None` where the system does not allow that.
+    pub fn record(
+        &self,
+        command: &mut Command,
+        workspace: &Arc<Workspace>,
+        log: Arc<dyn ChangeLog>,
+    ) -> io::Result<Option<Recorder>> {
+        let attach = || Recorder::attach(command.as_std_mut(), self.mounts.clone(), workspace.clone(), log);
+        self.bubblewrap.cannot_record.is_none().then(attach).transpose()
+    }
+}
+
+/// The user's git settings stay out, so their ignore file goes where git looks when it has none.
+fn add_global_ignore_file(mounts: &mut Mounts, workspace: &Workspace) {
+    let Some(home) = system::home().map(|home| real(&home, Link::Follow)) else { return };
+    let usual = home.join(".config/git/ignore");
+    if let Some(source) = workspace.survey.global_ignore_file(workspace.root()).filter(|_| !mounts.shows(&usual)) {
+        // The repository's own settings, or the system's, may name the same file.
+        mounts.open(source, false);
+        mounts.set(usual, Mount::From { source: source.to_owned(), writable: false });
     }
 }
 

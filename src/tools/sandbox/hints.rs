@@ -76,11 +76,17 @@ impl Cell {
             Some(path) if self.is_forbidden(&path) || path.starts_with("/omni") => {
                 format!("{} is protected: no agent writes .git, the team's files or omni's state.", path.display())
             }
+            Some(path) if self.checkout.as_ref().is_some_and(|checkout| path.starts_with(checkout)) => {
+                format!("{} is in the user's checkout. Work in the worktree, {}.", path.display(), self.root.display())
+            }
+            Some(path) if system::home().is_some_and(|home| path.parent() == Some(&real(&home, Link::Follow))) => {
+                "The home folder is read-only, but for caches such as ~/.cache. Use the workspace, or /tmp.".to_owned()
+            }
             Some(path) => {
                 let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(&path).display();
                 format!("{folder} is read-only. `sandbox: {{writable: [{folder}]}}` in the team file opens it.")
             }
-            None => "Only the workspace can be written, but for .git, the team's files and the folders that hold them \
+            None => "Only /tmp and the workspace can be written, but for .git, the team's files and the folders that hold them \
                      or a secret. `sandbox: {writable: [FOLDER]}` in the team file opens more."
                 .to_owned(),
         }
@@ -96,7 +102,7 @@ impl Cell {
     fn hidden(&self, line: &str) -> Option<String> {
         let is_hidden = |path: &PathBuf| match self.mounts.over(path) {
             None => path.parent().is_some(),
-            Some((at, mount)) => *mount == Mount::Scratch && at != path,
+            Some((at, mount)) => matches!(mount, Mount::Sealed | Mount::From { .. }) && at != path,
         };
         let path = self.paths(line).find(|path| is_hidden(path) && path.exists() && !self.is_forbidden(path))?;
         Some(open_to_read(&path, "is outside the sandbox"))

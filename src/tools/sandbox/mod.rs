@@ -2,8 +2,11 @@
 
 mod cell;
 mod hints;
+mod lent;
 mod mounts;
 mod placeholder;
+#[cfg_attr(not(target_os = "linux"), path = "no_recorder.rs")]
+mod recorder;
 mod repository;
 mod sentry;
 mod survey;
@@ -14,7 +17,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub use cell::Cell;
+pub use lent::remove_caches;
 use mounts::Mounts;
+use recorder::Recorder;
 pub use survey::Survey;
 
 use super::Workspace;
@@ -29,6 +34,8 @@ pub struct Bubblewrap {
     program: PathBuf,
     /// What every command sees: the system and the toolchains.
     system: Mounts,
+    /// Why this system does not let omni record a command's changes as they are made, if it does not.
+    pub cannot_record: Option<String>,
 }
 
 impl Bubblewrap {
@@ -46,16 +53,24 @@ impl Bubblewrap {
         let mut programs =
             system::path_folders().into_iter().filter(|folder| !is_exposed(folder)).map(|at| at.join("bwrap"));
         let program = programs.find(|program| program.is_file()).ok_or("bubblewrap (bwrap) is not installed")?;
-        let found = Self { program, system: system::mounts() };
-        found.try_out().map_err(|why| format!("bubblewrap cannot start: {why}"))?;
+        let mut found = Self { program, system: system::mounts(), cannot_record: None };
+        if let Err(why) = Recorder::try_out(&mut found.trial(), run) {
+            run(&mut found.trial()).map_err(|why| format!("bubblewrap cannot start: {why}"))?;
+            found.cannot_record = Some(why.to_string());
+        }
         Ok(found)
     }
 
-    fn try_out(&self) -> io::Result<()> {
+    /// A command that opens a file for writing, and so has a call for the recorder to read.
+    fn trial(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command.env_clear().args(ISOLATION).args(self.system.arguments()).args(["/bin/sh", "-c", ":"]);
-        let output = patiently(|| command.stdin(Stdio::null()).output())?;
-        let complaint = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
-        if output.status.success() { Ok(()) } else { Err(complaint()) }
+        command.env_clear().args(ISOLATION).args(self.system.arguments()).args(["/bin/sh", "-c", ": > /dev/null"]);
+        command
     }
+}
+
+fn run(trial: &mut Command) -> io::Result<()> {
+    let output = patiently(|| trial.stdin(Stdio::null()).output())?;
+    let complaint = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
+    if output.status.success() { Ok(()) } else { Err(complaint()) }
 }

@@ -1,6 +1,6 @@
 //! The file system that a sandboxed command sees.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -16,8 +16,6 @@ pub enum Mount {
         source: PathBuf,
         writable: bool,
     },
-    /// An empty folder whose contents are thrown away.
-    Scratch,
     /// An empty folder that stays empty.
     Sealed,
     /// A file that cannot be opened.
@@ -34,6 +32,15 @@ pub struct Mounts(BTreeMap<PathBuf, Mount>);
 impl Mounts {
     pub fn set(&mut self, path: impl Into<PathBuf>, mount: Mount) {
         self.0.insert(path.into(), mount);
+    }
+
+    pub fn at(&self, path: &Path) -> Option<&Mount> {
+        self.0.get(path)
+    }
+
+    /// The names in `folder` at or below which something is mounted.
+    pub fn names_in(&self, folder: &Path) -> BTreeSet<PathBuf> {
+        self.0.keys().filter_map(|path| Some(path.strip_prefix(folder).ok()?.iter().next()?.into())).collect()
     }
 
     /// The mount that decides about `path`, and where it is.
@@ -100,7 +107,6 @@ impl Mounts {
                 Mount::From { source, writable } => {
                     arguments.extend([word(if *writable { "--bind" } else { "--ro-bind" }), source.as_os_str(), at]);
                 }
-                Mount::Scratch => arguments.extend([word("--tmpfs"), at]),
                 Mount::Sealed => {
                     arguments.extend([word("--tmpfs"), at]);
                     sealed.extend([word("--remount-ro"), at]);
@@ -110,7 +116,10 @@ impl Mounts {
                 Mount::Link(_) if path.parent().is_some_and(|folder| self.shows(folder)) => {}
                 Mount::Link(target) => arguments.extend([word("--symlink"), target.as_os_str(), at]),
                 Mount::Proc => arguments.extend([word("--proc"), at]),
-                Mount::Dev => arguments.extend([word("--dev"), at]),
+                Mount::Dev => {
+                    arguments.extend([word("--dev"), at]);
+                    sealed.extend([word("--remount-ro"), at]);
+                }
             }
         }
         if !self.0.contains_key(Path::new("/")) {

@@ -30,7 +30,7 @@ impl Repository {
         })
     }
 
-    /// Those of `files` that are in the index. If git cannot say, none is.
+    /// Those of `files` that are in the index or, given none, all that are. If git cannot say, none is.
     pub fn tracked(&self, files: &[PathBuf]) -> HashSet<PathBuf> {
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&self.top);
@@ -38,8 +38,21 @@ impl Repository {
         git.args(["ls-files", "-z", "--recurse-submodules", "--"])
             .args(files.iter().filter_map(|file| file.strip_prefix(&self.top).ok()));
         let listed = patiently(|| git.stdin(Stdio::null()).output()).map(|output| output.stdout).unwrap_or_default();
-        listed.split(|&byte| byte == 0).map(|name| self.top.join(OsStr::from_bytes(name))).collect()
+        let names = listed.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        names.map(|name| self.top.join(OsStr::from_bytes(name))).collect()
     }
+}
+
+/// The file that the user's own git settings name for what to ignore everywhere, or else git's default.
+pub fn global_ignore_file(workspace: &Path) -> Option<PathBuf> {
+    let mut git = Command::new("git");
+    git.args(["config", "--global", "--includes", "--path", "-z", "--get", "core.excludesFile"]).current_dir(workspace);
+    let printed = patiently(|| git.stdin(Stdio::null()).output()).ok()?.stdout;
+    if let Some(named) = printed.strip_suffix(&[0]) {
+        return Some(workspace.join(OsStr::from_bytes(named)));
+    }
+    let folder = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    Some(folder.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("git/ignore"))
 }
 
 /// Follows a file that holds the path of a folder.

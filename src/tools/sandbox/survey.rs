@@ -1,6 +1,6 @@
 //! Finds what the sandbox must guard in a workspace. Between commands, only folders that changed are read again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::repository::Repository;
+use super::repository::{Repository, global_ignore_file};
 use crate::policy::is_secret;
 use crate::stamp::Stamp;
 use crate::tree::patiently;
@@ -22,7 +22,15 @@ const PASSED_OVER: [&str; 7] = ["node_modules", "site-packages", "__pycache__", 
 #[derive(Default)]
 pub struct Survey {
     repository: OnceLock<Option<Repository>>,
+    global_ignore_file: OnceLock<Option<PathBuf>>,
     memory: Mutex<Memory>,
+    index: Mutex<Option<Index>>,
+}
+
+/// The files that git tracks, while its index has this stamp.
+struct Index {
+    stamp: Option<Stamp>,
+    files: BTreeSet<PathBuf>,
 }
 
 #[derive(Default)]
@@ -56,6 +64,20 @@ impl Survey {
     /// Settled before the first command runs, so no command can alter the answer.
     pub(super) fn repository(&self, root: &Path) -> Option<&Repository> {
         self.repository.get_or_init(|| Repository::around(root)).as_ref()
+    }
+
+    pub(super) fn global_ignore_file(&self, root: &Path) -> Option<&Path> {
+        self.global_ignore_file.get_or_init(|| global_ignore_file(root).filter(|file| file.is_file())).as_deref()
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(super) fn tracks_anything_in(&self, folder: &Path) -> bool {
+        let Some(repository) = self.repository.get().and_then(Option::as_ref) else { return false };
+        let stamp = Stamp::at(&repository.git_dir.join("index"));
+        let mut index = self.index.lock();
+        index.take_if(|index| index.stamp != stamp);
+        let index = index.get_or_insert_with(|| Index { stamp, files: repository.tracked(&[]).into_iter().collect() });
+        index.files.range(folder.to_owned()..).next().is_some_and(|file| file.starts_with(folder))
     }
 
     pub(super) fn findings(&self, top: &Path, state_dir: &Path) -> Findings {

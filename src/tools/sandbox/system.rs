@@ -14,7 +14,7 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /snap /nix/st
 const TOOLCHAINS: &str = ".rustup .pyenv .nvm .volta .asdf .rbenv .rvm .sdkman .bun .deno/bin .ghcup .opam .nix-profile \
     .m2/repository go/bin go/pkg/mod .local/bin .local/lib .local/pipx/venvs .local/share/pipx/venvs \
     .local/share/uv/python .local/share/uv/tools .local/share/mise .local/share/fnm .local/share/pnpm \
-    .cache/node/corepack .cache/pypoetry/virtualenvs .config/git/ignore .tool-versions";
+    .cache/node/corepack .cache/pypoetry/virtualenvs .tool-versions";
 
 const IN_CARGO_HOME: &str = "bin registry git config.toml config";
 
@@ -54,13 +54,10 @@ pub fn mounts() -> Mounts {
     let mut mounts = Mounts::default();
     mounts.set("/proc", Mount::Proc);
     mounts.set("/dev", Mount::Dev);
-    mounts.set("/tmp", Mount::Scratch);
-    mounts.set("/var/tmp", Mount::Scratch);
     SYSTEM.split(' ').for_each(|folder| mounts.open(Path::new(folder), false));
     if let Some(home) = home() {
         mounts.open(&home, false);
-        // Writable, because many programs cannot run without a cache there.
-        mounts.set(real(&home, Link::Follow), Mount::Scratch);
+        mounts.set(real(&home, Link::Follow), Mount::Sealed);
     }
     for path in toolchains() {
         let target = real(&path, Link::Follow);

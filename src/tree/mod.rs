@@ -1,19 +1,24 @@
 //! Files under one folder, read and written byte for byte.
 
+mod lock;
+pub mod mark;
+mod write;
+
 use std::collections::HashSet;
-use std::fs::{File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
-use rustix::process::{Gid, Uid, getegid, geteuid};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
+pub use self::lock::PathLock;
+pub use self::write::{DRAFTS, remove_folder};
 use crate::change::{MAX_RECORDED_BYTES, Version};
 use crate::id::Digest;
 use crate::spelling::{self, Spellings};
@@ -27,6 +32,10 @@ const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLO
 
 pub fn is_link(mode: u32) -> bool {
     mode & 0o170_000 == LINK_MODE & 0o170_000
+}
+
+pub fn is_read_only(mode: u32) -> bool {
+    mode & 0o222 == 0
 }
 
 pub fn is_executable(file: &Path) -> bool {
@@ -55,6 +64,8 @@ pub fn up_to_repository(folder: &Path) -> impl Iterator<Item = &Path> {
 pub struct Tree {
     // No descriptor is kept, so that a thousand trees fit under a low limit on open files.
     root: PathBuf,
+    /// Absolute paths that begin so are in these folders instead.
+    aliases: Arc<[(&'static str, PathBuf)]>,
     ignores_spelling: Arc<OnceLock<bool>>,
     /// Paths that read as absent: see [`Self::among`].
     shadowed: Arc<HashSet<String>>,
@@ -68,11 +79,34 @@ impl Tree {
 
     /// For a root whose links are resolved already. It need not exist yet.
     pub fn at(root: PathBuf) -> Self {
-        Self { root, ignores_spelling: Arc::default(), shadowed: Arc::default() }
+        Self { root, aliases: Arc::default(), ignores_spelling: Arc::default(), shadowed: Arc::default() }
     }
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The tree in which paths below `prefix`, which is absolute and ends in a slash, lead into `folder`.
+    pub fn with_alias(self, prefix: &'static str, folder: &Path) -> Self {
+        let aliases = self.aliases.iter().cloned().chain([(prefix, folder.to_owned())]);
+        Self { aliases: aliases.collect(), ..self }
+    }
+
+    /// The tree in which any other absolute path is the machine's own. It is for records, never for a model's paths.
+    pub fn reaching_outside(self) -> Self {
+        self.with_alias("/", Path::new("/"))
+    }
+
+    /// The folder that `path` starts from, and the rest of it.
+    pub fn locate<'a>(&self, path: &'a str) -> (&Path, &'a str) {
+        let aliased = self.aliases.iter().find_map(|(prefix, folder)| Some((&**folder, path.strip_prefix(prefix)?)));
+        aliased.unwrap_or((&self.root, path))
+    }
+
+    /// Where `path` is on this machine.
+    pub fn host(&self, path: &str) -> PathBuf {
+        let (root, rest) = self.locate(path);
+        root.join(rest)
     }
 
     /// Whether `a.txt` and `A.txt` are one file here.
@@ -105,9 +139,18 @@ impl Tree {
     }
 
     /// Contents (a link's target) and mode. `None` when no file or link is there, as when a folder is.
+    ///
+    /// A path that ends in a slash asks for a folder instead, which has a mode and no contents.
     pub fn read(&self, path: &str) -> io::Result<Option<(Vec<u8>, u32)>> {
         if self.shadowed.contains(path) {
             return Ok(None);
+        }
+        if let Some(folder) = path.strip_suffix('/') {
+            let mode = absent_as(None, self.stat(folder).map(|found| Some(found.st_mode)))?;
+            #[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
+            return Ok(mode
+                .filter(|mode| FileType::from_raw_mode(*mode).is_dir())
+                .map(|mode| (Vec::new(), mode.into())));
         }
         let read = || {
             let (folder, name) = self.parent(path, false)?;
@@ -128,7 +171,7 @@ impl Tree {
     }
 
     pub fn version(&self, path: &str) -> io::Result<Option<Version>> {
-        Ok(self.read(path)?.map(|(bytes, mode)| Version { contents: Digest::of(&bytes), mode }))
+        Ok(self.read(path)?.map(|(bytes, mode)| Version::new(Digest::of(&bytes), mode)))
     }
 
     /// Opens a regular file of any size.
@@ -140,82 +183,47 @@ impl Tree {
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
     }
 
-    /// Replaces the file in one step, making its folders. With a link's mode, `bytes` is the target.
-    pub fn write(&self, path: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
-        patiently(|| {
-            if self.shadowed.contains(path) {
-                self.respell_folders_above(path)?;
-            }
-            let (folder, name) = self.parent(path, true)?;
-            let draft = format!(".omni-{:016x}.tmp", fastrand::u64(..));
-            create(&folder, &draft, bytes, mode)
-                .inspect(|()| keep_owner(&folder, name, &draft))
-                .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, name)?))
-                .inspect_err(|_| _ = fs::unlinkat(&folder, &draft, AtFlags::empty()))
-        })
-    }
-
-    fn respell_folders_above(&self, path: &str) -> io::Result<()> {
-        path.match_indices('/').map(|(at, _)| &path[..at]).try_for_each(|wanted| {
-            let now = self.spellings().of(wanted)?;
-            if now == wanted { Ok(()) } else { self.rename(&now, wanted) }
-        })
-    }
-
     /// Whether anything is there: a file, a link or a folder.
     pub fn has(&self, path: &str) -> bool {
-        let look = || {
-            self.parent(path, false).and_then(|(folder, name)| Ok(fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?))
-        };
-        patiently(look).is_ok()
+        self.stat(path).is_ok()
     }
 
-    pub fn rename(&self, old: &str, new: &str) -> io::Result<()> {
+    /// The inode of a regular file that has other names too.
+    #[allow(clippy::unnecessary_cast, reason = "each system has its own type for this field")]
+    pub fn shared_inode(&self, path: &str) -> Option<u64> {
+        let found = self.stat(path).ok()?;
+        (FileType::from_raw_mode(found.st_mode).is_file() && found.st_nlink > 1).then_some(found.st_ino as u64)
+    }
+
+    fn stat(&self, path: &str) -> io::Result<Stat> {
         patiently(|| {
-            let ((from, old), (to, new)) = (self.parent(old, false)?, self.parent(new, false)?);
-            Ok(fs::renameat(from, old, to, new)?)
+            let (folder, name) = self.parent(path, false)?;
+            Ok(fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?)
         })
-    }
-
-    /// Removes a file or a link, if it is there.
-    pub fn remove(&self, path: &str) -> io::Result<()> {
-        absent_as((), self.unlink(path, AtFlags::empty()))
-    }
-
-    /// Removes the folders above `path` for as long as they are empty.
-    pub fn remove_empty_parents(&self, mut path: &str) {
-        while let Some((parent, _)) = path.rsplit_once('/')
-            && self.unlink(parent, AtFlags::REMOVEDIR).is_ok()
-        {
-            path = parent;
-        }
-    }
-
-    fn unlink(&self, path: &str, flags: AtFlags) -> io::Result<()> {
-        patiently(|| self.parent(path, false).and_then(|(folder, name)| Ok(fs::unlinkat(folder, name, flags)?)))
     }
 
     /// The folder that holds `path`, and the name within it.
     fn parent<'a>(&self, path: &'a str, make: bool) -> io::Result<(OwnedFd, &'a str)> {
+        let (root, path) = self.locate(path);
         if path.split('/').any(|name| matches!(name, "" | "." | "..")) {
             return Err(io::Error::new(ErrorKind::InvalidInput, format!("`{path}` is not a plain relative path")));
         }
         let mut names = path.split('/');
         let last = names.next_back().unwrap_or(path);
-        let mut folder = fs::open(&self.root, FOLDER, Mode::empty())?;
-        for name in names {
-            let enter = || fs::openat(&folder, name, FOLDER | OFlags::NOFOLLOW, Mode::empty());
-            let entered = match enter() {
-                Err(Errno::NOENT) if make => match fs::mkdirat(&folder, name, Mode::RWXU | Mode::RWXG | Mode::RWXO) {
-                    Ok(()) | Err(Errno::EXIST) => enter(),
-                    Err(error) => Err(error),
-                },
-                Err(Errno::LOOP) => Err(Errno::NOTDIR),
-                entered => entered,
-            };
-            folder = entered?;
-        }
-        Ok((folder, last))
+        let root = fs::open(root, FOLDER, Mode::empty())?;
+        Ok((names.try_fold(root, |folder, name| enter(&folder, name, make))?, last))
+    }
+}
+
+fn enter(folder: &OwnedFd, name: &str, make: bool) -> Result<OwnedFd, Errno> {
+    let open = || fs::openat(folder, name, FOLDER | OFlags::NOFOLLOW, Mode::empty());
+    match open() {
+        Err(Errno::NOENT) if make => match fs::mkdirat(folder, name, Mode::RWXU | Mode::RWXG | Mode::RWXO) {
+            Ok(()) | Err(Errno::EXIST) => open(),
+            Err(error) => Err(error),
+        },
+        Err(Errno::LOOP) => Err(Errno::NOTDIR),
+        opened => opened,
     }
 }
 
@@ -223,26 +231,6 @@ fn open_file(folder: &OwnedFd, name: &str) -> Result<File, Errno> {
     // Without NONBLOCK, opening a named pipe would wait for ever.
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     fs::openat(folder, name, flags, Mode::empty()).map(File::from)
-}
-
-fn create(folder: &OwnedFd, name: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
-    if is_link(mode) {
-        return Ok(fs::symlinkat(bytes, folder, name)?);
-    }
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mut file = File::from(fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?);
-    file.write_all(bytes)?;
-    file.set_permissions(Permissions::from_mode(mode & 0o7777))
-}
-
-/// In a container omni is often root, among another user's files. Anyone else may be refused, which does no harm.
-fn keep_owner(folder: &OwnedFd, old: &str, new: &str) {
-    if let Ok(old) = fs::statat(folder, old, AtFlags::SYMLINK_NOFOLLOW)
-        && (old.st_uid, old.st_gid) != (geteuid().as_raw(), getegid().as_raw())
-    {
-        let (user, group) = (Uid::from_raw(old.st_uid), Gid::from_raw(old.st_gid));
-        _ = fs::chownat(folder, new, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW);
-    }
 }
 
 fn absent_as<T>(absent: T, result: io::Result<T>) -> io::Result<T> {

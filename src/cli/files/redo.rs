@@ -1,0 +1,59 @@
+//! `omni redo`.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::stored::{Stored, append};
+use super::{Which, conclude_reversal};
+use crate::event::{Cause, Event};
+use crate::git::Checkout;
+use crate::history::{self, Record};
+
+/// Put back what `omni undo` took away
+#[derive(Args)]
+#[command(after_help = "\
+Files that have changed since the undo are left alone, and named.
+
+Example:
+  omni redo last")]
+pub struct Redo {
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Redo {
+    pub fn run(self) -> Result<()> {
+        let stored = Stored::find(&self.which)?;
+        let run = stored.run;
+        let log = stored.log(stored.family, run)?;
+        stored.settle(&log, |_| true)?;
+        let entries = stored.entries()?;
+        let record = Record::of(&entries);
+
+        let mut redo = history::Merge::default();
+        let mut summary = format!("run {} has no undo to take back", run.short());
+        let mut places = vec![record.tree_of(run), record.tree_above(run), None];
+        places.dedup();
+        for place in places {
+            let undone = record.standing_undo(run, place);
+            if undone.is_empty() || stored.is_gone(place)? {
+                continue;
+            }
+            let tree = stored.tree(place)?;
+            let here = stored.take_back(&log, Cause::Redo, place, &tree, &undone)?;
+            if !here.changes.is_empty() {
+                summary = format!("redid run {} in {}", run.short(), tree.root().display());
+                if place.is_some() && place == record.tree_of(run) && stored.has_named_worktree()? {
+                    Checkout::commit_undo(tree.root(), &here.changes, &format!("Redo omni run {}", run.short()))?;
+                }
+            }
+            redo.extend(here);
+        }
+        if record.is_discarded(run) && !redo.is_refused() {
+            append(&log, run, [Event::Reinstated])?;
+            summary =
+                format!("the work of run {0} is back: `omni merge {0}` brings it into the workspace", run.short());
+        }
+        conclude_reversal(&self.which, run, &redo, &summary, "undo")
+    }
+}
