@@ -39,6 +39,7 @@ pub struct Task {
     #[schemars(range(min = 1, max = MOST_ATTEMPTS))]
     pub attempts: Option<u32>,
     /// The first pause between tries and the longest, in seconds.
+    #[serde(default, deserialize_with = "crate::number::with_fractions")]
     pub backoff: Option<[f64; 2]>,
     /// Work in a git worktree beside the checkout, on the branch of this name.
     pub worktree: Option<String>,

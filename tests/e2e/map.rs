@@ -79,7 +79,6 @@ fn mistakes_are_named_before_anything_is_spent() {
     map("{a}", "{\"a\": 1}\n\n{\"a\": oops}\n").says("line 3 is not JSON");
     map("{a}", "{\"a\": 1}\n{\"b\": 1}\n").says("line 2 has no field `a`");
     map("{first name}", "{\"name\": 1}\n{\"first name\": 1}").says("line 1 has no field `first name`");
-    map("{}", "{\"id\": 100000000000000000001}").says("line 1 has a whole number beyond 64 bits");
     map(" ", "1").says("the template is empty");
     map("{}", &"1\n".repeat(1_000_001)).says("at most a million items");
     project.omni(&["map", "--min-coverage", "90", "{}", "a"]).exits(2).says("between 0 and 1");

@@ -162,3 +162,15 @@ fn continue_goes_on_with_the_last_run() {
     assert_eq!(served.until("/runs/last", "succeeded")["chat_id"], first);
     assert_eq!(server.last().said_by("user"), ["Greet", "Again"]);
 }
+
+#[test]
+fn a_request_may_hold_fractions_and_long_integers() {
+    let server = Server::steps([Reply::text("done")]);
+    let project = Project::new(&server, SOLO);
+    let served = Served::start(&project);
+    let provenance: Value = r#"{"id":123456789012345678901234567891}"#.parse().unwrap();
+    let run = served.run(json!({
+        "query": "Go", "timeout": 600.5, "backoff": [0.25, 1.5], "budget": {"model_calls": 2.5}, "provenance": provenance,
+    }));
+    assert_eq!(served.until(&run, "succeeded")["provenance"].to_string(), r#"{"id":123456789012345678901234567891}"#);
+}

@@ -48,7 +48,11 @@ function strings(value) {
 
 // ---- The family
 
-const trace = JSON.parse(byId("trace").textContent, (_, value) => (typeof value === "string" ? inert(value) : value));
+// A long integer keeps its digits, where the browser can tell what they were.
+const isLong = (value, source) => JSON.rawJSON && /^-?\d+$/.test(source) && !Number.isSafeInteger(value);
+const revive = (_, value, { source } = {}) =>
+  typeof value === "string" ? inert(value) : isLong(value, source) ? JSON.rawJSON(source) : value;
+const trace = JSON.parse(byId("trace").textContent, revive);
 const runs = new Map(trace.family.map((run) => [run.run_id, run]));
 const root = trace.family[0];
 const ordered = [];
