@@ -178,11 +178,29 @@ pub enum Event {
     Relaunched {
         team: Digest,
     },
+    /// On a root: what files that a program's calls read were like, as a JSON object by path.
+    FilesSurveyed {
+        files: Digest,
+    },
+    /// On a root: a program is not to reuse this result.
+    Outdated(Outdated),
     /// On a root: a program replaced the rows of one of its task boards.
     BoardSet {
         board: String,
         rows: Vec<Value>,
     },
+}
+
+/// A result whose run read files that a person has since changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outdated {
+    /// The program's call: `run` itself, or the map that it is an item of.
+    pub call: RunId,
+    pub run: RunId,
+    /// The attempt that gave the result.
+    pub attempt: u32,
+    /// Names them, for people.
+    pub files: String,
 }
 
 /// Why files change, when no file tool changes them.
@@ -338,6 +356,8 @@ pub enum Sender {
 pub enum Nudge {
     Repeating,
     Empty,
+    /// It wrote a tool call as text.
+    WrittenCall,
     SchemaUnmet,
     VerifyFailed,
     Unmerged,
@@ -460,7 +480,7 @@ pub enum TerminationReason {
     SchemaUnmet,
     /// Its work never passed `verify`.
     VerifyFailed,
-    /// It gave up, or a map's coverage fell short.
+    /// It gave up or gave no answer, its children all failed, or a map's coverage fell short.
     Incomplete,
 }
 

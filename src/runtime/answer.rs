@@ -1,5 +1,7 @@
 //! Decides whether an agent is done: its answer, its schema, its output file and `verify`.
 
+mod written_call;
+
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -10,14 +12,20 @@ use super::agent::AgentRun;
 use super::merge;
 use crate::builtin::{CANNOT_ANSWER, FILE_TOOLS, FINAL_ANSWER, MERGE};
 use crate::config::Agent;
-use crate::event::{Assignment, End, Event, Nudge, Options, TerminationReason, Verification};
-use crate::message::{Outcome, ToolCall, ToolResult, ToolSpec};
+use crate::event::{Assignment, End, Event, Nudge, Options, Sender, TerminationReason, Verification};
+use crate::message::{Outcome, ToolCall, ToolResult, ToolSpec, Turn};
 use crate::problem::Problem;
 use crate::schema::Validator;
 use crate::state::{Item, Step};
 
 /// How often a violation or a failed check goes back to the agent.
 const REPAIRS: usize = 3;
+
+const EMPTY: &str = "Your reply was empty. Go on with the task, or give your answer.";
+const NOTHING_RAN: &str = "Nothing ran: you wrote a tool call as text. Make it as a real tool call. \
+                           If you only meant to quote one, begin each of its lines with `> `.";
+const KEPT_WRITING_CALLS: &str = "the model kept writing tool calls as text, so they did not run; \
+                                  use a model, and a chat template on its server, that support tool calling";
 
 /// What an answer has to meet.
 pub struct Contract {
@@ -33,23 +41,22 @@ impl Contract {
         Ok(Self { schema: schema.transpose().map_err(Problem::new)?, verify })
     }
 
+    /// Every word here is sent with every request of every agent.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        let Some((schema, _)) = &self.schema else { return Vec::new() };
         let spec =
             |name: &str, text: &str, parameters| ToolSpec { name: name.into(), description: text.into(), parameters };
+        let answer = self.schema.as_ref().map(|(schema, _)| {
+            spec(FINAL_ANSWER, "Give your answer. This is the only way to finish.", Value::clone(schema))
+        });
         let reason = json!({"type": "object", "properties": {"reason": {"type": "string"}}, "required": ["reason"]});
-        vec![
-            spec(FINAL_ANSWER, "Give your answer. This is the only way to finish.", Value::clone(schema)),
-            spec(CANNOT_ANSWER, "Give up, when no true answer is possible.", reason),
-        ]
+        answer.into_iter().chain([spec(CANNOT_ANSWER, "Call this if you could not do the task.", reason)]).collect()
     }
 
     /// The result of a call that answers. `None` for any other call.
     pub fn take(&self, call: &ToolCall) -> Option<ToolResult> {
-        let (_, validator) = self.schema.as_ref()?;
-        match call.name.as_str() {
-            CANNOT_ANSWER => Some(ToolResult::success("Noted.")),
-            FINAL_ANSWER => Some(match validator.check(&call.arguments) {
+        match (call.name.as_str(), &self.schema) {
+            (CANNOT_ANSWER, _) => Some(ToolResult::success("Noted.")),
+            (FINAL_ANSWER, Some((_, validator))) => Some(match validator.check(&call.arguments) {
                 Ok(()) => ToolResult::success("Accepted."),
                 Err(why) => ToolResult::error(format!("The answer does not match the schema: {why}")),
             }),
@@ -62,6 +69,10 @@ impl AgentRun<'_> {
     /// How the run ends after its latest step. `None` if it goes on, perhaps having been told why.
     pub async fn judge(&self) -> Result<Option<End>> {
         let step = self.active.run.state().open_step().cloned().context("there is no step to judge")?;
+        if let Some(call) = accepted(&step, CANNOT_ANSWER) {
+            let reason = call.arguments["reason"].as_str().filter(|reason| !reason.trim().is_empty());
+            return Ok(Some(End::failed(TerminationReason::Incomplete, reason.unwrap_or("it gave up"))));
+        }
         let end = if self.contract.schema.is_some() { self.typed_answer(&step) } else { self.plain_answer(&step) };
         match end {
             Some(end @ End::Succeeded { .. }) => self.check_claim(end).await,
@@ -80,26 +91,38 @@ impl AgentRun<'_> {
                 "the answer was cut off by the output limit; raise max_tokens",
             ));
         }
-        if !response.trim().is_empty() || self.assignment.is_some() {
-            return Some(End::Succeeded { response, output: None });
+        if response.trim().is_empty() {
+            return self
+                .again_in_a_row(Nudge::Empty, 1, EMPTY)
+                .then(|| End::failed(TerminationReason::Incomplete, "the model's replies were empty"));
         }
-        self.again(Nudge::Empty, 1, "Your reply was empty. Go on with the task, or give your answer.".into())
-            .then(|| End::failed(TerminationReason::Incomplete, "the model's replies were empty"))
+        if self.holds_written_call(&response) {
+            return self
+                .again_in_a_row(Nudge::WrittenCall, 2, NOTHING_RAN)
+                .then(|| End::failed(TerminationReason::Incomplete, KEPT_WRITING_CALLS));
+        }
+        Some(End::Succeeded { response, output: None })
+    }
+
+    fn holds_written_call(&self, text: &str) -> bool {
+        let was_read = |line: &str| {
+            let gave_it = |turn: &Turn| match turn {
+                Turn::Step { results, .. } => results.iter().any(|result| result.text.contains(line)),
+                Turn::User(_) => false,
+            };
+            self.conversation().turns.iter().any(gave_it)
+        };
+        written_call::is_in(text, &self.tools_on_offer(), was_read)
     }
 
     fn typed_answer(&self, step: &Step) -> Option<End> {
-        let accepted = |name| answers(step, name).find(|(_, result)| result.outcome == Outcome::Success);
-        if let Some((ToolCall { arguments, .. }, _)) = accepted(FINAL_ANSWER) {
+        if let Some(ToolCall { arguments, .. }) = accepted(step, FINAL_ANSWER) {
             return Some(End::Succeeded { response: arguments.to_string(), output: Some(arguments.clone()) });
         }
-        if let Some((call, _)) = accepted(CANNOT_ANSWER) {
-            return Some(End::failed(
-                TerminationReason::Incomplete,
-                call.arguments["reason"].as_str().unwrap_or("it gave up"),
-            ));
-        }
+        let wrote_call = step.calls.is_empty() && self.holds_written_call(&step.reply.text());
         let violation = match answers(step, FINAL_ANSWER).next() {
             Some((_, result)) => result.text.to_string(),
+            None if wrote_call => format!("{NOTHING_RAN} Answer by calling {FINAL_ANSWER}."),
             None if step.calls.is_empty() => {
                 format!("Answer by calling {FINAL_ANSWER}, or give up with {CANNOT_ANSWER}.")
             }
@@ -110,10 +133,11 @@ impl AgentRun<'_> {
         };
         let violations = self.active.run.state().attempt().iter().filter_map(Item::step).filter(violates).count();
         if violations > REPAIRS {
-            return Some(End::failed(
-                TerminationReason::SchemaUnmet,
-                format!("its answer never met the schema. {violation}"),
-            ));
+            let error = match wrote_call {
+                true => KEPT_WRITING_CALLS.to_owned(),
+                false => format!("its answer never met the schema. {violation}"),
+            };
+            return Some(End::failed(TerminationReason::SchemaUnmet, error));
         }
         if step.calls.is_empty() {
             self.nudge(Nudge::SchemaUnmet, violation);
@@ -133,14 +157,14 @@ impl AgentRun<'_> {
         if self.remind_of_unmerged()? {
             return Ok(None);
         }
-        let Some(command) = self.contract.verify.clone() else { return Ok(Some(claimed)) };
+        let Some(command) = self.contract.verify.clone() else { return self.accept(claimed).map(Some) };
         self.show_waiting("verifying", None);
         let result = self.verify(&command).await?;
         let output = result.text[result.text.ceil_char_boundary(result.text.len().saturating_sub(4000))..].to_owned();
         let (passed, failure) = (result.outcome == Outcome::Success, format!("`{command}` failed:\n{output}"));
         self.active.run.record(Event::Verified(Verification { command, passed, output }));
         if passed {
-            return Ok(Some(claimed));
+            return self.accept(claimed).map(Some);
         }
         let spent = result.outcome == Outcome::Denied
             || self.again(
@@ -149,6 +173,16 @@ impl AgentRun<'_> {
                 format!("The check {failure}\nFix the cause, then answer again."),
             );
         Ok(spent.then(|| End::failed(TerminationReason::VerifyFailed, failure)))
+    }
+
+    /// This comes after `verify`, whose failure sends a lead back to do the work itself.
+    fn accept(&self, claimed: End) -> Result<End> {
+        Ok(match (self.all_children_failed()?, claimed) {
+            (Some(cause), End::Succeeded { response, .. }) => {
+                End::failed(TerminationReason::Incomplete, format!("{cause}\nIt answered: {response:.2000}"))
+            }
+            (_, claimed) => claimed,
+        })
     }
 
     /// Once, and not when there is no step left to act on it.
@@ -166,6 +200,21 @@ impl AgentRun<'_> {
     /// Sends the agent back to work, unless it has been sent back `most` times already; then gives true.
     fn again(&self, why: Nudge, most: usize, text: String) -> bool {
         let spent = self.active.run.state().nudges(why) >= most;
+        if !spent {
+            self.nudge(why, text);
+        }
+        spent
+    }
+
+    /// The same, counting only since the agent's last real call: a slip now and then does not end a long run.
+    fn again_in_a_row(&self, why: Nudge, most: usize, text: &str) -> bool {
+        let spent = {
+            let state = self.active.run.state();
+            let since =
+                state.attempt().iter().rev().take_while(|it| it.step().is_none_or(|step| step.calls.is_empty()));
+            since.filter(|item| matches!(item, Item::Message { from, .. } if *from == Sender::Omni(why))).count()
+                >= most
+        };
         if !spent {
             self.nudge(why, text);
         }
@@ -192,6 +241,10 @@ impl AgentRun<'_> {
         });
         Ok(touched)
     }
+}
+
+fn accepted<'a>(step: &'a Step, tool: &'a str) -> Option<&'a ToolCall> {
+    answers(step, tool).find(|(_, result)| result.outcome == Outcome::Success).map(|(call, _)| call)
 }
 
 fn answers<'a>(step: &'a Step, tool: &'a str) -> impl Iterator<Item = (&'a ToolCall, &'a ToolResult)> {

@@ -1,6 +1,7 @@
 //! The tools by which a model starts children: `delegate_<name>` and `spawn_subagents`.
 
 mod arguments;
+mod failure;
 mod results;
 mod specs;
 
@@ -16,11 +17,12 @@ use super::child::{Active, Child, Deadline};
 use super::gate::Verdict;
 use super::strand::Strand;
 use crate::action::{Action, Capability, Preview};
-use crate::builtin::SPAWN;
+use crate::builtin::{SPAWN, starts_children};
 use crate::config::{Agent, Role};
 use crate::event::{Finish, Job, Request};
 use crate::id::{CallId, RunId};
 use crate::message::{ToolCall, ToolResult};
+use crate::state::Step;
 
 const MOST_WORKERS: usize = 15;
 
@@ -73,6 +75,15 @@ impl Member {
 /// What a child is found by: the call that started it, and its place in that call.
 pub fn child_key(call: CallId, part: usize) -> String {
     format!("call {call} {part}")
+}
+
+/// The ids that the children of one of `parent`'s steps can have. Not all of them need exist.
+pub fn children_of(parent: RunId, step: &Step) -> impl Iterator<Item = RunId> {
+    let calls = step.reply.calls().enumerate().filter(|(_, call)| starts_children(&call.name));
+    calls.flat_map(move |(index, call)| {
+        let parts = if call.name == SPAWN { MOST_WORKERS } else { 1 };
+        (0..parts).map(move |part| parent.child(&child_key(CallId { step: step.number, index }, part)))
+    })
 }
 
 type Ended = Result<(RunId, Arc<Finish>), String>;

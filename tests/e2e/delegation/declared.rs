@@ -68,7 +68,7 @@ fn each_child_is_a_whole_run_whose_answer_is_the_tool_result() {
     assert_eq!(tool["parameters"]["required"], json!(["query"]));
     assert!(manager.tool("delegate_coder").is_some() && manager.tool("country_facts").is_none());
 
-    assert_eq!(researcher.tools(), ["country_facts"]);
+    assert_eq!(researcher.tools(), ["country_facts", "cannot_answer"]);
     assert_eq!(researcher.said_by("user"), ["Which capital?"]);
     assert_lacks(researcher.body.to_string(), "A secret plan");
     assert_has(coder.task(), "Portugal");
@@ -189,9 +189,9 @@ fn a_child_runs_under_its_own_policy() {
 fn a_failed_child_is_an_error_result_and_the_lead_goes_on() {
     let server = translating(Reply::error(404, "no such model"));
     let project = Project::new(&server, &desk("", ""));
-    let report = project.run("Translate").exits(0).says("1 failed").json();
+    let report = project.run("Translate").exits(1).says("1 failed").json();
 
-    assert_has(report["response"].text(), "no such model");
+    assert_has(server.last().result(), "no such model");
     assert_eq!(report["children"], json!({"total": 1, "failed": 1}));
     let trace = project.trace("last");
     assert_eq!(trace.calls()[0]["outcome"], "error");
@@ -203,7 +203,8 @@ fn tool_call_timeout_bounds_a_delegation_and_is_named() {
     let server = translating(Reply::hang());
     let project = Project::new(&server, &desk("tool_call_timeout: 2", ""));
 
-    assert_has(project.run("Translate").exits(0).json()["response"].text(), "tool_call_timeout");
+    project.run("Translate").exits(1);
+    assert_has(server.last().result(), "tool_call_timeout");
     let trace = project.trace("last");
     assert_eq!(trace.calls()[0]["outcome"], "timeout");
     assert_eq!(project.status(trace.agent("translator")["run_id"].text())["termination_reason"], "timeout");
@@ -212,9 +213,8 @@ fn tool_call_timeout_bounds_a_delegation_and_is_named() {
 #[test]
 fn a_child_with_an_awkward_name_gets_a_tool_name_that_providers_accept() {
     let server = Server::start(|request| match request.task().as_str() {
-        "Go" => {
-            Reply::calls(request.tools().into_iter().map(|name| (name, json!({"query": "Who?"})))).then_echo(request)
-        }
+        "Go" => Reply::calls(request.working_tools().into_iter().map(|name| (name, json!({"query": "Who?"}))))
+            .then_echo(request),
         _ => Reply::text(request.system().split_whitespace().next().unwrap()),
     });
     let long = "n".repeat(60);

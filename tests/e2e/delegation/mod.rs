@@ -3,6 +3,7 @@
 mod command_line;
 mod declared;
 mod demo;
+mod failed_children;
 mod governor;
 mod odd_replies;
 mod profiles;

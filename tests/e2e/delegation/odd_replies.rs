@@ -75,7 +75,7 @@ fn odd_arguments_to_every_tool_get_a_result_each() {
             return Reply::text("Enough");
         }
         let call = |name| (name, odd_arguments(&request.tool(name).unwrap()["parameters"], &mut random));
-        Reply::calls(request.tools().into_iter().map(call))
+        Reply::calls(request.working_tools().into_iter().map(call))
     });
     let project = Project::new(&server, TEAM);
     project.write("a.txt", "héllo\nwörld\n");

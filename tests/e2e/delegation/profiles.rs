@@ -87,7 +87,7 @@ fn a_profile_without_write_file_writes_only_its_own_output() {
     assert_has(&last.results()[1], "look.md");
     let mut tools = last.tools();
     tools.sort_unstable();
-    assert_eq!(tools, ["glob", "grep", "ls", "read_file", "write_file"]);
+    assert_eq!(tools, ["cannot_answer", "glob", "grep", "ls", "read_file", "write_file"]);
 }
 
 #[test]

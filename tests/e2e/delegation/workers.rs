@@ -84,7 +84,8 @@ fn a_worker_has_at_most_fifty_steps_and_never_more_than_its_lead() {
     for (lead, expected) in [(3, 3), (80, 50)] {
         let server = Server::spawning([worker("a")], |_, request| Reply::write(&format!("{}.md", request.step()), ""));
         let project = Project::new(&server, &planner(&format!("max_steps: {lead}")));
-        let result = project.run("Go").exits(0).spawned();
+        project.run("Go").exits(1);
+        let result: Value = server.last().result().parse().unwrap();
 
         assert_eq!(result["status"], "error");
         assert_eq!(server.requests_by("a").len(), expected);

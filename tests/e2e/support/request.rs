@@ -88,6 +88,11 @@ impl Request {
         list(&self.body["tools"]).iter().filter_map(|tool| tool["function"]["name"].as_str()).collect()
     }
 
+    /// The same without `cannot_answer`, which every agent has and which ends its run.
+    pub fn working_tools(&self) -> Vec<&str> {
+        self.tools().into_iter().filter(|tool| *tool != "cannot_answer").collect()
+    }
+
     /// `{name, description, parameters}` of a tool on offer.
     pub fn tool(&self, name: &str) -> Option<&Value> {
         list(&self.body["tools"]).iter().map(|tool| &tool["function"]).find(|tool| tool["name"] == name)
