@@ -1,5 +1,7 @@
 //! Reads where a run stands from the journal.
 
+mod measure;
+
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
@@ -18,6 +20,8 @@ use crate::view::trace::{self, Trace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
+    /// As `Brief`, and without counting files and commands, which takes reading the runs' events.
+    Listing,
     /// Without a map's ledger, which grows with its items.
     Brief,
     Whole,
@@ -37,6 +41,12 @@ pub fn report(journal: &Journal, run: RunId, detail: Detail) -> Result<Report> {
         }
     })?;
     let mut report = tally.finish(driven).with_context(|| format!("there is no run {run}"))?;
+    if detail != Detail::Listing {
+        report.files_changed = measure::files_changed(journal, family, run, tally.runs())?;
+        if report.usage.tool_calls > 0 {
+            report.commands_run = measure::commands_run(journal, family, tally.runs())?;
+        }
+    }
     if driven && journal.finish_of(run)?.is_none() {
         report.duration_ms = now().saturating_sub(report.started_at_ms);
     }

@@ -42,11 +42,18 @@ fn summary(report: &Report) -> String {
         format!("{} {}", mark(report.status), tint(report.status, &status)),
         dim(&format!("run {}", report.run_id.short())),
         joined([dim(&children), failed.unwrap_or_default()], ", "),
+        dim(&work_done(report)),
         dim(&format!("{} tok", format::tokens(report.usage.tokens()))),
         cost.map(|usd| dim(&format::cost(Some(usd)))).unwrap_or_default(),
         dim(&format::elapsed(Duration::from_millis(report.duration_ms))),
     ];
     joined(parts, "  ")
+}
+
+/// What omni measured, as against what the agent says. That it is nothing matters most.
+pub fn work_done(report: &Report) -> String {
+    let some = |number, noun| if number == 0 { format!("no {noun}s") } else { count(number, noun) };
+    format!("{} changed, {} run", some(report.files_changed, "file"), some(report.commands_run, "command"))
 }
 
 fn listed(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {

@@ -21,7 +21,7 @@ mod text;
 mod tree;
 
 pub use approval::approval_lines;
-pub use closing::{closing, next_steps};
+pub use closing::{closing, next_steps, work_done};
 pub use format::{cost, count, elapsed, tokens};
 pub use frontend::{Mode, Ui, map_row, restore_terminal};
 pub use output::{answer, at_terminal, diff, error, json, note, out, table};

@@ -1,5 +1,6 @@
 //! What people and scripts are shown. Pure.
 
+pub mod changed;
 pub mod coverage;
 pub mod messages;
 pub mod status;

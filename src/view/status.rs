@@ -46,6 +46,10 @@ pub struct Report {
     pub error: Option<String>,
     /// With its children's.
     pub usage: Usage,
+    /// How many files it and its children leave changed, where it works.
+    pub files_changed: usize,
+    /// How many commands it and its children ran, through `execute` or a declared tool.
+    pub commands_run: usize,
     /// The runs below it, at any depth.
     pub children: Children,
     /// Worktrees whose changes have not been merged.
@@ -250,14 +254,19 @@ impl Tally {
             .extend(state.undecided().map(|approval| PendingApproval::new(state, label, approval, self.run)));
     }
 
+    /// The run and those below it.
+    pub fn runs(&self) -> &HashSet<RunId> {
+        &self.below
+    }
+
     /// `None` if the run was not among those added.
-    pub fn finish(self, driven: bool) -> Option<Report> {
-        let mut report = self.report?;
+    pub fn finish(&mut self, driven: bool) -> Option<Report> {
+        let mut report = self.report.take()?;
         if report.status != Status::Working {
             return Some(report);
         }
         report.status = Status::of_unfinished(self.admitted, !report.approvals.is_empty(), self.pause.as_ref(), driven);
-        match self.pause.filter(|_| !driven) {
+        match self.pause.take().filter(|_| !driven) {
             Some(Pause::Budget(shortfall)) => report.budget = Some(shortfall),
             Some(Pause::Timeout) => report.termination_reason = Some(TerminationReason::Timeout),
             Some(Pause::Outage(error)) => {
@@ -296,6 +305,8 @@ impl Report {
             output,
             error: failure.map(|failure| failure.error.clone()),
             usage: Usage::default(),
+            files_changed: 0,
+            commands_run: 0,
             children: Children::default(),
             unmerged: Vec::new(),
             approvals: Vec::new(),

@@ -284,6 +284,8 @@ impl Known {
             | Event::ChangesAccepted { .. }
             | Event::CancelRequested
             | Event::Captured
+            | Event::FilesSurveyed { .. }
+            | Event::Outdated(_)
             | Event::FoundStopped
             | Event::Relaunched { .. } => return None,
             Event::FilesChanged { changes, .. } if changes.iter().all(FileChange::is_folder) => return None,

@@ -20,7 +20,10 @@ fn without_a_terminal_progress_is_plain_lines() {
     }
     assert!(!output.stderr.contains(['\x1b', '\r']), "{:?}", output.stderr);
     let run = project.status("last");
-    let closing = format!("✔ succeeded  run {}  2 children  660 tok", &run["run_id"].text()[..8]);
+    let closing = format!(
+        "✔ succeeded  run {}  2 children  2 files changed, no commands run  660 tok",
+        &run["run_id"].text()[..8]
+    );
     assert!(output.stderr.lines().last().unwrap().starts_with(&closing), "{}", output.stderr);
 }
 
