@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use ignore::{DirEntry, WalkBuilder, WalkState};
@@ -19,16 +19,18 @@ use tokio_util::sync::CancellationToken;
 use super::Files;
 use crate::action::{Action, Capability};
 use crate::policy::is_secret;
+use crate::selection::{self, Ignored, compile};
 use crate::spelling::composed;
 use crate::tools::blocking::SLOW;
 use crate::tools::place::{Area, Place, join};
 use crate::tools::plan::within;
 use crate::tools::{Permit, Plan};
-use crate::tree::{checkout_around, is_out_of_descriptors, patiently};
+use crate::tree::{is_out_of_descriptors, patiently};
 
 const MAX_PATHS: usize = 500;
 const MAX_MATCHES: usize = 200;
 const MAX_LINE_BYTES: usize = 300;
+const LEFT_OUT: &str = "[ignored files were left out: to search them, give their folder or file as `path`]";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,21 +52,25 @@ impl Files<'_> {
         // An absolute pattern names its own folder: all that comes before its first wildcard.
         let plain = pattern.split(['*', '?', '[', '{']).next().filter(|plain| plain.starts_with('/'));
         let (place, glob) = match plain.and_then(|plain| plain.rfind('/')).map(|slash| pattern.split_at(slash + 1)) {
-            Some((folder, rest)) => (self.locate(Some(folder))?, compile(&format!("./{rest}"))?),
-            None => (self.locate(path.as_deref())?, compile(&pattern)?),
+            Some((folder, rest)) => (self.locate(Some(folder))?, format!("./{rest}")),
+            None => (self.locate(path.as_deref())?, pattern.clone()),
         };
+        let named = selection::named_by(&place.inner, Some(&glob));
+        let glob = Some(compile(&glob)?);
         let actions = vec![place.action(Capability::Read, "glob")];
-        Ok(self.search(actions, Search { tool: "glob", place, glob: Some(glob), regex: None, limit: MAX_PATHS }))
+        Ok(self.search(actions, Search { tool: "glob", place, named, glob, regex: None, limit: MAX_PATHS }))
     }
 
     pub(super) fn grep(&self, Grep { pattern, path, include }: Grep) -> Result<Plan, String> {
         let place = self.locate(path.as_deref())?;
-        let glob = include.filter(|glob| !glob.is_empty()).as_deref().map(compile).transpose()?;
+        let include = include.as_deref().filter(|glob| !glob.is_empty());
+        let named = selection::named_by(&place.inner, include);
+        let glob = include.map(compile).transpose()?;
         let mut builder = RegexMatcherBuilder::new();
         builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
         let regex = builder.build(&pattern).map_err(|error| format!("The pattern is not a valid regex: {error}"))?;
         let actions = place.actions(Capability::Read, "grep");
-        Ok(self.search(actions, Search { tool: "grep", place, glob, regex: Some(regex), limit: MAX_MATCHES }))
+        Ok(self.search(actions, Search { tool: "grep", place, named, glob, regex: Some(regex), limit: MAX_MATCHES }))
     }
 
     fn search(&self, actions: Vec<Action>, search: Search) -> Plan {
@@ -77,21 +83,11 @@ impl Files<'_> {
     }
 }
 
-/// As in `.gitignore`, a pattern without a slash matches a name at any depth.
-fn compile(pattern: &str) -> Result<GlobMatcher, String> {
-    let anchored =
-        if pattern.contains('/') { pattern.trim_start_matches("./").into() } else { format!("**/{pattern}") };
-    // The glob crate panics on a pattern whose regex is too large or too deep.
-    if pattern.len() > 1000 || pattern.matches('{').count() > 20 {
-        return Err("The glob is too long.".to_owned());
-    }
-    let glob = GlobBuilder::new(&composed(&anchored)).literal_separator(true).empty_alternates(true).build();
-    Ok(glob.map_err(|error| format!("The glob is not valid: {}.", error.kind()))?.compile_matcher())
-}
-
 struct Search {
     tool: &'static str,
     place: Place,
+    /// What it names outright, and so takes in even if that is ignored.
+    named: Vec<PathBuf>,
     glob: Option<GlobMatcher>,
     /// Without one, each file's path is its result.
     regex: Option<RegexMatcher>,
@@ -121,6 +117,7 @@ impl Search {
         let mut lines: Vec<_> = found.lines.into_inner().into_values().collect();
         if lines.is_empty() {
             lines.push("[no matches]".to_owned());
+            lines.extend(self.left_out_ignored(hidden, stop).then(|| LEFT_OUT.to_owned()));
         } else if lines.len() > self.limit {
             lines.truncate(self.limit);
             lines.push(format!("[these are the first {}: narrow the pattern or the path]", self.limit));
@@ -131,24 +128,53 @@ impl Search {
         Ok(lines.join("\n"))
     }
 
-    fn walk(&self, hidden: Option<PathBuf>, permit: &dyn Permit, stop: &CancellationToken) -> io::Result<Found> {
-        let root = self.place.tree.root();
-        let base = if self.place.inner.is_empty() { root.to_owned() } else { self.place.host() };
-        let mut walk = WalkBuilder::new(&base);
-        walk.standard_filters(self.place.area == Area::Workspace).hidden(false).current_dir(root);
-        // In a repository, the ignore files of the folders above it must not count.
-        walk.require_git(checkout_around(root).is_some());
+    fn base(&self) -> PathBuf {
+        if self.place.inner.is_empty() { self.place.tree.root().to_owned() } else { self.place.host() }
+    }
+
+    /// With `leave_out_ignored`, the walker itself applies the ignore files.
+    fn walker(&self, hidden: Option<PathBuf>, leave_out_ignored: bool) -> WalkBuilder {
+        let mut walk = selection::walk(self.place.tree.root(), &self.base());
+        if !leave_out_ignored {
+            walk.standard_filters(false);
+        }
         walk.filter_entry(move |entry| {
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            entry.file_name() != ".git" && !(is_folder && hidden.as_deref() == Some(entry.path()))
+            entry.file_name() != ".git" && !(is_folder(entry) && hidden.as_deref() == Some(entry.path()))
         });
+        walk
+    }
+
+    /// Only the workspace has ignored files.
+    fn ignored(&self) -> Option<Ignored> {
+        let root = Some(self.place.tree.root()).filter(|_| self.place.area == Area::Workspace)?;
+        Ignored::new(root, self.named.clone())
+    }
+
+    /// Whether anything that might have matched was left out for being ignored.
+    fn left_out_ignored(&self, hidden: Option<PathBuf>, stop: &CancellationToken) -> bool {
+        let Some(mut ignored) = self.ignored() else { return false };
+        let base = self.base();
+        let might_match = |entry: &DirEntry| is_folder(entry) || self.paths_if_wanted(entry, &base).is_some();
+        let mut entries = self.walker(hidden, false).build().flatten().take_while(|_| !stop.is_cancelled());
+        entries.any(|entry| ignored.leaves_out(entry.path(), is_folder(&entry)) && might_match(&entry))
+    }
+
+    fn walk(&self, hidden: Option<PathBuf>, permit: &dyn Permit, stop: &CancellationToken) -> io::Result<Found> {
+        let base = self.base();
+        // The walker's own filter is quicker, but makes no exceptions.
+        let ignored = if self.named.is_empty() { None } else { self.ignored() };
+        let walk = self.walker(hidden, self.place.area == Area::Workspace && ignored.is_none());
         let found = Found::default();
         walk.build_parallel().run(|| {
             let mut builder = SearcherBuilder::new();
             let mut searcher = builder.binary_detection(BinaryDetection::quit(0)).build();
             let (found, base) = (&found, &base);
+            let mut ignored = ignored.clone();
             Box::new(move |entry| {
                 let visited = match entry {
+                    Ok(entry) if ignored.as_mut().is_some_and(|it| it.leaves_out(entry.path(), is_folder(&entry))) => {
+                        return WalkState::Skip;
+                    }
                     Ok(entry) => self.visit(&entry, base, &mut searcher, permit, found),
                     Err(error) => Err(error.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into())),
                 };
@@ -165,6 +191,16 @@ impl Search {
         failure.map_or(Ok(found), Err)
     }
 
+    /// A file's path below `base` and its whole path, if either meets the glob.
+    fn paths_if_wanted(&self, entry: &DirEntry, base: &Path) -> Option<(String, String)> {
+        let below = entry.path().as_os_str().as_encoded_bytes().get(base.as_os_str().len()..).unwrap_or_default();
+        let below = String::from_utf8_lossy(below);
+        let below = below.trim_start_matches('/');
+        let path = join(&self.place.path, below);
+        let meets = |path: &str| self.glob.as_ref().is_none_or(|glob| glob.is_match(&*composed(path)));
+        (meets(below) || (path != below && meets(&path))).then(|| (below.to_owned(), path))
+    }
+
     fn visit(
         &self,
         entry: &DirEntry,
@@ -176,14 +212,7 @@ impl Search {
         if !entry.file_type().is_some_and(|kind| kind.is_file() || (kind.is_symlink() && self.regex.is_none())) {
             return Ok(());
         }
-        let below = entry.path().as_os_str().as_encoded_bytes().get(base.as_os_str().len()..).unwrap_or_default();
-        let below = String::from_utf8_lossy(below);
-        let below = below.trim_start_matches('/');
-        let path = join(&self.place.path, below);
-        let misses = |path: &str| self.glob.as_ref().is_some_and(|glob| !glob.is_match(&*composed(path)));
-        if misses(below) && (path == below || misses(&path)) {
-            return Ok(());
-        }
+        let Some((below, path)) = self.paths_if_wanted(entry, base) else { return Ok(()) };
         // A file that was named itself has passed the gate already.
         let allows = |capability| permit.allows(&self.place.action_on(path.clone(), capability, self.tool));
         let secret = self.regex.is_some() && is_secret(&path);
@@ -195,7 +224,7 @@ impl Search {
             return Ok(());
         }
         let lines = match &self.regex {
-            Some(regex) => self.matches(regex, searcher, entry.path(), below, &path)?,
+            Some(regex) => self.matches(regex, searcher, entry.path(), &below, &path)?,
             None => vec![(0, path.clone())],
         };
         for (number, line) in lines {
@@ -232,6 +261,10 @@ impl Search {
         }
         Ok(lines)
     }
+}
+
+fn is_folder(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
 impl Found {

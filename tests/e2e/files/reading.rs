@@ -6,9 +6,9 @@ fn a_default_agents_first_request_is_small() {
     let caller = Caller::with("");
     caller.make([]);
     let request = caller.server.last();
-    assert_eq!(request.tools().len(), 8);
+    assert_eq!(request.tools().len(), 9);
     let tools = request.body["tools"].to_string().len();
-    assert!(tools < 2_300 && request.bytes.len() <= 3_500, "{tools} bytes of tools in {}", request.bytes.len());
+    assert!(tools < 2_400 && request.bytes.len() <= 3_500, "{tools} bytes of tools in {}", request.bytes.len());
 }
 
 #[test]
@@ -106,7 +106,41 @@ fn searches_respect_gitignore_and_come_in_order() {
         assert_eq!([anchored, absolute], ["src/b.rs", "src/deep/a.rs"]);
         let files: Vec<_> = found.lines().map(|line| line.trim_end_matches(":2:needle")).collect();
         assert_eq!(files, [".github/ci.yml", "src/b.rs", "src/deep/a.rs", "src/notes.md", "top.rs"]);
-        assert_eq!([included, listed, none], ["src/notes.md:2:needle", "b.rs\ndeep/\nnotes.md", "[no matches]"]);
+        assert_eq!([included, listed], ["src/notes.md:2:needle", "b.rs\ndeep/\nnotes.md"]);
+        assert_has(none, "[no matches]\n[ignored files were left out");
+    }
+}
+
+#[test]
+fn ignored_files_are_searched_when_they_are_named() {
+    let caller = Caller::with("");
+    for path in ["logs/a.log", "logs/old/b.log", "logs/README", "build/dist/c.js", "web/app.js", "web/dist/d.js"] {
+        caller.write(path, "needle");
+    }
+    caller.write("logs/.env", "needle");
+    caller.write(".gitignore", "*.log\nbuild/\ndist/\n.env\n");
+    caller.git_init();
+    let within = |path: &str| ("grep", json!({"pattern": "needle", "path": path}));
+    let including = |glob: &str| ("grep", json!({"pattern": "needle", "include": glob}));
+    let left_out = "[no matches]\n[ignored files were left out: to search them, give their folder or file as `path`]";
+    let cases = [
+        (within("logs"), "logs/README\nlogs/a.log\nlogs/old/b.log\n[files left out as secret, or by policy: 1]"),
+        (within("logs/a.log"), "logs/a.log"),
+        (within("build"), "build/dist/c.js"),
+        (within("web"), "web/app.js"),
+        (including("web/dist/*"), "web/dist/d.js"),
+        (including("b.log"), "logs/old/b.log"),
+        (glob("logs/*.log"), "logs/a.log"),
+        (glob("./build/**/*.js"), "build/dist/c.js"),
+        (glob("/workspace/build/dist/c.js"), "build/dist/c.js"),
+        (("glob", json!({"pattern": "dist/*", "path": "web"})), "web/dist/d.js"),
+        (glob("*.js"), "web/app.js"),
+        (glob("*.log"), left_out),
+        (glob("web/**/d.js"), left_out),
+        (("grep", json!({"pattern": "absent", "path": "logs/old"})), "[no matches]"),
+    ];
+    for ((call, expected), result) in cases.iter().zip(caller.make(cases.clone().map(|(call, _)| call))) {
+        assert_eq!(result.replace(":1:needle", ""), *expected, "{call:?}");
     }
 }
 
