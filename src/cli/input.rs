@@ -1,32 +1,73 @@
 //! Text that is piped in.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Stdin};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
 
 use crate::problem::Problem;
 use crate::{config, ui};
 
-/// All of stdin, unless it is a terminal. `silent` is said if nothing has come after two seconds.
-pub fn piped(most_bytes: usize, too_long: impl FnOnce() -> Problem, silent: &str) -> Result<Option<String>> {
+/// How long stdin may be silent before omni says that it waits.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// How to wait for stdin.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    /// Said once, when stdin has been silent for a while.
+    pub notice: &'static str,
+    /// For all of the input to arrive.
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("stdin did not end within --timeout ({}), so nothing ran", humantime::format_duration(*.0))]
+pub struct TimedOut(Duration);
+
+/// All of stdin, unless it is a terminal.
+pub fn piped(most_bytes: usize, too_long: impl FnOnce() -> Problem, wait: Wait) -> Result<Option<String>> {
     let not_text = || Problem::new("what was piped in is not UTF-8 or UTF-16 text").fix("convert it, as with iconv");
-    let bytes = piped_bytes(most_bytes, too_long, silent)?;
+    let bytes = piped_bytes(most_bytes, too_long, wait)?;
     Ok(bytes.map(|bytes| config::read_text(&bytes).ok_or_else(not_text)).transpose()?)
 }
 
-pub fn piped_bytes(most_bytes: usize, too_long: impl FnOnce() -> Problem, silent: &str) -> Result<Option<Vec<u8>>> {
+pub fn piped_bytes(most_bytes: usize, too_long: impl FnOnce() -> Problem, wait: Wait) -> Result<Option<Vec<u8>>> {
     let stdin = io::stdin();
     if stdin.is_terminal() {
         return Ok(None);
     }
-    if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec { tv_sec: 2, tv_nsec: 0 })) == Ok(0) {
-        ui::note(silent);
-    }
+    let began = Instant::now();
+    let mut notice = Some(wait.notice);
     let mut bytes = Vec::new();
-    stdin.take(most_bytes as u64 + 1).read_to_end(&mut bytes).context("cannot read stdin")?;
-    if bytes.len() > most_bytes {
-        return Err(too_long().into());
+    let mut chunk = vec![0; 64 << 10];
+    loop {
+        let left = wait.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
+        if !is_ready(&stdin, left.unwrap_or(PATIENCE).min(PATIENCE))? {
+            if let Some(notice) = notice.take() {
+                ui::note(notice);
+            }
+            match wait.timeout {
+                Some(timeout) if began.elapsed() >= timeout => return Err(TimedOut(timeout).into()),
+                _ => continue,
+            }
+        }
+        match rustix::io::read(&stdin, &mut chunk) {
+            Ok(0) => return Ok(Some(bytes)),
+            Ok(length) => bytes.extend(&chunk[..length]),
+            Err(Errno::INTR | Errno::AGAIN) => {}
+            Err(error) => return Err(error).context("cannot read stdin"),
+        }
+        if bytes.len() > most_bytes {
+            return Err(too_long().into());
+        }
     }
-    Ok(Some(bytes))
+}
+
+/// Waits until a read would not block, for at most `limit`.
+fn is_ready(stdin: &Stdin, limit: Duration) -> Result<bool> {
+    let limit = Timespec::try_from(limit)?;
+    let ready = rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(stdin, PollFlags::IN)], Some(&limit)));
+    Ok(ready.context("cannot wait for stdin")? > 0)
 }

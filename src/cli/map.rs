@@ -1,6 +1,5 @@
 //! `omni map`.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -93,7 +92,8 @@ impl Map {
         }
         let too_long = || Problem::new("the items are over the limit of 256 MiB").fix("split them over several maps");
         let none = || Problem::new("there are no items").fix("give them as arguments, or pipe in one a line");
-        let text = input::piped(MOST_BYTES, too_long, "waiting for items on stdin")?.ok_or_else(none)?;
+        let wait = input::Wait { notice: "waiting for items on stdin", timeout: self.driving.limits.timeout };
+        let text = input::piped(MOST_BYTES, too_long, wait)?.ok_or_else(none)?;
         self.encode("line", text.lines().map(str::trim))
     }
 
@@ -124,10 +124,6 @@ impl Map {
             let why = error.to_string().replace(" at line 1 column", " at column");
             Problem::new(format!("{place} is not JSON: {why}")).fix("put one JSON value on each line")
         })?;
-        if is_rounded(text, &item) {
-            let cause = format!("{place} has a whole number beyond 64 bits, which would be rounded");
-            return Err(Problem::new(cause).fix("put quotes around it"));
-        }
         // Against an object with no fields, the template gives away the first that it names.
         let blank = Value::Object(Default::default());
         map::fill(&self.template, if item.is_object() { &item } else { &blank })
@@ -138,21 +134,6 @@ impl Map {
 
 fn no_field(place: &str, field: &str) -> Problem {
     Problem::new(format!("{place} has no field `{field}`")).fix("add it, or take it out of the template")
-}
-
-/// Whether a whole number in `text` was too long for an integer, and became one of the floats in `item`.
-fn is_rounded(text: &str, item: &Value) -> bool {
-    let numbers = text.split(|c: char| !c.is_ascii_digit() && c != '-').filter(|number| number.len() > 19);
-    let long: HashSet<u64> = numbers.filter_map(|number| number.parse().ok().map(f64::to_bits)).collect();
-    !long.is_empty() && holds_any(item, &long)
-}
-
-fn holds_any(value: &Value, floats: &HashSet<u64>) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(|item| holds_any(item, floats)),
-        Value::Object(fields) => fields.values().any(|field| holds_any(field, floats)),
-        _ => value.is_f64() && value.as_f64().is_some_and(|float| floats.contains(&float.to_bits())),
-    }
 }
 
 fn fraction(text: &str) -> Result<f64, &'static str> {

@@ -65,8 +65,9 @@ impl Program {
         team.roles().iter().try_for_each(|role| runtime::check_prices(&team, Some(role), &budget))?;
 
         let too_long = || Problem::new("the input is over the limit of 256 MiB").fix("have the script read a file");
-        let silent = "waiting for the program's input on stdin; pass --no-stdin to leave it unread";
-        let piped = if self.no_stdin { None } else { input::piped_bytes(MOST_INPUT_BYTES, too_long, silent)? };
+        let notice = "waiting for the program's input on stdin; pass --no-stdin to leave it unread";
+        let wait = input::Wait { notice, timeout: self.driving.limits.timeout };
+        let piped = if self.no_stdin { None } else { input::piped_bytes(MOST_INPUT_BYTES, too_long, wait)? };
         let piped = piped.filter(|bytes| !bytes.is_empty());
 
         let file = script.strip_prefix(&workspace).unwrap_or(&script).to_owned();
@@ -79,9 +80,10 @@ impl Program {
         let launch = async |settings| match program::captured_run(&journal, &workspace, &request.job)? {
             None => Launch::new(&journal, team, workspace.clone(), request, piped, settings),
             Some(earlier) => {
+                let review = program::Review::of(&journal, earlier, &workspace)?;
                 let how = Resumption { accept_changes: true, ..Resumption::default() };
                 let launch = Launch::resume(&journal, earlier, how, Settings { budget, ..settings }).await?;
-                program::relaunch(&launch, team)?;
+                program::relaunch(&launch, team, review)?;
                 let notice = format!("going on in run {}, whose captured calls are kept", earlier.short());
                 launch.family().show(Update::Notice(&notice));
                 Ok(launch)

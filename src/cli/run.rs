@@ -1,6 +1,7 @@
 //! `omni run` and `omni resume`.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
@@ -59,7 +60,8 @@ impl Run {
             self.team.default_to(runtime::recorded_team(&journal, journal.latest_in_chat(chat)?)?);
         }
         if let Some(parent) = parent {
-            let (query, options) = (task(self.task, self.no_stdin)?, Options { continues: chat, ..options });
+            let query = task(self.task, self.no_stdin, self.driving.limits.timeout)?;
+            let options = Options { continues: chat, ..options };
             return parent.run(Errand { query, options, map: None, team: self.team, driving: self.driving }).await;
         }
         let mut chat_role = None;
@@ -81,17 +83,17 @@ impl Run {
         }
         let chosen = self.team.choose()?;
         let role = chat_role.filter(|role| chosen.team.agent(role).is_some()).unwrap_or(chosen.role);
-        let message = task(self.task, self.no_stdin)?.into();
+        let message = task(self.task, self.no_stdin, self.driving.limits.timeout)?.into();
         let request = Request { job: Job::Agent { role, assignment: None }, message, options };
         let launch = async |settings| Launch::new(&journal, chosen.team, chosen.workspace, request, None, settings);
         self.driving.conduct(&journal, launch).await
     }
 }
 
-fn task(given: Option<String>, no_stdin: bool) -> Result<String> {
+fn task(given: Option<String>, no_stdin: bool, timeout: Option<Duration>) -> Result<String> {
     let too_long = || Problem::new("the task is over the limit of 16 MiB").fix("put the text in a file, and name it");
-    let silent = "waiting for text on stdin; pass --no-stdin to leave it unread";
-    let piped = if no_stdin { None } else { input::piped(MAX_TASK_BYTES, too_long, silent)? };
+    let wait = input::Wait { notice: "waiting for text on stdin; pass --no-stdin to leave it unread", timeout };
+    let piped = if no_stdin { None } else { input::piped(MAX_TASK_BYTES, too_long, wait)? };
     let parts = [given, piped.map(|text| text.trim_end().to_owned())];
     let task = parts.into_iter().flatten().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
     match task.len() {

@@ -144,7 +144,7 @@ fn agent_picks_an_agent_or_a_profile() {
     assert_has(server.last().system(), "You are the other.");
     project.omni(&["run", "--agent", "reader", "Go"]).exits(0);
     assert_has(server.last().system(), "You only read.");
-    assert_eq!(server.last().tools(), ["read_file"]);
+    assert_eq!(server.last().tools(), ["read_file", "cannot_answer"]);
 }
 
 #[test]
@@ -158,4 +158,21 @@ fn runs_and_last_belong_to_a_workspace() {
     assert_eq!(project.omni(&["runs", "--json"]).exits(0).json().column("run_id"), [second.as_str(), &first]);
     assert_eq!(project.omni(&["runs", "--json", "--all"]).exits(0).json()[0]["run_id"], other);
     assert_has(project.omni(&["runs"]).exits(0).stdout, "Second");
+}
+
+#[test]
+fn the_timeout_bounds_the_wait_for_stdin() {
+    let server = Server::steps([Reply::text("done")]);
+    let project = Project::new(&server, SOLO);
+    project.write("main.py", "");
+    for command in [["run", "Hi"], ["map", "Say {}"], ["program", "main.py"]] {
+        for sent in ["", "half of it\n"] {
+            let mut run = project.command(&command).args(["--timeout", "0.2"]).open_stdin().spawn();
+            let mut stdin = run.stdin();
+            // omni may have given up already.
+            _ = std::io::Write::write_all(&mut stdin, sent.as_bytes());
+            run.wait().exits(5).says("waiting for").says("stdin did not end within --timeout (200ms)");
+        }
+    }
+    assert_eq!(server.count(), 0);
 }
