@@ -1,11 +1,13 @@
 //! `capture()`: a fresh start of a script goes on in the family of its last, where only captured calls match.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
 
+use super::Review;
 use crate::config::Team;
-use crate::event::{End, Event, Job};
+use crate::event::{End, Event, Job, Outdated};
 use crate::id::{Digest, RunId};
 use crate::journal::Journal;
 use crate::runtime::Launch;
@@ -21,6 +23,8 @@ pub(super) struct Launches {
     /// The team of the latest, unless that is the first.
     pub team: Option<Digest>,
     pub captured: bool,
+    /// By call.
+    pub outdated: HashMap<RunId, Vec<Outdated>>,
 }
 
 impl Launches {
@@ -30,6 +34,7 @@ impl Launches {
             match entry.event {
                 Event::Captured => launches.captured = true,
                 Event::Relaunched { team } => (launches.latest, launches.team) = (launches.latest + 1, Some(team)),
+                Event::Outdated(it) => launches.outdated.entry(it.call).or_default().push(it),
                 _ => {}
             }
         }
@@ -51,8 +56,13 @@ pub fn captured_run(journal: &Journal, workspace: &Path, job: &Job) -> Result<Op
 }
 
 /// Makes a resume a fresh start: calls that are not captured are new, and every new call uses `team`.
-pub fn relaunch(resumed: &Launch, team: Team) -> Result<()> {
+pub fn relaunch(resumed: &Launch, team: Team, review: Review) -> Result<()> {
     let family = resumed.family();
+    // A fresh start cannot be refused: the call may not be a captured one.
+    if let Some(objection) = review.objection() {
+        family.warn(&format!("{objection}; if that call was captured, it keeps its old result"));
+    }
+    review.record(family)?;
     family.run(family.id)?.record(Event::Relaunched { team: family.enlist(team)?.digest });
     Ok(())
 }

@@ -13,17 +13,20 @@ use tokio_util::task::TaskTracker;
 
 use super::call::{self, Call, Likeness, Standing};
 use super::capture::Launches;
+use super::outdated;
 use super::pools::Pools;
 use super::pulse::Pulse;
+use super::survey::Survey;
 use super::teams::Teams;
 use crate::change::Blobs;
-use crate::event::{Event, Request};
+use crate::event::{Event, Job, Outdated, Request};
 use crate::id::RunId;
 use crate::journal::{Durability, Journal};
 use crate::poll::Poll;
 use crate::problem::Problem;
 use crate::runtime::child::{Active, Child, ChildRun, Deadline};
 use crate::runtime::family::Crew;
+use crate::runtime::place::blocking;
 use crate::runtime::run::Stopped;
 use crate::runtime::task::{Task, follow_chat, seconds};
 
@@ -35,6 +38,8 @@ pub struct Session {
     launch: u32,
     captured: AtomicBool,
     calls: Mutex<Calls>,
+    /// Calls queue for it without holding a thread each.
+    survey: Arc<tokio::sync::Mutex<Survey>>,
     children: TaskTracker,
     closed: CancellationToken,
 }
@@ -43,6 +48,7 @@ pub struct Session {
 struct Calls {
     made: HashMap<Likeness, u32>,
     latest: Option<RunId>,
+    outdated: HashMap<RunId, Vec<Outdated>>,
     /// Each is cancelled when its child is done with.
     live: HashMap<RunId, CancellationToken>,
 }
@@ -60,7 +66,8 @@ impl Session {
             pulse: Pulse::new(strand.fork()),
             launch: launches.latest,
             captured: launches.captured.into(),
-            calls: Mutex::default(),
+            calls: Mutex::new(Calls { outdated: launches.outdated, ..Calls::default() }),
+            survey: Arc::default(),
             children: TaskTracker::new(),
             closed: CancellationToken::new(),
         })
@@ -105,6 +112,9 @@ impl Session {
             if request.options.continues.is_some() && self.journal().start_of(id)?.is_none() {
                 request = follow_chat(request, self.journal())?;
             }
+            if let Some(outdated) = calls.outdated.remove(&id) {
+                outdated::restart(family, id, &outdated)?;
+            }
             self.start(&mut calls, Child { deadline, afresh: true, ..child(key, crew, request) })?;
             calls.made.insert(likeness, occurrence + 1);
             calls.latest = Some(id);
@@ -122,12 +132,18 @@ impl Session {
         if calls.live.contains_key(&self.active.run.id.child(&child.key)) {
             return Ok(());
         }
+        let is_agent = matches!(child.request.job, Job::Agent { .. });
         // This strand works from the child's end until the script is stirred, so the family cannot pause between.
         let strand = self.active.strand.fork();
         let started @ ChildRun::Running(id, _) = self.active.start_child(&strand, child)? else { return Ok(()) };
         let (session, done) = (self.clone(), calls.live.entry(id).or_default().clone());
         self.children.spawn(async move {
-            match started.finish().await {
+            let ended = started.finish().await;
+            // A map that is stopped has results too.
+            if !ended.as_ref().is_ok_and(|finish| is_agent && finish.usage.tool_calls == 0) {
+                session.note_reads(id).await;
+            }
+            match ended {
                 Err(error) if !error.is::<Stopped>() => session.active.family.abort(error),
                 _ => session.pulse.stir(),
             }
@@ -136,6 +152,14 @@ impl Session {
             drop(strand);
         });
         Ok(())
+    }
+
+    async fn note_reads(&self, call: RunId) {
+        let mut survey = self.survey.clone().lock_owned().await;
+        let family = self.active.family.clone();
+        if let Err(error) = blocking(move || survey.add(&family, call)).await {
+            self.active.family.warn(&format!("cannot note what run {} read: {error:#}", call.short()));
+        }
     }
 
     /// Where any run stands, of this program or not. With `wait`, once it has ended.

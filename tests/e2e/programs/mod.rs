@@ -3,6 +3,7 @@
 mod calls;
 mod examples;
 mod fan_out;
+mod outdated;
 mod resuming;
 mod shell;
 
