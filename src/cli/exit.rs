@@ -29,6 +29,9 @@ impl Exit {
     }
 
     pub fn of_error(error: &anyhow::Error) -> Self {
+        if error.is::<super::input::TimedOut>() {
+            return Self::TimedOut;
+        }
         if error.is::<Problem>() { Self::Usage } else { Self::Failure }
     }
 }

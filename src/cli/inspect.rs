@@ -37,7 +37,7 @@ impl Runs {
     pub fn run(self) -> Result<()> {
         let (journal, workspace) = (open_journal()?, workspace(self.dir.as_deref())?);
         let runs = journal.families((!self.all).then_some(&workspace), self.limit)?;
-        let detail = if self.json { Detail::Whole } else { Detail::Brief };
+        let detail = if self.json { Detail::Whole } else { Detail::Listing };
         let report = |run| runtime::report(&journal, run, detail);
         let reports = runtime::each_readable(&journal, runs, report, |damage| ui::note(&damage))?;
         if self.json {
@@ -121,6 +121,7 @@ fn fields(report: &Report) -> Vec<(&'static str, String)> {
         ("status", report.status.name().to_owned()),
         ("task", report.task.clone()),
         ("time", time),
+        ("work", ui::work_done(report)),
         ("used", used),
         ("cost", ui::cost(usage.cost_usd)),
         (

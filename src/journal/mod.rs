@@ -1,5 +1,6 @@
 //! The SQLite journal: the only state that omni has, and the only module that knows SQL.
 
+mod activity;
 mod commands;
 mod contents;
 mod lock;

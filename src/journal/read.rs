@@ -187,7 +187,7 @@ fn entries_of(db: &Connection, run: RunId) -> Result<Vec<Entry>> {
 }
 
 /// Reads the columns `run`, `at` and `body`, from `first` on.
-fn entry(row: &Row<'_>, first: usize) -> Result<Entry> {
+pub(super) fn entry(row: &Row<'_>, first: usize) -> Result<Entry> {
     let mut body = serde_json::Deserializer::from_str(row.get_ref(first + 2)?.as_str()?);
     // A model's arguments were read under the usual limit on depth, and an event wraps them a few levels deeper.
     body.disable_recursion_limit();

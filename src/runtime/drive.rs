@@ -112,6 +112,9 @@ impl Launch {
             family.models.get(&agent.model, agent.reasoning_effort)?;
         }
         restore::workspace(&family, &unfinished, &how)?;
+        if matches!(root.start.request.job, Job::Program { .. }) && !how.accept_changes {
+            super::program::review_results(&family)?;
+        }
 
         family.show(Update::Spent(spent));
         family.show(Update::Attached(&root.state()));

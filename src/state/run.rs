@@ -213,6 +213,7 @@ impl RunState {
                 self.grants.push((role.clone(), action.clone(), approver.clone()));
             }
             Event::Captured | Event::FoundStopped | Event::Relaunched { .. } | Event::Warned(_) => {}
+            Event::FilesSurveyed { .. } | Event::Outdated(_) => {}
             Event::BoardSet { board, rows } => _ = self.boards.insert(board.clone(), rows.clone()),
         }
     }

@@ -9,6 +9,7 @@ mod manual;
 mod map;
 mod mcp;
 mod models;
+mod numbers;
 mod policy;
 mod programs;
 mod results;

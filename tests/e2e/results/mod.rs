@@ -1,6 +1,7 @@
 //! Checked results: schemas, `verify`, attempts, worktrees, merge, undo and publish.
 
 mod answers;
+mod claims;
 mod merging;
 mod named;
 mod resuming;
