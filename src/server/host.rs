@@ -76,7 +76,7 @@ struct Limits {
     /// What to do when the policy asks. Under `ask` and `pause`, the run waits for a decision.
     approvals: Option<ApprovalMode>,
     /// Limits for the whole family, by meter.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::number::with_fractions")]
     budget: Budget,
     /// How much work until the run is interrupted: seconds, or text such as `10m`.
     timeout: Option<Timeout>,
@@ -85,6 +85,7 @@ struct Limits {
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "`timeout` must be a number of seconds, or text such as \"10m\"")]
 enum Timeout {
+    #[serde(deserialize_with = "crate::number::with_fractions")]
     Seconds(#[schemars(range(min = 0))] f64),
     Text(String),
 }

@@ -104,7 +104,7 @@ impl<'de> Visitor<'de> for &Builder {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("text, a list, a mapping, or a number that fits in 64 bits")
+        f.write_str("text, a list, a mapping, or a number")
     }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
@@ -124,6 +124,14 @@ impl<'de> Visitor<'de> for &Builder {
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
         Ok(value.into())
     }
 
@@ -147,6 +155,9 @@ impl<'de> Visitor<'de> for &Builder {
         let mut map = Map::new();
         while let Some(key) = entries.next_key_seed(NewKey { builder: self, taken: &map })? {
             map.insert(key, entries.next_value_seed(self)?);
+        }
+        if let Some(number) = crate::number::from_map(&map) {
+            return Ok(number);
         }
         let sources = match map.shift_remove("<<") {
             Some(Value::Array(sources)) => sources,

@@ -114,6 +114,7 @@ impl<'de> Deserializer<'de> for Reader<'de> {
             Value::Number(number) => match (number.as_u64(), number.as_i64()) {
                 (Some(number), _) => visitor.visit_u64(number),
                 (_, Some(number)) => visitor.visit_i64(number),
+                _ if !number.is_f64() => number.deserialize_any(visitor).map_err(de::Error::custom),
                 _ => visitor.visit_f64(number.as_f64().unwrap_or_default()),
             },
             Value::Array(_) => self.deserialize_seq(visitor),
