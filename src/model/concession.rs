@@ -13,6 +13,8 @@ pub enum Concession {
     NoEncryptedReasoning,
     /// Ollama refuses a level of reasoning for a model that has none.
     NoEffort,
+    /// A model that cannot call tools can still be an agent that has none but `cannot_answer`.
+    NoTools,
 }
 
 impl Concession {
@@ -22,6 +24,8 @@ impl Concession {
             Some(Self::MaxCompletionTokens)
         } else if says("does not support thinking") {
             Some(Self::NoEffort)
+        } else if says("does not support tools") || says("--enable-auto-tool-choice") {
+            Some(Self::NoTools)
         } else {
             says("Encrypted content is not supported").then_some(Self::NoEncryptedReasoning)
         }
@@ -37,6 +41,12 @@ impl Concession {
             }
             Self::NoEncryptedReasoning => _ = fields.shift_remove("include"),
             Self::NoEffort => _ = fields.shift_remove("reasoning_effort"),
+            Self::NoTools => {
+                let only_gives_up = |tool: &Value| tool["function"]["name"] == crate::builtin::CANNOT_ANSWER;
+                if fields.get("tools").and_then(Value::as_array).is_some_and(|it| it.iter().all(only_gives_up)) {
+                    fields.retain(|name, _| !["tools", "tool_choice", "parallel_tool_calls"].contains(&name.as_str()));
+                }
+            }
         }
         Value::Object(fields).to_string().into()
     }
