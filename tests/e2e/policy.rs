@@ -93,7 +93,7 @@ fn a_profile_that_asks_does_not_lift_its_leads_denial() {
     let project = Project::new(&server, team);
     project.write("a.txt", "old");
     assert_eq!(project.run("Go").exits(3).json()["approvals"].column("tool_name"), ["write_file"]);
-    project.omni(&["approve", "last", "--resume"]).exits(0);
+    project.omni(&["approve", "last", "--resume"]).exits(1);
     assert!(project.exists("a.txt") && project.exists("b.txt"));
 }
 

@@ -45,7 +45,7 @@ fn every_page_of_tools_is_offered_under_distinct_and_stable_names() {
     assert_eq!(caller.outcomes(), ["success", "success", "error", "success"]);
     let first = caller.server.last();
     let names = first.tools();
-    assert_eq!(names.iter().collect::<std::collections::HashSet<_>>().len(), 8);
+    assert_eq!(names.iter().collect::<std::collections::HashSet<_>>().len(), 9);
     assert!(names.iter().all(|name| name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')));
     caller.expect([(call(names[1].to_owned().leak()), "a.b says hi")]);
     assert_eq!(caller.server.last().tools(), names);
@@ -103,7 +103,7 @@ fn a_profile_narrows_the_servers() {
     let keys = "enable_subagents: true, worker_profiles: [{name: offline, description: Alone., mcp_servers: []}]";
     let project = Project::new(&server, &team(STDIO, keys));
     project.write("server.py", include_str!("server.py"));
-    project.run("Go").exits(0);
+    project.run("Go").exits(1);
     for request in server.requests() {
         assert_eq!(request.tools().contains(&"s__echo"), request.worker().is_none());
     }

@@ -205,7 +205,7 @@ fn a_large_result_is_stored_and_can_be_read_without_file_tools() {
     let requests = server.requests();
     let excerpt = requests[1].result();
     assert!(excerpt.len() < 5000 && excerpt.contains("début") && excerpt.trim_end().ends_with("fin"), "{excerpt}");
-    assert_eq!((requests[0].tools(), requests[1].tools()), (vec!["flood"], vec!["flood", "read_file"]));
+    assert_eq!((requests[0].working_tools(), requests[1].working_tools()), (vec!["flood"], vec!["flood", "read_file"]));
     assert_has(&requests[2].results()[0], "12345");
     assert_lacks(&requests[2].results()[1], "system_instruction");
 }

@@ -193,7 +193,7 @@ fn a_schema_never_depends_on_response_format() {
 #[test]
 fn long_and_odd_agent_names_become_distinct_tool_names() {
     let (one, two) = ("a".repeat(59) + "1", "a".repeat(59) + "2");
-    let server = Server::start(|request| match request.tools().as_slice() {
+    let server = Server::start(|request| match request.working_tools().as_slice() {
         [] => Reply::text(request.system()),
         tools => Reply::calls(tools.iter().map(|tool| (tool, json!({"query": "Who?"})))).then_echo(request),
     });

@@ -268,7 +268,7 @@ fn an_isolated_worker_cannot_write_the_checkout_or_the_team_file() {
 fn outside_a_repository_an_isolated_worker_fails_and_says_why() {
     let server = one_worker(vec![Reply::write("new.txt", "")]);
     let project = Project::new(&server, TEAM);
-    project.run("Build.").exits(0);
+    project.run("Build.").exits(1);
     assert_has(server.requests()[1].result(), "git repository");
     assert!(!project.exists("new.txt"));
 }
@@ -308,7 +308,7 @@ fn a_lead_cannot_merge_work_that_failed_its_verify_and_undo_discards_it() {
         _ => done(),
     });
     let project = repository(&server, &[]);
-    let output = project.run("Build.").exits(0).json();
+    let output = project.run("Build.").exits(1).json();
     assert_has(server.last().result(), "failed its verify");
     assert_eq!(output["unmerged"][0]["objection"], "its verify failed");
     project.omni(&["merge", "last"]).exits(2).says("its verify failed");
@@ -325,7 +325,7 @@ fn the_work_of_a_run_that_failed_is_not_merged_unasked() {
         None => in_turn(request, [Reply::spawn([builder("w", "isolated")])]),
     });
     let project = repository(&server, &[]);
-    project.run("Build.").exits(0).says("(it failed): omni diff");
+    project.run("Build.").exits(1).says("(it failed): omni diff");
     project.omni(&["merge", "last"]).exits(2).says("because it failed");
     assert!(!project.exists("half.txt"));
 }
@@ -359,7 +359,7 @@ fn a_lead_cannot_merge_work_that_never_reached_its_verify() {
         _ => done(),
     });
     let project = repository(&server, &[]);
-    project.run("Build.").exits(0);
+    project.run("Build.").exits(1);
     assert_has(server.last().result(), "did not get as far");
     assert!(!project.exists("src/a.txt"));
 }

@@ -128,7 +128,7 @@ fn a_profile_narrows_its_lead_and_can_be_run_by_name() {
     assert_eq!(lead["worker_profiles"].column("reasoning_effort"), ["high", "high"]);
 
     project.omni(&["run", "--agent", "explorer", "Go"]).exits(0);
-    assert_eq!((server.last().model(), server.last().tools()), ("small", vec!["grep"]));
+    assert_eq!((server.last().model(), server.last().tools()), ("small", vec!["grep", "cannot_answer"]));
     assert_has(server.last().system(), "Look closely.");
     project.omni(&["run", "--agent", "explorr", "Go"]).exits(2).says("did you mean `explorer`?");
 }
