@@ -2,6 +2,7 @@
 
 mod written_call;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -105,12 +106,13 @@ impl AgentRun<'_> {
     }
 
     fn holds_written_call(&self, text: &str) -> bool {
+        let turns = LazyCell::new(|| self.conversation().turns);
         let was_read = |line: &str| {
             let gave_it = |turn: &Turn| match turn {
                 Turn::Step { results, .. } => results.iter().any(|result| result.text.contains(line)),
                 Turn::User(_) => false,
             };
-            self.conversation().turns.iter().any(gave_it)
+            turns.iter().any(gave_it)
         };
         written_call::is_in(text, &self.tools_on_offer(), was_read)
     }

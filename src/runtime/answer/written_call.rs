@@ -28,10 +28,11 @@ const QUOTES: [char; 2] = ['"', '\''];
 /// sentence, or on a line that `was_read` knows.
 pub fn is_in(reply: &str, tools: &[ToolSpec], was_read: impl Fn(&str) -> bool) -> bool {
     let text = without_quotations(reply);
+    let shape = Shape::of(&text);
     let is_own = |at| !was_read(line_at(&text, at));
     let calls = |tool: &ToolSpec| {
         let mut mentions = text.match_indices(&tool.name).map(|(at, _)| at);
-        mentions.any(|at| Mention::at(&text, at, tool).is_some_and(|it| it.is_call()) && is_own(at))
+        mentions.any(|at| Mention::at(&text, shape, at, tool).is_some_and(|it| it.is_call()) && is_own(at))
     };
     // A model may also make up a tool's name.
     let opens_a_call = |line: &str| OPENERS.iter().any(|opener| line.starts_with(opener)) && !was_read(line);
@@ -56,23 +57,41 @@ fn line_at(text: &str, at: usize) -> &str {
     text[start..].lines().next().unwrap_or_default().trim()
 }
 
+/// What holds for a whole reply.
+#[derive(Clone, Copy)]
+struct Shape {
+    /// Somewhere an object follows one of [`ARGUMENT_KEYS`].
+    has_arguments: bool,
+    /// Fences aside.
+    is_one_line: bool,
+}
+
+impl Shape {
+    fn of(text: &str) -> Self {
+        let is_object = |value: &str| value.trim_start_matches(QUOTES).starts_with('{');
+        Self {
+            has_arguments: ARGUMENT_KEYS.iter().flat_map(|key| values_of(text, key)).any(is_object),
+            is_one_line: text.lines().filter(|it| !it.trim().is_empty() && !it.starts_with("```")).count() == 1,
+        }
+    }
+}
+
 /// A tool's name in a text, with what is near it.
 struct Mention<'a> {
     tool: &'a ToolSpec,
     before: &'a str,
     after: &'a str,
-    /// The whole text.
-    text: &'a str,
+    shape: Shape,
 }
 
 impl<'a> Mention<'a> {
     /// `None` if the name is only part of a longer word.
-    fn at(text: &'a str, at: usize, tool: &'a ToolSpec) -> Option<Self> {
+    fn at(text: &'a str, shape: Shape, at: usize, tool: &'a ToolSpec) -> Option<Self> {
         let is_in_word = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
         let before = &text[..at];
         let before = NAMESPACES.iter().find_map(|namespace| before.strip_suffix(namespace)).unwrap_or(before);
         let after = &text[at + tool.name.len()..];
-        (!before.ends_with(is_in_word) && !after.starts_with(is_in_word)).then_some(Self { tool, before, after, text })
+        (!before.ends_with(is_in_word) && !after.starts_with(is_in_word)).then_some(Self { tool, before, after, shape })
     }
 
     fn is_call(&self) -> bool {
@@ -86,12 +105,8 @@ impl<'a> Mention<'a> {
         let Some(key) = key else { return false };
         let next_key = self.after.trim_start_matches(|c: char| !c.is_alphanumeric());
         let is_definition = next_key.starts_with("description");
-        let has_arguments = || {
-            let is_object = |value: &str| value.trim_start_matches(QUOTES).starts_with('{');
-            ARGUMENT_KEYS.iter().flat_map(|key| values_of(self.text, key)).any(is_object)
-                || self.parameters().any(|name| next_key.starts_with(name))
-        };
-        !is_definition && (TOOL_KEYS.contains(&key) || NAME_KEYS.contains(&key) && has_arguments())
+        let has_arguments = self.shape.has_arguments || self.parameters().any(|name| next_key.starts_with(name));
+        !is_definition && (TOOL_KEYS.contains(&key) || NAME_KEYS.contains(&key) && has_arguments)
     }
 
     /// `<function=ls>`, `<ls><path>`, or ReAct's `Action: ls`.
@@ -119,9 +134,8 @@ impl<'a> Mention<'a> {
             return rest.starts_with('{') && self.begins_with_arguments(rest, &[]);
         };
         // Among other lines, `glob("*.py")` is more likely code.
-        let is_alone = || self.text.lines().filter(|it| !it.trim().is_empty() && !it.starts_with("```")).count() == 1;
         self.begins_with_arguments(arguments.trim_start(), &['=', ':'])
-            || arguments.trim_end_matches(['`', '\n', ' ', ']']).ends_with(')') && is_alone()
+            || arguments.trim_end_matches(['`', '\n', ' ', ']']).ends_with(')') && self.shape.is_one_line
     }
 
     /// Whether `text` begins with one of the tool's parameters: as the key of an object, or followed by one of `signs`.
