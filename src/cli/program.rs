@@ -80,10 +80,9 @@ impl Program {
         let launch = async |settings| match program::captured_run(&journal, &workspace, &request.job)? {
             None => Launch::new(&journal, team, workspace.clone(), request, piped, settings),
             Some(earlier) => {
-                let review = program::Review::of(&journal, earlier, &workspace)?;
                 let how = Resumption { accept_changes: true, ..Resumption::default() };
                 let launch = Launch::resume(&journal, earlier, how, Settings { budget, ..settings }).await?;
-                program::relaunch(&launch, team, review)?;
+                program::relaunch(&launch, team)?;
                 let notice = format!("going on in run {}, whose captured calls are kept", earlier.short());
                 launch.family().show(Update::Notice(&notice));
                 Ok(launch)

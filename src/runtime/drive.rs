@@ -112,8 +112,8 @@ impl Launch {
             family.models.get(&agent.model, agent.reasoning_effort)?;
         }
         restore::workspace(&family, &unfinished, &how)?;
-        if matches!(root.start.request.job, Job::Program { .. }) && !how.accept_changes {
-            super::program::review_results(&family)?;
+        if matches!(root.start.request.job, Job::Program { .. }) {
+            super::program::review_results(&family, how.accept_changes)?;
         }
 
         family.show(Update::Spent(spent));

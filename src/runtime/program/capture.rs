@@ -5,7 +5,6 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Review;
 use crate::config::Team;
 use crate::event::{End, Event, Job, Outdated};
 use crate::id::{Digest, RunId};
@@ -56,13 +55,8 @@ pub fn captured_run(journal: &Journal, workspace: &Path, job: &Job) -> Result<Op
 }
 
 /// Makes a resume a fresh start: calls that are not captured are new, and every new call uses `team`.
-pub fn relaunch(resumed: &Launch, team: Team, review: Review) -> Result<()> {
+pub fn relaunch(resumed: &Launch, team: Team) -> Result<()> {
     let family = resumed.family();
-    // A fresh start cannot be refused: the call may not be a captured one.
-    if let Some(objection) = review.objection() {
-        family.warn(&format!("{objection}; if that call was captured, it keeps its old result"));
-    }
-    review.record(family)?;
     family.run(family.id)?.record(Event::Relaunched { team: family.enlist(team)?.digest });
     Ok(())
 }

@@ -19,7 +19,7 @@ use anyhow::{Context, Result};
 pub use call::{Call, Items, Standing};
 pub use capture::{captured_run, relaunch};
 use futures::future::BoxFuture;
-pub use outdated::{Review, review_results};
+pub use outdated::review_results;
 pub use script::{RUN_VARIABLE, SOCKET_VARIABLE, check_script};
 pub use session::Session;
 use tokio::net::UnixListener;

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::footprint::{Footprint, Footprints, Read, Scope};
 use super::survey::{self, Fingerprint, Fingerprints};
+use crate::change::Version;
 use crate::event::{End, Event, Failure, Job, Millis, Outdated};
 use crate::history;
 use crate::id::RunId;
@@ -16,16 +17,7 @@ use crate::journal::{Durability, Journal};
 use crate::problem::Problem;
 use crate::runtime::place::blocking_here;
 use crate::runtime::{Family, recorded_team};
-
-/// How the results of a stopped program stand against the files as they are now.
-#[derive(Default)]
-pub struct Review {
-    /// The runs to make again.
-    outdated: Vec<Outdated>,
-    /// The files that outdate a result on which a later change may rest.
-    built_on: BTreeSet<String>,
-    edits: Fingerprints,
-}
+use crate::tree::Tree;
 
 /// A call of an agent, or an item of a map.
 struct Part {
@@ -38,63 +30,55 @@ struct Part {
     footprint: Footprint,
 }
 
-/// Before a resume: marks the results that are out of date, or refuses if it is too late to replace one.
-pub fn review_results(family: &Family) -> Result<()> {
-    let review = Review::of(&family.journal, family.id, &family.workspace)?;
-    if let Some(cause) = review.objection() {
-        let fix =
-            format!("keep the old result with `omni resume {} --accept-changes`, or start anew", family.id.short());
-        return Err(Problem::new(cause).fix(fix).into());
-    }
-    review.record(family)
+/// Before a resume: marks the results that are out of date. One on which a later change may rest cannot be replaced,
+/// so it takes `accept_changes` to go on with it.
+pub fn review_results(family: &Family, accept_changes: bool) -> Result<()> {
+    blocking_here(|| review(family, accept_changes))
 }
 
-impl Review {
-    /// Must be made before the family is driven again.
-    pub fn of(journal: &Journal, program: RunId, workspace: &Path) -> Result<Self> {
-        blocking_here(|| {
-            let parts = parts(journal, program, workspace)?;
-            let reusable = || parts.iter().filter(|part| !part.footprint.has_effects && part.result.is_some());
-            let edits = edits(journal, program, workspace, reusable().flat_map(|part| &part.footprint.reads))?;
-            let last_change = parts.iter().filter(|part| part.footprint.has_effects).map(|part| part.started_at).max();
+fn review(family: &Family, accept_changes: bool) -> Result<()> {
+    let Family { journal, id, workspace, .. } = family;
+    let parts = parts(journal, *id, workspace)?;
+    let reusable = || parts.iter().filter(|part| !part.footprint.has_effects && part.result.is_some());
+    let edits = edits(journal, *id, workspace, reusable().flat_map(|part| &part.footprint.reads))?;
+    let last_change = parts.iter().filter(|part| part.footprint.has_effects).map(|part| part.started_at).max();
 
-            let mut review = Self::default();
-            let mut files_by_run: HashMap<RunId, BTreeSet<String>> = HashMap::new();
-            for part in reusable() {
-                let Some((ended_at, attempt)) = part.result else { continue };
-                // A chat knows what its earlier runs read.
-                let mut files = part.continues.and_then(|run| files_by_run.get(&run)).cloned().unwrap_or_default();
-                let was_read =
-                    |file: &&String| part.footprint.reads.iter().any(|it| it.depends_on(file.as_ref(), workspace));
-                files.extend(edits.keys().filter(was_read).cloned());
-                if files.is_empty() {
-                    continue;
-                }
-                if last_change.is_some_and(|started_at| started_at >= ended_at) {
-                    review.built_on.extend(files.clone());
-                } else {
-                    let files = history::listed(&Vec::from_iter(&files));
-                    review.outdated.push(Outdated { call: part.call, run: part.run, attempt, files });
-                }
-                files_by_run.insert(part.run, files);
-            }
-            Ok(Self { edits, ..review })
-        })
+    let mut outdated = Vec::new();
+    let mut built_on = BTreeSet::new();
+    let mut files_by_run: HashMap<RunId, BTreeSet<&String>> = HashMap::new();
+    for part in reusable() {
+        let Some((ended_at, attempt)) = part.result else { continue };
+        // A chat knows what its earlier runs read.
+        let mut files = part.continues.and_then(|run| files_by_run.get(&run)).cloned().unwrap_or_default();
+        let was_read = |file: &&String| part.footprint.reads.iter().any(|it| it.depends_on(file.as_ref(), workspace));
+        files.extend(edits.keys().filter(was_read));
+        if last_change.is_some_and(|started_at| started_at >= ended_at) {
+            built_on.extend(files.iter().copied());
+        } else if !files.is_empty() {
+            outdated.push(Outdated { call: part.call, run: part.run, attempt, files: listed(&files) });
+        }
+        files_by_run.insert(part.run, files);
     }
 
-    pub fn objection(&self) -> Option<String> {
-        (!self.built_on.is_empty()).then(|| {
-            let files = history::listed(&Vec::from_iter(&self.built_on));
-            format!("files have changed since a call read them, and a later call has already made changes: {files}")
-        })
+    if !built_on.is_empty() {
+        let files = listed(&built_on);
+        if !accept_changes {
+            let cause = format!(
+                "files have changed since a call read them, and a later call has already made changes: {files}"
+            );
+            let fix = format!("keep the old result with `omni resume {} --accept-changes`, or start anew", id.short());
+            return Err(Problem::new(cause).fix(fix).into());
+        }
+        family.warn(&format!("results are kept although files that they rest on have changed: {files}"));
     }
+    // A run is made again only when the script asks for it, which may be several resumes later.
+    let program = family.run(*id)?;
+    outdated.into_iter().for_each(|outdated| program.record(Event::Outdated(outdated)));
+    survey::record(family, &edits)
+}
 
-    /// A run is made again only when the script asks for it, which may be several resumes later.
-    pub fn record(self, family: &Family) -> Result<()> {
-        let program = family.run(family.id)?;
-        self.outdated.into_iter().for_each(|outdated| program.record(Event::Outdated(outdated)));
-        survey::record(family, &self.edits)
-    }
+fn listed(files: &BTreeSet<&String>) -> String {
+    history::listed(&Vec::from_iter(files))
 }
 
 /// Oldest first.
@@ -146,15 +130,18 @@ fn edits<'a>(
 
     let mut files: BTreeSet<String> = known.keys().cloned().collect();
     files.extend(scopes.iter().flat_map(|scope| survey::files_in(scope, workspace, journal)));
-    // A resume has checked the family's own changes already.
-    for change in journal.changes(program, None)? {
-        files.remove(&change.path);
-    }
     // Mending the script is the usual reason to resume, and is no reason to pay again.
     let protected = recorded_team(journal, program)?.protected;
     let was_named = |file: &str| scopes.iter().any(|scope| scope.path == Path::new(file));
     let is_own = |file: &str| protected.iter().any(|path| *path == workspace.join(file));
     files.retain(|file| (!is_own(file) || was_named(file)) && touched_after(&workspace.join(file), stopped));
+
+    let tree = Tree::open(workspace)?;
+    for (file, left) in left_by_family(journal, program)? {
+        if files.contains(&file) && tree.version(&file).is_ok_and(|now| history::alike(now, left)) {
+            files.remove(&file);
+        }
+    }
 
     let mut now = survey::fingerprints(workspace, files);
     now.retain(|file, now| match known.get(file) {
@@ -162,6 +149,17 @@ fn edits<'a>(
         before => *now != Fingerprint::Output && *now != *before.unwrap_or(&Fingerprint::Missing),
     });
     Ok(now)
+}
+
+/// What the family's agents last made of each file. In a fresh clone, a resume has just written those again.
+fn left_by_family(journal: &Journal, family: RunId) -> Result<HashMap<String, Option<Version>>> {
+    let mut left = HashMap::new();
+    for entry in journal.file_entries(family)? {
+        if let Event::FilesChanged { tree: None, changes, .. } = entry.event {
+            left.extend(changes.into_iter().map(|change| (change.path, change.after)));
+        }
+    }
+    Ok(left)
 }
 
 /// Tells a person's edit from the script's own. A deletion shows on the folder that is left.

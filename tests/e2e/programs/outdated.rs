@@ -17,7 +17,10 @@ fn program(body: &str) -> (Server, Project) {
     let server = Server::start(|request| {
         let task = request.task();
         let (tool, arguments) = task.lines().next().unwrap().split_once(' ').unwrap();
-        Reply::text("").and_raw_call(tool, arguments).then_echo(request)
+        match request.step() {
+            0 | 1 => Reply::text("").and_raw_call(tool, arguments).then_echo(request),
+            _ => Reply::text("As I said."),
+        }
     });
     let project = Project::new(&server, TEAM);
     let prelude = "import json, os\nfrom omni import *\n\
@@ -99,6 +102,27 @@ fn after_a_later_change_the_resume_is_refused_until_the_old_result_is_accepted()
 }
 
 #[test]
+fn accepting_an_edit_to_the_programs_own_work_has_it_reviewed_again() {
+    let (server, project) = stopped(&format!("ask('edit_file', path='a.txt', old_str='old', new_str='fixed')\n{READ}"));
+    project.write("a.txt", "newer");
+    resume(&project).exits(2).says("no longer as the run left them");
+    assert_eq!(project.omni(&["resume", "last", "--accept-changes"]).exits(0).stdout, "newer\n");
+    assert_eq!(server.count(), 6);
+}
+
+#[test]
+fn a_chat_is_as_old_as_what_it_has_read() {
+    let (server, project) = stopped(
+        "first = program().solo('read_file {\"path\": \"a.txt\"}', wait=True)\n\
+         program().solo('And so?', chat_id=first.chat_id, wait=True)",
+    );
+    project.write("a.txt", "newer");
+    resume(&project).exits(0);
+    assert_has(server.last().last(), "And so?");
+    assert_eq!(server.last().said_by("tool"), ["newer"]);
+}
+
+#[test]
 fn changes_by_the_program_and_to_its_script_outdate_nothing() {
     let (server, project) = stopped(&format!(
         "{READ}\nask('execute', command='ls')\nopen('report', 'w').write('x')\nos.path.exists('src/b.rs') and os.remove('src/b.rs')\n\
@@ -111,12 +135,14 @@ fn changes_by_the_program_and_to_its_script_outdate_nothing() {
 
 #[test]
 fn a_fresh_clone_is_judged_by_its_contents() {
-    let (server, project) = stopped(&format!("{READ}\nprint(ask('read_file', path='src/b.rs'))"));
+    let (server, project) = stopped(&format!(
+        "{READ}\nask('edit_file', path='a.txt', old_str='old', new_str='fixed')\nprint(ask('read_file', path='src/b.rs'))"
+    ));
     project.git(&["clone", "-q", ".", "../clone"]);
     project.write("../clone/src/b.rs", "newer");
     let id = project.status("last")["run_id"].take();
     assert_eq!(project.omni(&["resume", id.text(), "-C", "../clone"]).exits(0).stdout, "old\nnewer\n");
-    assert_eq!(server.count(), 6);
+    assert_eq!(server.count(), 8);
 }
 
 #[test]
