@@ -1,5 +1,7 @@
 //! Sends a family's spans to an OpenTelemetry collector, as protobuf over HTTP.
 
+mod sampling;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -9,6 +11,7 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use prost::Message;
 
+use self::sampling::Parent;
 use crate::event::Entry;
 use crate::model::Clients;
 use crate::ui::note;
@@ -22,11 +25,23 @@ const SPANS_PER_REQUEST: usize = 512;
 pub async fn export_spans(entries: impl FnOnce() -> Result<Vec<Entry>>) {
     let general = || Some(format!("{}/v1/traces", variable("OTEL_EXPORTER_OTLP_ENDPOINT")?.trim_end_matches('/')));
     let Some(url) = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(general) else { return };
-    if is_true("OTEL_SDK_DISABLED") || variable("OTEL_TRACES_EXPORTER").is_some_and(|exporter| exporter == "none") {
+    let is_chosen = |exporters: String| exporters.split(',').any(|it| it.trim().eq_ignore_ascii_case("otlp"));
+    if is_one_of("OTEL_SDK_DISABLED", &["true"]) || !variable("OTEL_TRACES_EXPORTER").is_none_or(is_chosen) {
         return;
     }
-    let with_text = is_true("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT");
-    let export = async { send(&url, &spans(&entries()?, with_text)).await };
+    let with_text =
+        is_one_of("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", &["true", "span_only", "span_and_event"]);
+    let export = async {
+        let mut spans = spans(&entries()?, with_text);
+        let parent = Parent::from_environment();
+        if let Some(parent) = &parent {
+            spans.iter_mut().for_each(|span| parent.adopt(span));
+        }
+        match spans.first() {
+            Some(span) if sampling::keeps(&span.trace_id, parent.as_ref()) => send(&url, &spans).await,
+            _ => Ok(()),
+        }
+    };
     if let Err(error) = export.await {
         note(&format!("warning: the trace was not sent to the OpenTelemetry collector: {error:#}"));
     }
@@ -70,8 +85,8 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn is_true(name: &str) -> bool {
-    variable(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+fn is_one_of(name: &str, values: &[&str]) -> bool {
+    variable(name).is_some_and(|value| values.contains(&value.trim().to_lowercase().as_str()))
 }
 
 /// An exporter's setting. The one for traces wins over the general one.

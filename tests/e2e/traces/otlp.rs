@@ -50,12 +50,61 @@ fn spans_form_one_tree_without_text_and_a_resume_repeats_none() {
 
 #[test]
 fn text_is_sent_when_asked_for() {
-    let ((project, _server), collector) = (audit(), collector());
-    let run = exporting(&project, &collector, &["run", "Audit it"]);
-    run.env("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true").run().exits(3);
-    let spans = received(&collector);
-    let write = spans.iter().find(|span| span.name == "execute_tool write_file").unwrap();
-    assert_has(format!("{:?}", attribute(write, "gen_ai.tool.call.arguments")), "a private finding");
+    for (setting, is_sent) in [("true", true), ("SPAN_ONLY", true), ("span_and_event", true), ("EVENT_ONLY", false)] {
+        let spans = exported(&[("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", setting)]);
+        let write = spans.iter().find(|span| span.name == "execute_tool write_file").unwrap();
+        let arguments = format!("{:?}", attribute(write, "gen_ai.tool.call.arguments"));
+        assert_eq!(arguments.contains("a private finding"), is_sent, "{setting}");
+    }
+}
+
+/// The spans of a short run with these variables.
+fn exported(variables: &[(&str, &str)]) -> Vec<Span> {
+    let server = Server::steps([Reply::write("notes", "a private finding"), Reply::text("Done")]);
+    let project = Project::new(&server, SOLO);
+    let collector = collector();
+    let run = exporting(&project, &collector, &["run", "Go"]);
+    variables.iter().fold(run, |run, (name, value)| run.env(name, value)).run().exits(0);
+    received(&collector)
+}
+
+const SAMPLED: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+const UNSAMPLED: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-00";
+
+#[test]
+fn a_family_joins_the_trace_of_whatever_started_it() {
+    let parent = 0xb7ad_6b71_6920_3331_u64.to_be_bytes();
+    let trace = 0x0af7_6519_16cd_43dd_8448_eb21_1c80_319c_u128.to_be_bytes();
+    let spans = exported(&[("TRACEPARENT", SAMPLED), ("TRACESTATE", "ci=7")]);
+    assert!(spans.iter().all(|span| span.trace_id == trace && span.trace_state == "ci=7"));
+    let below: Vec<_> = spans.iter().filter(|span| span.parent_span_id == parent).collect();
+    assert!(below.len() == 1 && below[0].name.starts_with("invoke_agent"), "{below:?}");
+
+    for malformed in [&SAMPLED[..50], &SAMPLED.replace("b7ad6b7169203331", "0000000000000000")] {
+        let spans = exported(&[("TRACEPARENT", malformed)]);
+        assert!(spans[0].trace_id != trace && spans[0].parent_span_id.is_empty());
+    }
+}
+
+#[test]
+fn the_sampler_decides_whether_anything_is_sent() {
+    // The low half of that trace's id is at 0.517 of its range.
+    for (sampler, ratio, parent, is_sent) in [
+        ("", "", UNSAMPLED, false),
+        ("always_on", "", UNSAMPLED, true),
+        ("always_off", "", SAMPLED, false),
+        ("parentbased_always_off", "", "", false),
+        ("parentbased_always_off", "", SAMPLED, true),
+        ("traceidratio", "0.5", SAMPLED, false),
+        ("traceidratio", "0.6", UNSAMPLED, true),
+        ("parentbased_traceidratio", "0", "", false),
+        ("parentbased_traceidratio", "0", SAMPLED, true),
+    ] {
+        let spans =
+            exported(&[("OTEL_TRACES_SAMPLER", sampler), ("OTEL_TRACES_SAMPLER_ARG", ratio), ("TRACEPARENT", parent)]);
+        assert_eq!(!spans.is_empty(), is_sent, "{sampler} {ratio} {parent}");
+    }
+    assert!(exported(&[("OTEL_TRACES_EXPORTER", "console")]).is_empty());
 }
 
 #[test]
