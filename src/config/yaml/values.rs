@@ -33,10 +33,10 @@ pub enum Either<S, T> {
     Full(T),
 }
 
-/// A number is no secret, so one written as `${VAR}` is read when the file is.
+/// A number may be in quotes. It is no secret, so one written as `${VAR}` is read when the file is.
 fn with_variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
     match Value::deserialize(deserializer)? {
-        Value::String(text) if text.contains("${") => {
+        Value::String(text) => {
             let text = Template(text).expand().map_err(|why| de::Error::custom(format!("{UNREADABLE}: {why}")))?;
             Ok(text.trim().parse().map_or(Value::String(text), Value::Number))
         }
@@ -140,6 +140,6 @@ macro_rules! number_schema {
     };
 }
 
-number_schema!(Within<MIN, MAX>, MIN, "integer", r"\$\{");
+number_schema!(Within<MIN, MAX>, MIN, "integer", r"^\d+$|\$\{");
 number_schema!(Seconds<MIN, MAX>, MIN, "number", r"^\d|\$\{");
-number_schema!(Amount<MAX>, 0, "number", r"\$\{");
+number_schema!(Amount<MAX>, 0, "number", r"^\d+(\.\d+)?$|\$\{");

@@ -38,6 +38,16 @@ fn numbers_may_come_from_the_environment() {
 }
 
 #[test]
+fn a_quoted_number_is_a_number() {
+    let server = Server::start(|_| Reply::text("done"));
+    let model = "model_config: {base_url: '$URL', model: m, max_tokens: '77', temperature: '0.5', stall_timeout: '30'}";
+    let project = Project::new(&server, &format!("{model}\nbudget: {{model_calls: '3'}}\n{SOLO}"));
+    project.run("Go").exits(0);
+    assert_eq!([&server.last().body["max_tokens"], &server.last().body["temperature"]], [&json!(77), &json!(0.5)]);
+    found("agents: {a: {max_steps: '0'}}").omni(&["check"]).exits(2).says("got 0");
+}
+
+#[test]
 fn the_built_in_team_reaches_a_local_server_that_a_variable_names() {
     let (server, project) = (Server::start(|_| Reply::text("done")), Project::bare());
     let run = |model| project.command(&["run", "--model", model, "Go"]).env("OPENAI_API_KEY", "hosted");
