@@ -4,6 +4,11 @@ use super::Provider;
 use crate::problem::{Problem, suggest};
 
 impl Provider {
+    /// Holds a bearer token for Anthropic's API, mostly a gateway's, in place of a key or beside one.
+    pub const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+    /// The `base_url` of an Anthropic model that names none, if this variable is set.
+    pub const ANTHROPIC_GATEWAY: &str = "${ANTHROPIC_BASE_URL}";
+
     /// In the order in which their keys are looked for.
     pub const ALL: [Self; 7] = [
         Self::Openai,
@@ -33,16 +38,23 @@ impl Provider {
         })
     }
 
-    /// The variable that holds the key for its usual endpoint.
-    pub fn key_variable(self) -> Option<&'static str> {
+    /// The variables that may hold the key for its usual endpoint, in the order in which its own clients read them.
+    pub fn key_variables(self) -> &'static [&'static str] {
         match self {
-            Self::Openai => Some("OPENAI_API_KEY"),
-            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
-            Self::Gemini => Some("GEMINI_API_KEY"),
-            Self::Openrouter => Some("OPENROUTER_API_KEY"),
-            Self::Azure => Some("AZURE_OPENAI_API_KEY"),
-            Self::Ollama | Self::OpenaiCompatible => None,
+            Self::Openai => &["OPENAI_API_KEY"],
+            Self::Anthropic => &["ANTHROPIC_API_KEY", Self::ANTHROPIC_TOKEN],
+            Self::Gemini => &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+            Self::Openrouter => &["OPENROUTER_API_KEY"],
+            Self::Azure => &["AZURE_OPENAI_API_KEY"],
+            Self::Ollama | Self::OpenaiCompatible => &[],
         }
+    }
+
+    /// The first of those that is set, or else the one to ask for.
+    pub fn key_variable(self) -> Option<&'static str> {
+        let mut variables = self.key_variables().iter().copied();
+        let usual = variables.clone().find(|name| *name != "GOOGLE_API_KEY");
+        variables.find(|name| is_set(name)).or(usual)
     }
 
     /// A current general model, whose price omni knows.

@@ -31,14 +31,9 @@ impl Address {
         secrets.extend(url.password().map(str::to_owned));
 
         let mut headers = HeaderMap::new();
-        if let Some(variable) = &config.api_key_env {
+        for (name, variable) in key_headers(config) {
             let key = Template(format!("${{{variable}}}")).expand()?.trim().to_owned();
-            let (name, value) = match config.provider {
-                Provider::Anthropic => (HeaderName::from_static("x-api-key"), key.clone()),
-                Provider::Gemini => (HeaderName::from_static("x-goog-api-key"), key.clone()),
-                Provider::Azure => (HeaderName::from_static("api-key"), key.clone()),
-                _ => (AUTHORIZATION, format!("Bearer {key}")),
-            };
+            let value = if name == AUTHORIZATION { format!("Bearer {key}") } else { key.clone() };
             headers.insert(name, secret_header(&value, variable)?);
             secrets.push(key);
         }
@@ -66,6 +61,32 @@ impl Address {
     /// Servers echo what they were sent, so their words pass through this before anyone sees them.
     pub fn hide_secrets(&self, text: &str) -> String {
         self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
+    }
+}
+
+/// The headers that carry keys, each with the variable that holds its key.
+fn key_headers(config: &ModelConfig) -> Vec<(HeaderName, &str)> {
+    let Some(variable) = config.api_key_env.as_deref() else { return Vec::new() };
+    match config.provider {
+        Provider::Anthropic => anthropic_key_headers(config, variable),
+        Provider::Gemini => vec![(HeaderName::from_static("x-goog-api-key"), variable)],
+        Provider::Azure => vec![(HeaderName::from_static("api-key"), variable)],
+        _ => vec![(AUTHORIZATION, variable)],
+    }
+}
+
+fn anthropic_key_headers<'a>(config: &ModelConfig, variable: &'a str) -> Vec<(HeaderName, &'a str)> {
+    let key = (HeaderName::from_static("x-api-key"), variable);
+    let token = (AUTHORIZATION, Provider::ANTHROPIC_TOKEN);
+    let is_usual_endpoint = config.base_url.as_ref().is_none_or(|url| url.0 == Provider::ANTHROPIC_GATEWAY);
+    let has_token = std::env::var(Provider::ANTHROPIC_TOKEN).is_ok_and(|token| !token.trim().is_empty());
+    match variable {
+        Provider::ANTHROPIC_TOKEN if is_usual_endpoint => vec![token],
+        // A server that the team file names may read either header.
+        Provider::ANTHROPIC_TOKEN => vec![key, token],
+        // Anthropic's clients send both, for a gateway that has a login of its own.
+        "ANTHROPIC_API_KEY" if is_usual_endpoint && has_token => vec![key, token],
+        _ => vec![key],
     }
 }
 

@@ -8,16 +8,15 @@ use tokio::process::Command;
 
 use crate::config::{Provider, Team, Template};
 
-/// Beside each provider's own variable.
-const ALWAYS_WITHHELD: [&str; 6] =
-    ["ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY", "AZURE_API_KEY", "OLLAMA_API_KEY", "OMNI_TOKEN", "OMNI_SOCKET"];
+/// Beside each provider's own variables.
+const ALWAYS_WITHHELD: [&str; 4] = ["AZURE_API_KEY", "OLLAMA_API_KEY", "OMNI_TOKEN", "OMNI_SOCKET"];
 
 /// The names of the variables that no program gets: providers' keys, and the means of commanding omni itself.
 pub struct Withheld(HashSet<String>);
 
 impl Withheld {
     pub fn of(team: &Team) -> Self {
-        let usual = Provider::ALL.into_iter().filter_map(Provider::key_variable);
+        let usual = Provider::ALL.into_iter().flat_map(Provider::key_variables).copied();
         let mut names: HashSet<String> = usual.chain(ALWAYS_WITHHELD).map(String::from).collect();
         let workers = team.agents.values().filter_map(|agent| agent.workers.as_ref());
         for agent in team.agents.values().chain(workers.flat_map(|workers| workers.profiles.values())) {

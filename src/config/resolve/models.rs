@@ -109,9 +109,13 @@ impl Resolver<'_> {
             max_retries: laid.max_retries.map(|retries| retries.0),
             stall_timeout: laid.stall_timeout.map(|timeout| timeout.0),
         };
-        self.note_unusual(&config, laid.model.as_ref(), usual_key);
+        self.note_unusual(&config, laid.model.as_ref());
         config.base_url = config.base_url.or_else(|| match provider {
             Provider::Azure => Some(Template(AZURE_ENDPOINT.to_owned())),
+            Provider::Anthropic => {
+                let gateway = Template(Provider::ANTHROPIC_GATEWAY.to_owned());
+                gateway.expand().is_ok().then_some(gateway)
+            }
             Provider::OpenaiCompatible => is_set(BASE_URL).then(|| Template(format!("${{{BASE_URL}}}"))),
             _ => None,
         });
@@ -122,10 +126,11 @@ impl Resolver<'_> {
     }
 
     /// Trust is for the layers together, since dropping a line can pair a key with another endpoint.
-    fn note_unusual(&mut self, config: &ModelConfig, model: Option<&Template>, usual_key: Option<&str>) {
+    fn note_unusual(&mut self, config: &ModelConfig, model: Option<&Template>) {
         let ModelConfig { provider, base_url, api_key_env, headers, extra, .. } = config;
         let model = model.filter(|model| model.0.contains("${"));
-        let usual = base_url.is_none() && api_key_env.as_deref() == usual_key;
+        let usual =
+            base_url.is_none() && api_key_env.as_deref().is_none_or(|key| provider.key_variables().contains(&key));
         if usual && model.is_none() && headers.is_empty() && extra.is_empty() {
             return;
         }
