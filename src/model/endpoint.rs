@@ -1,5 +1,6 @@
 //! Paces all the requests to one server: a cooldown that everyone waits out, and a width that adapts.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,6 +21,16 @@ const USUAL_PAUSE: Duration = Duration::from_millis(500);
 const CALM_REPLIES: usize = 8;
 const CALM_TIME: Duration = Duration::from_secs(10);
 
+/// Servers also refuse at random. One that names no delay is only taken to be full when it has refused this many
+/// requests that were sent within `CROWD_REACH` of one of them. At one refusal in twenty, chance does that once in 140.
+const CROWD: usize = 5;
+const CROWD_REACH: u64 = 8;
+/// How many refusals are remembered for that.
+const REMEMBERED: usize = 64;
+
+/// A server that has kept up until the stride is this long is no longer as full as it was.
+const RECOVERED_STRIDE: usize = 8;
+
 pub struct Endpoint {
     pace: Mutex<Pace>,
     /// Held by the request that is next in line, so that they go in order and only one watches `freed`.
@@ -39,6 +50,11 @@ struct Pace {
     streak: usize,
     changed: Instant,
     closed_until: Instant,
+    /// How many requests have been admitted, and the numbers of the latest that were refused.
+    sent: u64,
+    refused: VecDeque<u64>,
+    /// The width at which the server was last found full.
+    full_at: Option<usize>,
     replies: u64,
     answered: bool,
 }
@@ -57,6 +73,9 @@ impl Default for Endpoint {
             streak: 0,
             changed: now,
             closed_until: now,
+            sent: 0,
+            refused: VecDeque::new(),
+            full_at: None,
             replies: 0,
             answered: false,
         };
@@ -82,11 +101,11 @@ impl Endpoint {
         }
         let _next = self.line.lock().await;
         loop {
-            let hold = self.pace.lock().enter();
-            match hold {
-                Some(Hold::Cooldown(delay)) => tokio::time::sleep(delay).await,
-                Some(Hold::Narrowed | Hold::Files) => self.freed.notified().await,
-                None => return Ticket(self),
+            let entered = self.pace.lock().enter();
+            match entered {
+                Err(Hold::Cooldown(delay)) => tokio::time::sleep(delay).await,
+                Err(Hold::Narrowed | Hold::Files) => self.freed.notified().await,
+                Ok(number) => return Ticket { endpoint: self, number },
             }
         }
     }
@@ -103,23 +122,20 @@ impl Endpoint {
 }
 
 /// One open request.
-pub struct Ticket<'a>(&'a Endpoint);
+pub struct Ticket<'a> {
+    endpoint: &'a Endpoint,
+    number: u64,
+}
 
 impl Ticket<'_> {
     pub fn settle(self, error: Option<&ModelError>) {
-        let mut pace = self.0.pace.lock();
+        let mut pace = self.endpoint.pace.lock();
         let cause = error.map(|error| error.cause);
         pace.answered |= !matches!(cause, Some(Cause::Unreachable | Cause::OutOfFiles));
         match cause {
             None => pace.widen(),
             Some(Cause::OutOfFiles) => pace.narrow(),
-            Some(Cause::SlowDown) => {
-                pace.narrow();
-                let pause = error.and_then(|error| error.retry_after).unwrap_or(USUAL_PAUSE);
-                if pause <= LONGEST_PAUSE {
-                    pace.closed_until = pace.closed_until.max(Instant::now() + pause);
-                }
-            }
+            Some(Cause::SlowDown) => pace.refused(self.number, error.and_then(|error| error.retry_after)),
             Some(Cause::Unreachable | Cause::Other) => {}
         }
     }
@@ -127,8 +143,8 @@ impl Ticket<'_> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        self.0.pace.lock().open -= 1;
-        self.0.freed.notify_one();
+        self.endpoint.pace.lock().open -= 1;
+        self.endpoint.freed.notify_one();
     }
 }
 
@@ -142,10 +158,32 @@ impl Pace {
         }
     }
 
-    fn enter(&mut self) -> Option<Hold> {
-        let hold = self.hold();
-        self.open += usize::from(hold.is_none());
-        hold
+    /// Gives the request its number.
+    fn enter(&mut self) -> Result<u64, Hold> {
+        if let Some(hold) = self.hold() {
+            return Err(hold);
+        }
+        self.open += 1;
+        self.sent += 1;
+        Ok(self.sent)
+    }
+
+    /// The server has told request `number` to slow down, and may have said for how long.
+    fn refused(&mut self, number: u64, delay: Option<Duration>) {
+        self.refused.push_front(number);
+        self.refused.truncate(REMEMBERED);
+        let crowd = self.refused.iter().filter(|other| other.abs_diff(number) <= CROWD_REACH).count();
+        if delay.is_some() || crowd >= CROWD {
+            self.narrow();
+            self.full_at = Some(self.width).filter(|width| *width < self.widest);
+            let pause = delay.unwrap_or(USUAL_PAUSE);
+            if pause <= LONGEST_PAUSE {
+                self.closed_until = self.closed_until.max(Instant::now() + pause);
+            }
+        } else if self.full_at.is_some_and(|full_at| self.open > full_at) {
+            // This was a try at more than it took before.
+            self.narrow();
+        }
     }
 
     /// The requests that are still open are what the server was willing to take. A lone one says nothing about that.
@@ -153,7 +191,13 @@ impl Pace {
         if self.open > 1 {
             self.width = self.width.min(self.open - 1);
         }
-        (self.stride, self.streak, self.changed) = (1, 0, Instant::now());
+        self.start_streak(1);
+    }
+
+    fn start_streak(&mut self, stride: usize) {
+        self.stride = stride;
+        self.streak = 0;
+        self.changed = Instant::now();
     }
 
     fn widen(&mut self) {
@@ -162,7 +206,8 @@ impl Pace {
         let needed = if self.stride == 1 { self.width.max(CALM_REPLIES) } else { self.width };
         if self.width < self.widest && (self.streak >= needed || self.changed.elapsed() >= CALM_TIME) {
             self.width = self.width.saturating_add(self.stride).min(self.widest);
-            (self.stride, self.streak, self.changed) = (self.stride.saturating_mul(2), 0, Instant::now());
+            self.full_at = self.full_at.filter(|_| self.stride < RECOVERED_STRIDE);
+            self.start_streak(self.stride.saturating_mul(2));
         }
     }
 }

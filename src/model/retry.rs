@@ -51,8 +51,9 @@ impl Retries {
     }
 
     fn delay(&self, error: &ModelError) -> Duration {
-        // Rate limits are mostly counted by the minute, so those retries must last longer than one.
-        let blind = error.cause == Cause::SlowDown && error.retry_after.is_none();
+        // Rate limits are mostly counted by the minute, so those retries must last longer than one. A first refusal
+        // may be mere chance.
+        let blind = error.cause == Cause::SlowDown && error.retry_after.is_none() && self.failures > 1;
         let first = Duration::from_millis(if blind { 1000 } else { 250 });
         let backoff = (first * (1 << (self.in_a_row - 1).min(10))).min(LONGEST_BACKOFF);
         let jitter = |delay: Duration, from: f64, to: f64| delay.mul_f64(from + fastrand::f64() * (to - from));
