@@ -24,6 +24,9 @@ pub struct Reply {
     /// The output limit ended the reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
+    /// The provider interrupted the model's turn, so this is not its answer yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
     /// What `model` needs to send the reply back to the model that made it. Nothing else reads it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Value>,

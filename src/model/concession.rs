@@ -1,11 +1,11 @@
 //! Changes to a request that a server asks for by refusing it. A model's name does not always tell in advance.
 
 use bytes::Bytes;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::refusal::{Meaning, Refusal};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Concession {
     /// Most Chat Completions servers know only `max_tokens`. OpenAI's newer models refuse it.
     MaxCompletionTokens,
@@ -13,26 +13,31 @@ pub enum Concession {
     NoEncryptedReasoning,
     /// Ollama refuses a level of reasoning for a model that has none.
     NoEffort,
-    /// A model that cannot call tools can still be an agent that has none but `cannot_answer`.
-    NoTools,
+    /// The templates of Mistral's models, among others, want the user and the assistant to speak in turn.
+    AlternatingRoles,
+    /// Claude refuses its own thinking if a gateway has changed what comes before it.
+    NoOldThinking,
 }
 
 impl Concession {
     pub fn asked_by(refusal: &Refusal) -> Option<Self> {
-        let says = |words| refusal.meaning() == Meaning::BadRequest && refusal.message.contains(words);
+        // llama.cpp reports what a template raises as a failure of its own.
+        let is_about_request = matches!(refusal.meaning(), Meaning::BadRequest | Meaning::ServerTrouble);
+        let says = |words| is_about_request && refusal.message.contains(words);
         if says("max_tokens") && says("max_completion_tokens") {
             Some(Self::MaxCompletionTokens)
         } else if says("does not support thinking") {
             Some(Self::NoEffort)
-        } else if says("does not support tools") || says("--enable-auto-tool-choice") {
-            Some(Self::NoTools)
+        } else if (says("role") && says("alternat")) || says("role 'user' after role 'tool'") {
+            Some(Self::AlternatingRoles)
+        } else if says("Invalid `signature` in `thinking` block") {
+            Some(Self::NoOldThinking)
         } else {
             says("Encrypted content is not supported").then_some(Self::NoEncryptedReasoning)
         }
     }
 
-    pub fn apply(self, body: &Bytes) -> Bytes {
-        let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(body) else { return body.clone() };
+    fn apply(self, fields: &mut Map<String, Value>) {
         match self {
             Self::MaxCompletionTokens => {
                 if let Some(bound) = fields.shift_remove("max_tokens") {
@@ -40,14 +45,53 @@ impl Concession {
                 }
             }
             Self::NoEncryptedReasoning => _ = fields.shift_remove("include"),
-            Self::NoEffort => _ = fields.shift_remove("reasoning_effort"),
-            Self::NoTools => {
-                let only_gives_up = |tool: &Value| tool["function"]["name"] == crate::builtin::CANNOT_ANSWER;
-                if fields.get("tools").and_then(Value::as_array).is_some_and(|it| it.iter().all(only_gives_up)) {
-                    fields.retain(|name, _| !["tools", "tool_choice", "parallel_tool_calls"].contains(&name.as_str()));
-                }
-            }
+            Self::NoEffort => fields.retain(|name, _| name != "reasoning_effort" && name != "think"),
+            Self::AlternatingRoles => messages(fields).into_iter().for_each(alternate),
+            Self::NoOldThinking => messages(fields).into_iter().for_each(remove_thinking),
         }
-        Value::Object(fields).to_string().into()
     }
+}
+
+/// `body`, with each of these changes made.
+pub fn conceding(concessions: &[Concession], body: &Bytes) -> Bytes {
+    if concessions.is_empty() {
+        return body.clone();
+    }
+    let Ok(mut fields) = serde_json::from_slice(body) else { return body.clone() };
+    concessions.iter().for_each(|concession| concession.apply(&mut fields));
+    Value::Object(fields).to_string().into()
+}
+
+fn messages(fields: &mut Map<String, Value>) -> Option<&mut Vec<Value>> {
+    fields.get_mut("messages")?.as_array_mut()
+}
+
+/// Has the other side say something wherever one would speak twice. Templates do not count calls and their results.
+fn alternate(messages: &mut Vec<Value>) {
+    let mut is_users_turn = true;
+    for message in std::mem::take(messages) {
+        let is_user = message["role"] == "user";
+        let calls = message["tool_calls"].as_array().is_some_and(|calls| !calls.is_empty());
+        let is_assistant = message["role"] == "assistant";
+        if is_user && !is_users_turn {
+            messages.push(json!({"role": "assistant", "content": "I have read the results."}));
+        } else if is_assistant && is_users_turn {
+            messages.push(json!({"role": "user", "content": "Go on."}));
+        }
+        if is_user || is_assistant {
+            is_users_turn = is_assistant && !calls;
+        }
+        messages.push(message);
+    }
+}
+
+fn remove_thinking(messages: &mut Vec<Value>) {
+    for message in messages.iter_mut().filter_map(Value::as_object_mut) {
+        // OpenRouter's place for it.
+        message.shift_remove("reasoning_details");
+        if let Some(Value::Array(blocks)) = message.get_mut("content") {
+            blocks.retain(|block| block["type"] != "thinking" && block["type"] != "redacted_thinking");
+        }
+    }
+    messages.retain(|message| message["content"] != json!([]));
 }

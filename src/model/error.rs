@@ -7,6 +7,7 @@ use rig_core::ProviderError;
 use super::REPLY_LIMIT;
 use super::address::Address;
 use super::refusal::{Meaning, Refusal};
+use crate::usage::Usage;
 
 /// How many characters of a server's words are shown.
 const QUOTE_LIMIT: usize = 600;
@@ -17,8 +18,8 @@ pub struct ModelError {
     pub kind: ErrorKind,
     /// Names the cause and the fix, and never a key.
     pub message: String,
-    /// The provider may have done the work, and may charge for it.
-    pub may_be_billed: bool,
+    /// What the provider may charge for the try: its input, and the output that arrived.
+    pub spent: Usage,
     pub(super) cause: Cause,
     pub(super) retry_after: Option<Duration>,
 }
@@ -66,6 +67,10 @@ pub enum Fault {
     WebPage,
     #[error("withheld its reply: {0}")]
     Withheld(String),
+    #[error("ended its reply with `{0}`, which does not mean that it was finished")]
+    Unfinished(String),
+    #[error("ran out of room in the model's window while it replied")]
+    WindowFull,
     #[error("cannot be sent this request: {0}")]
     Unsendable(String),
     #[error("{}", .0.message)]
@@ -96,8 +101,20 @@ impl From<ProviderError> for Fault {
 }
 
 impl Fault {
+    /// Whether the provider may have begun the work.
+    pub fn may_be_billed(&self) -> bool {
+        match self {
+            Self::Refused(refusal) => {
+                refusal.mid_reply && matches!(refusal.meaning(), Meaning::SlowDown | Meaning::ServerTrouble)
+            }
+            Self::Unreachable(_) | Self::Untrusted(_) | Self::OutOfFiles | Self::WebPage | Self::Unsendable(_) => false,
+            Self::Broken(_) | Self::Stalled(_) | Self::Idle(_) | Self::TooLong | Self::TooDeep => true,
+            Self::Withheld(_) | Self::Unfinished(_) | Self::WindowFull => true,
+        }
+    }
+
     pub fn explain(&self, address: &Address) -> ModelError {
-        use ErrorKind::{Fatal, Transient};
+        use ErrorKind::{ContextOverflow, Fatal, Transient};
         let (kind, cause, fix) = match self {
             Self::Refused(refusal) => return explain_refusal(refusal, address),
             Self::Unreachable(_) => (Transient, Cause::Unreachable, "; check the server, its address and any proxy"),
@@ -111,15 +128,13 @@ impl Fault {
             }
             Self::WebPage => (Fatal, Cause::Other, "; check `base_url`"),
             Self::Unsendable(_) => (Fatal, Cause::Other, "; check `model_config`"),
-            Self::TooLong | Self::TooDeep | Self::Withheld(_) => (Fatal, Cause::Other, ""),
+            Self::TooLong | Self::TooDeep | Self::Withheld(_) | Self::Unfinished(_) => (Fatal, Cause::Other, ""),
+            Self::WindowFull => (ContextOverflow, Cause::Other, ""),
         };
         ModelError {
             kind,
             message: format!("{} {}{fix}", address.host(), quote(&self.to_string(), address)),
-            may_be_billed: matches!(
-                self,
-                Self::Broken(_) | Self::Stalled(_) | Self::Idle(_) | Self::TooLong | Self::TooDeep | Self::Withheld(_)
-            ),
+            spent: Usage::default(),
             cause,
             retry_after: None,
         }
@@ -135,6 +150,9 @@ fn explain_refusal(refusal: &Refusal, address: &Address) -> ModelError {
         (Meaning::SpendingCap, _) => {
             (Account, "says that a spending limit has been reached".into(), "; raise it, or wait until it resets")
         }
+        (Meaning::OutOfMemory, _) => {
+            (Fatal, format!("cannot load {model}"), "; set a smaller `context_window`, or use a smaller model")
+        }
         (Meaning::BadKey, Some(variable)) => {
             (Account, format!("refused the key in {variable}"), "; check the key, and that it may use this model")
         }
@@ -149,13 +167,18 @@ fn explain_refusal(refusal: &Refusal, address: &Address) -> ModelError {
         (Meaning::ServerTrouble, _) => (Transient, "failed".into(), ""),
         (Meaning::BadRequest, _) => (Fatal, "refused the request".into(), ""),
     };
+    let kind = match (kind, refusal.should_retry) {
+        (Transient, Some(false)) => Fatal,
+        (Fatal | Account, Some(true)) => Transient,
+        _ => kind,
+    };
     let status = refusal.status.filter(|_| !refusal.mid_reply).map(|status| format!(" (HTTP {status})"));
     let words = quote(refusal.message.trim_end_matches('.'), address);
     let colon = if words.is_empty() { "" } else { ": " };
     ModelError {
         kind,
         message: format!("{} {what}{}{colon}{words}{fix}", address.host(), status.unwrap_or_default()),
-        may_be_billed: refusal.mid_reply && kind == Transient,
+        spent: Usage::default(),
         cause: if meaning == Meaning::SlowDown { Cause::SlowDown } else { Cause::Other },
         retry_after: refusal.retry_after,
     }

@@ -13,9 +13,11 @@ const WIRE_LIMIT: usize = 8 * REPLY_LIMIT;
 /// rig's repair of broken arguments takes memory in the square of their depth.
 const DEPTH_LIMIT: usize = 20_000;
 
-/// Reads server-sent events or, from a server that ignores `stream`, one JSON document.
+/// Reads server-sent events, lines of JSON or, from a server that ignores `stream`, one JSON document.
 #[derive(Default)]
 pub struct Frames {
+    /// Each line is a payload, as in Ollama's own API.
+    by_line: bool,
     events: SseFramer,
     /// The framer rescans what it holds, so it is only given whole lines.
     line: Vec<u8>,
@@ -30,6 +32,10 @@ pub struct Frames {
 }
 
 impl Frames {
+    pub fn by_line() -> Self {
+        Self { by_line: true, ..Self::default() }
+    }
+
     pub fn push(&mut self, chunk: &[u8]) -> Result<(), Fault> {
         self.received += chunk.len();
         for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
@@ -63,6 +69,10 @@ impl Frames {
     }
 
     fn end_line(&mut self) -> Result<(), Fault> {
+        if self.by_line {
+            let line = String::from_utf8_lossy(&std::mem::take(&mut self.line)).trim().to_owned();
+            return if line.is_empty() { Ok(()) } else { self.accept(line) };
+        }
         let event = self.events.push(&self.line).next();
         if event.is_some() {
             (self.streaming, self.document) = (true, Vec::new());
@@ -85,18 +95,10 @@ impl Frames {
             }
         }
         if !opens_nameless_item(&frame) {
-            self.ready.push_back(with_upstream_cost(&frame).unwrap_or(frame));
+            self.ready.push_back(frame);
         }
         Ok(())
     }
-}
-
-/// With a customer's own key for the provider behind it, OpenRouter's `cost` is only its fee, and rig reads no more.
-fn with_upstream_cost(frame: &str) -> Option<String> {
-    let mut event: serde_json::Value = frame.contains("is_byok").then(|| serde_json::from_str(frame).ok())??;
-    let usage = event.get_mut("usage").filter(|usage| usage["is_byok"] == true)?;
-    usage["cost"] = (usage["cost"].as_f64()? + usage["cost_details"]["upstream_inference_cost"].as_f64()?).into();
-    Some(event.to_string())
 }
 
 /// llama.cpp's Responses endpoint opens calls with neither an index nor an item id, and closes them all at the end.

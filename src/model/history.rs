@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use rig_core::message::{
-    self, AssistantContent, AssistantMessage, CallId, Message, Opaque, Reasoning, ToolFunction, ToolName,
+    self, AssistantContent, AssistantMessage, CallId, Message, Opaque, Origin, Reasoning, ToolFunction, ToolName,
     ToolResultContent, UserContent,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Prompt;
@@ -15,16 +15,37 @@ use super::reply::{Kept, Provenance};
 use crate::id::Digest;
 use crate::message::{Outcome, Part, Reply, ToolCall, ToolResult, Turn, wire_name};
 
-/// `maker` is the model that will read them. What other models left for themselves is not shown to it.
-pub fn messages(prompt: &Prompt<'_>, maker: Digest) -> Vec<Message> {
+/// The model that a conversation is sent to.
+pub struct Reader {
+    /// Tells this model from every other. What other models left for themselves is not shown to it.
+    pub maker: Digest,
+    /// What rig takes it for.
+    pub known_as: String,
+    /// It refuses its own reasoning once the instruction, the tools or an earlier turn have changed.
+    pub binds_reasoning: bool,
+}
+
+/// Gives the messages and, for a reader that binds its reasoning, the digest of all that its reply will follow.
+pub fn messages(prompt: &Prompt<'_>, reader: &Reader) -> (Vec<Message>, Option<Digest>) {
     let mut ids = Ids::default();
+    let mut prefix = Prefix(reader.binds_reasoning.then(blake3::Hasher::new));
+    prefix.add(&(prompt.instruction, prompt.tools));
     let mut messages = Vec::with_capacity(2 * prompt.turns.len() + 1);
     messages.push(Message::system(prompt.instruction));
     for turn in prompt.turns {
         match turn {
-            Turn::User(text) => messages.push(Message::user(&**text)),
+            Turn::User(text) => {
+                prefix.add(text);
+                messages.push(Message::user(&**text));
+            }
             Turn::Step { reply, results } => {
-                let said = assistant(reply, maker, &mut ids);
+                let provenance = reply.origin.as_ref().and_then(|origin| Provenance::deserialize(origin).ok());
+                let own = provenance.filter(|provenance| provenance.maker == reader.maker);
+                let with_reasoning = own.as_ref().is_some_and(|own| own.prefix == prefix.digest());
+                prefix.add(&(&reply.parts, results, with_reasoning));
+
+                let origin = own.map(|own| Origin { model: reader.known_as.clone(), ..own.origin });
+                let said = assistant(reply, origin, with_reasoning, &mut ids);
                 let content: Vec<_> =
                     said.tool_calls().zip(results).map(|(call, result)| answer(call, result)).collect();
                 messages.extend((!said.content.is_empty()).then_some(Message::Assistant(said)));
@@ -32,12 +53,31 @@ pub fn messages(prompt: &Prompt<'_>, maker: Digest) -> Vec<Message> {
             }
         }
     }
-    messages
+    (messages, prefix.digest())
 }
 
-fn assistant<'a>(reply: &'a Reply, maker: Digest, ids: &mut Ids<'a>) -> AssistantMessage {
-    let provenance = reply.origin.as_ref().and_then(|origin| Provenance::deserialize(origin).ok());
-    let origin = provenance.filter(|provenance| provenance.maker == maker).map(|provenance| provenance.origin);
+/// A running digest of a request. It is empty for a reader that needs none.
+struct Prefix(Option<blake3::Hasher>);
+
+impl Prefix {
+    fn add(&mut self, more: &impl Serialize) {
+        if let Some(hasher) = &mut self.0 {
+            _ = serde_json::to_writer(hasher, more);
+        }
+    }
+
+    fn digest(&self) -> Option<Digest> {
+        self.0.as_ref().map(|hasher| Digest::of(hasher.finalize().as_bytes()))
+    }
+}
+
+/// `origin` is given if the reply is the reader's own.
+fn assistant<'a>(
+    reply: &'a Reply,
+    origin: Option<Origin>,
+    with_reasoning: bool,
+    ids: &mut Ids<'a>,
+) -> AssistantMessage {
     let own = origin.is_some();
     let mut content = Vec::with_capacity(reply.parts.len());
     for part in &reply.parts {
@@ -45,8 +85,15 @@ fn assistant<'a>(reply: &'a Reply, maker: Digest, ids: &mut Ids<'a>) -> Assistan
             Part::Text(text) => Some(AssistantContent::text(text)),
             Part::Call(call) => tool_call(call, ids.distinct(&call.wire_id), own),
             Part::Opaque(kept) => match own.then(|| Kept::deserialize(kept)) {
+                Some(Ok(Kept::Reasoning { .. })) if !with_reasoning => None,
                 Some(Ok(Kept::Reasoning { text, redacted, item })) => {
                     Some(with_item(AssistantContent::Reasoning(Reasoning { text, redacted, native: None }), item))
+                }
+                Some(Ok(Kept::Preamble { text: preamble })) => {
+                    if let Some(AssistantContent::Text(text)) = content.last_mut() {
+                        text.text.insert_str(0, &preamble);
+                    }
+                    None
                 }
                 Some(Ok(Kept::Text { item })) => content.pop().map(|text| with_item(text, Some(item))),
                 Some(Ok(Kept::Other { item })) => Some(AssistantContent::Opaque(Opaque { item, replay: true })),

@@ -1,17 +1,24 @@
 //! Calls to language models. rig speaks each provider's format, and is seen nowhere else.
 
 mod address;
+mod catalog;
 mod client;
+mod coerce;
 mod concession;
+mod details;
 mod effort;
+mod ending;
 mod endpoint;
 mod error;
 mod frames;
 mod history;
+mod loose_json;
+mod ollama;
 mod price;
 mod refusal;
 mod reply;
 mod retry;
+mod thoughts;
 mod tokens;
 mod tool_schema;
 mod transport;
@@ -24,11 +31,13 @@ use std::time::Duration;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use rig_core::completion::CompletionResponse;
-use rig_core::streaming::{Item, StreamEvent};
+use rig_core::streaming::{CompletionStream, Item, StreamEvent};
+use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 
 use self::address::Address;
 pub use self::client::Clients;
+use self::details::Details;
 use self::endpoint::Endpoint;
 use self::error::Fault;
 pub use self::error::{ErrorKind, ModelError};
@@ -37,8 +46,8 @@ pub use self::retry::Retries;
 pub use self::tokens::{estimate_tokens, turn_tokens};
 use self::transport::Http;
 use self::wire::Wire;
-use crate::config::{Effort, ModelConfig};
-use crate::message::{Reply, ToolSpec, Turn};
+use crate::config::{Effort, ModelConfig, Provider};
+use crate::message::{Part, Reply, ToolSpec, Turn};
 use crate::problem::Problem;
 use crate::usage::Usage;
 
@@ -67,10 +76,11 @@ impl Models {
         let pricing = Pricing::of(config);
         pricing.warm_up();
         let model = Arc::new(Model {
-            patience: http.patience(),
-            wire: Wire::new(config, effort, &address, http),
+            config: config.clone(),
+            wire: Wire::new(config, effort, &address, http.clone()),
+            ollama_wire: OnceCell::new(),
             endpoint: known.endpoints.entry(address.url.origin()).or_default().clone(),
-            max_retries: config.max_retries,
+            http,
             pricing,
             address,
         });
@@ -105,12 +115,14 @@ pub enum Progress<'a> {
 type OnProgress<'a> = &'a (dyn Fn(Progress<'_>) + Send + Sync);
 
 pub struct Model {
+    config: ModelConfig,
+    http: Http,
     wire: Wire,
+    /// Takes the place of `wire` once a server has turned out to have Ollama's own API.
+    ollama_wire: OnceCell<Option<Wire>>,
     address: Arc<Address>,
     endpoint: Arc<Endpoint>,
     pricing: Pricing,
-    max_retries: Option<u32>,
-    patience: Duration,
 }
 
 impl Model {
@@ -125,12 +137,17 @@ impl Model {
 
     /// The context window, in tokens.
     pub fn window(&self) -> u64 {
-        self.wire.window
+        self.wire().window
     }
 
     /// `max_tokens`, or the largest bound that is safe to send.
     pub fn max_output(&self) -> u64 {
-        self.wire.max_output
+        self.wire().max_output
+    }
+
+    /// Asks a server that knows the model's window for it. If that fails, the first request asks again, and says why.
+    pub async fn learn_limits(&self) {
+        _ = Box::pin(self.settle_wire()).await;
     }
 
     /// The most that so many tokens can cost. It is linear in `output`.
@@ -140,38 +157,85 @@ impl Model {
 
     /// Paces the tries of one request.
     pub fn retries(&self) -> Retries {
-        Retries::new(self.endpoint.clone(), self.max_retries)
+        Retries::new(self.endpoint.clone(), self.config.max_retries)
     }
 
     /// One try, once the endpoint admits it. Dropping the future cancels it.
     pub async fn complete(&self, prompt: &Prompt<'_>, progress: OnProgress<'_>) -> Result<(Reply, Usage), ModelError> {
         let ticket = self.endpoint.admit(progress).await;
         // Boxed, so that the agents who wait to be admitted stay small.
-        let answered = Box::pin(self.stream(prompt, progress)).await.and_then(|response| {
-            let reported = response.usage;
-            let reply = reply::read(response, self.wire.maker)?;
-            Ok((self.usage(reported, prompt, &reply), reply))
-        });
-        let answered = answered.map_err(|fault| fault.explain(&self.address));
+        let answered = Box::pin(self.request(prompt, progress)).await;
         ticket.settle(answered.as_ref().err());
-        answered.map(|(usage, reply)| (reply, usage))
+        answered
     }
 
-    async fn stream(&self, prompt: &Prompt<'_>, progress: OnProgress<'_>) -> Result<CompletionResponse, Fault> {
-        let mut stream = self.wire.open(prompt)?;
-        let (mut size, mut advanced) = (0, Instant::now());
+    fn wire(&self) -> &Wire {
+        self.ollama_wire.get().and_then(Option::as_ref).unwrap_or(&self.wire)
+    }
+
+    async fn settle_wire(&self) -> Result<&Wire, Fault> {
+        if self.config.provider == Provider::Ollama {
+            let ask = async || {
+                let window = ollama::window(&self.http, self.name(), self.config.context_window).await?;
+                let wire = |window| Wire::ollama(&self.config, self.effort(), &self.address, &self.http, window);
+                Ok::<_, Fault>(window.map(wire))
+            };
+            self.ollama_wire.get_or_try_init(ask).await?;
+        }
+        Ok(self.wire())
+    }
+
+    async fn request(&self, prompt: &Prompt<'_>, progress: OnProgress<'_>) -> Result<(Reply, Usage), ModelError> {
+        let unsent = |fault: Fault| fault.explain(&self.address);
+        let wire = self.settle_wire().await.map_err(unsent)?;
+        let exchange = wire.open(prompt).map_err(unsent)?;
+        let mut arrived = 0;
+        let response = self.receive(exchange.stream, &mut arrived, progress).await;
+
+        let details = exchange.details.lock().clone();
+        let reported = response.as_ref().map_or(details.early_usage, |response| response.usage);
+        let reply = response.and_then(|response| reply::read(response, &details, &exchange.reading));
+        match reply {
+            Ok(mut reply) => {
+                let usage = self.usage(reported, &details, prompt, || tokens::reply_tokens(&reply));
+                for part in &mut reply.parts {
+                    if let Part::Call(call) = part {
+                        coerce::fit(call, prompt.tools);
+                    }
+                }
+                Ok((reply, usage))
+            }
+            Err(fault) => {
+                let mut error = fault.explain(&self.address);
+                if arrived > 0 || fault.may_be_billed() {
+                    error.spent = self.usage(reported, &details, prompt, || tokens::of_bytes(arrived));
+                }
+                Err(error)
+            }
+        }
+    }
+
+    /// Counts the bytes of content in `arrived`, so that they are known if the stream fails.
+    async fn receive(
+        &self,
+        mut stream: CompletionStream,
+        arrived: &mut usize,
+        progress: OnProgress<'_>,
+    ) -> Result<CompletionResponse, Fault> {
+        let patience = self.http.patience();
+        let mut advanced = Instant::now();
         while let Some(item) =
-            timeout_at(advanced + self.patience, stream.next()).await.map_err(|_| Fault::Idle(self.patience))?
+            timeout_at(advanced + patience, stream.next()).await.map_err(|_| Fault::Idle(patience))?
         {
             let Item::Event(event) = item? else { continue };
             advanced = Instant::now();
             match &event {
                 StreamEvent::Text { text, .. }
                 | StreamEvent::Reasoning { text, .. }
-                | StreamEvent::Arguments { json: text, .. } => size += text.len(),
+                | StreamEvent::Arguments { json: text, .. } => *arrived += text.len(),
                 StreamEvent::Start { .. } | StreamEvent::End { .. } => {}
             }
-            if size > REPLY_LIMIT {
+            if *arrived > REPLY_LIMIT {
                 return Err(Fault::TooLong);
             }
             if let StreamEvent::Text { text, .. } = &event {
@@ -182,10 +246,16 @@ impl Model {
     }
 
     /// What the server counted, with an estimate for whatever it did not.
-    fn usage(&self, reported: rig_core::completion::Usage, prompt: &Prompt<'_>, reply: &Reply) -> Usage {
+    fn usage(
+        &self,
+        reported: rig_core::completion::Usage,
+        details: &Details,
+        prompt: &Prompt<'_>,
+        estimate_output: impl FnOnce() -> u64,
+    ) -> Usage {
         let counted = |tokens: Option<u64>| tokens.filter(|tokens| *tokens > 0);
         let input_tokens = counted(reported.input_tokens).unwrap_or_else(|| estimate_tokens(prompt));
-        let estimate = || tokens::reply_tokens(reply).min(prompt.max_output.unwrap_or(u64::MAX));
+        let estimate = || estimate_output().min(prompt.max_output.unwrap_or(u64::MAX));
         let mut usage = Usage {
             input_tokens,
             cached_tokens: reported.cached_input_tokens.unwrap_or(0).min(input_tokens),
@@ -194,7 +264,7 @@ impl Model {
             ..Usage::default()
         };
         let written = reported.cache_creation_input_tokens.unwrap_or(0).min(input_tokens - usage.cached_tokens);
-        usage.cost_usd = self.pricing.cost(&usage, written, reported.cost.map(|cost| cost.total));
+        usage.cost_usd = self.pricing.cost(&usage, written, details.cost);
         usage
     }
 }

@@ -7,7 +7,7 @@ use humantime::parse_duration;
 use serde_json::Value;
 
 /// How servers say that a request does not fit the model's window.
-const OVERFLOW: [&str; 17] = [
+const OVERFLOW: [&str; 26] = [
     "context_length_exceeded",              // OpenAI, Azure, Groq
     "exceeds the context window",           // OpenAI
     "request too large",                    // OpenAI, for more tokens than a whole minute allows
@@ -25,6 +25,15 @@ const OVERFLOW: [&str; 17] = [
     "prompt too long",                      // Ollama's cloud
     "maximum prompt length",                // xAI
     "input is too long",                    // Bedrock
+    "exceed the configured limit",          // OpenAI
+    "reduce the length of the messages",    // Cerebras, Groq
+    "than the model's context length",      // SGLang, Together
+    "exceeds the maximum allowed length",   // SGLang
+    "`inputs` tokens + `max_new_tokens`",   // TGI
+    "`inputs` must have less than",         // TGI
+    "exceeded model token limit",           // Moonshot
+    "context window exceeds limit",         // MiniMax
+    "model_context_window_exceeded",        // Z.ai
 ];
 
 /// How they say that the money has run out, often with the status of a rate limit.
@@ -78,6 +87,8 @@ pub struct Refusal {
     /// A filter, a guardrail or the model objected to the content, which OpenRouter gives the status of a bad key.
     flagged: bool,
     pub retry_after: Option<Duration>,
+    /// The header `x-should-retry`, which overrules the status.
+    pub should_retry: Option<bool>,
     /// It came inside a reply that had begun.
     pub mid_reply: bool,
 }
@@ -87,6 +98,8 @@ pub enum Meaning {
     Overflow,
     EmptyAccount,
     SpendingCap,
+    /// Ollama cannot load the model with the window that it was asked for.
+    OutOfMemory,
     BadKey,
     NotFound,
     Redirect,
@@ -99,7 +112,8 @@ impl Refusal {
     pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let refusal = Self::of_event(body);
         let retry_after = retry_after(headers).or(refusal.retry_after);
-        Self { status: Some(status.as_u16()), retry_after, mid_reply: false, ..refusal }
+        let should_retry = headers.get("x-should-retry").and_then(|value| value.to_str().ok()?.parse().ok());
+        Self { status: Some(status.as_u16()), retry_after, should_retry, mid_reply: false, ..refusal }
     }
 
     pub fn of_event(body: &str) -> Self {
@@ -130,7 +144,15 @@ impl Refusal {
         // Gemini puts the delay in the body, and an error inside a stream has no headers.
         let retry_after = details.iter().find_map(|detail| parse_duration(detail["retryDelay"].as_str()?).ok());
         let retry_after = retry_after.or_else(|| delay_in_words(&message));
-        Self { status: number.or_else(named), message, codes, flagged, retry_after, mid_reply: true }
+        Self {
+            status: number.or_else(named),
+            message,
+            codes,
+            flagged,
+            retry_after,
+            should_retry: None,
+            mid_reply: true,
+        }
     }
 
     pub fn meaning(&self) -> Meaning {
@@ -144,6 +166,7 @@ impl Refusal {
             _ if says(&SPENDING_CAP) => Meaning::SpendingCap,
             _ if says(&EMPTY_ACCOUNT) => Meaning::EmptyAccount,
             _ if says(&OVERFLOW) => Meaning::Overflow,
+            _ if says(&["requires more system memory"]) => Meaning::OutOfMemory,
             _ if says(&["api_key_invalid"]) => Meaning::BadKey,
             _ if says(&["model_not_found", "not a valid model id"]) => Meaning::NotFound,
             Some(401 | 403) => Meaning::BadKey,

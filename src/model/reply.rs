@@ -1,11 +1,14 @@
 //! Turns what rig decoded into a reply that can be recorded.
 
-use rig_core::completion::{CompletionResponse, FinishReason};
+use rig_core::completion::CompletionResponse;
 use rig_core::message::{self, AssistantContent, Native, Origin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::details::Details;
+use super::ending::{self, Ending};
 use super::error::Fault;
+use super::{loose_json, thoughts};
 use crate::id::Digest;
 use crate::message::{Part, Reply, ToolCall};
 
@@ -14,6 +17,19 @@ use crate::message::{Part, Reply, ToolCall};
 pub struct Provenance {
     pub maker: Digest,
     pub origin: Origin,
+    /// Stands for all that the reply followed, if its reasoning is only valid after that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<Digest>,
+}
+
+/// What must be known of a request to read its reply.
+pub struct Reading {
+    pub maker: Digest,
+    pub prefix: Option<Digest>,
+    /// The server may leave a model's thoughts in the text.
+    pub inline_thoughts: bool,
+    /// For a server that gives a full window the same word as the limit on output.
+    pub window: Option<u64>,
 }
 
 /// What a [`Part::Opaque`] holds. Each `item` is in the provider's own form.
@@ -24,6 +40,10 @@ pub enum Kept {
         text: String,
         redacted: bool,
         item: Option<Value>,
+    },
+    /// Thoughts or commentary, which were written in front of the text just before this and are no part of an answer.
+    Preamble {
+        text: String,
     },
     /// Belongs to the text just before it.
     Text {
@@ -37,48 +57,89 @@ pub enum Kept {
 /// The fields that rig rebuilds from a part alone. An item that has no others is not worth keeping.
 const REBUILT: [&str; 6] = ["type", "text", "id", "name", "input", "function"];
 
-/// Words in a finish reason that mean that the server, not the model, ended the reply.
-const MISHAPS: [&str; 5] = ["error", "malformed", "unexpected", "abort", "insufficient"];
+/// Servers stop a few tokens short of the window, or past it.
+const WINDOW_SLACK: u64 = 8;
 
 const CUT_OFF: &str = "your reply was cut off before its calls were complete. \
     If you reached the output limit, send less at once, for example by writing a long file in parts.";
 
-pub fn read(response: CompletionResponse, maker: Digest) -> Result<Reply, Fault> {
-    let finish = response.finish_reason();
-    let mut reply = Reply { cut_off: finish == Some(FinishReason::Length), ..Reply::default() };
+pub fn read(response: CompletionResponse, details: &Details, reading: &Reading) -> Result<Reply, Fault> {
+    let ending = judge_ending(&response, details, reading)?;
+    let calls = response.tool_calls().next().is_some();
+    let mut reply = Reply {
+        cut_off: ending == Ending::CutOff,
+        // After a call the model is asked again in any case.
+        paused: ending == Ending::Paused && !calls,
+        ..Reply::default()
+    };
+    let mut may_be_thinking = reading.inline_thoughts;
     for content in response.choice {
-        add(&mut reply.parts, content);
+        match content {
+            AssistantContent::Text(text) => {
+                // Beside a call, commentary cannot be taken for the answer, and tells people what is going on.
+                let is_commentary = !calls && text.native.as_ref().is_some_and(|it| it.item["phase"] == "commentary");
+                let (preamble, answer) = match text.text.as_str() {
+                    whole if is_commentary => (whole, ""),
+                    whole if may_be_thinking => thoughts::split(whole),
+                    whole => ("", whole),
+                };
+                may_be_thinking &= answer.trim().is_empty();
+                reply.parts.push(Part::Text(answer.to_owned()));
+                let preamble = (!preamble.is_empty()).then(|| Kept::Preamble { text: preamble.to_owned() });
+                let item = worth_keeping(text.native).map(|item| Kept::Text { item });
+                reply.parts.extend(preamble.into_iter().chain(item).map(|kept| Part::Opaque(json!(kept))));
+            }
+            other => add(&mut reply.parts, other),
+        }
     }
     void_if_incomplete(&mut reply);
-
-    let said_nothing = reply.parts.iter().all(|part| matches!(part, Part::Opaque(_)));
-    match (finish, response.error) {
-        (Some(FinishReason::ContentFilter), why) => {
-            return Err(Fault::Withheld(why.unwrap_or_else(|| "a content filter stopped it".into())));
-        }
-        (Some(FinishReason::Other(why)), _) if MISHAPS.iter().any(|word| why.to_lowercase().contains(word)) => {
-            return Err(Fault::Broken(why));
-        }
-        (Some(FinishReason::Other(why)), _) if said_nothing => return Err(Fault::Withheld(why)),
-        // A broken call is for the model to hear about.
-        (Some(_), Some(why)) if reply.calls().all(|call| call.invalid.is_none()) => return Err(Fault::Broken(why)),
-        _ => {}
-    }
 
     let is_opaque = |part: &Part| matches!(part, Part::Opaque(_) | Part::Call(ToolCall { opaque: Some(_), .. }));
     if reply.parts.iter().any(is_opaque) {
         let origin = Origin { response_id: None, response_model: None, ..response.origin };
-        reply.origin = Some(json!(Provenance { maker, origin }));
+        reply.origin = Some(json!(Provenance { maker: reading.maker, origin, prefix: reading.prefix }));
     }
     Ok(reply)
 }
 
+/// How the reply ended, unless it ended in a way that makes it no reply.
+fn judge_ending(response: &CompletionResponse, details: &Details, reading: &Reading) -> Result<Ending, Fault> {
+    let word = details.ending.clone().unwrap_or_else(|| ending::word_for(response.finish_reason()));
+    let error = response.error.clone();
+    // A broken call is for the model to hear about.
+    let has_broken_call = response.tool_calls().any(|call| call.function.invalid_arguments.is_some());
+    match (Ending::named(&word), error) {
+        (Ending::Refused, Some(why)) => Err(Fault::Withheld(why)),
+        (Ending::Refused, None) if word == "refusal" => Err(Fault::Withheld(format!("refusal: {}", said(response)))),
+        (Ending::Refused, None) => Err(Fault::Withheld(format!("a content filter stopped it ({word})"))),
+        (Ending::Mishap, why) => Err(Fault::Broken(why.unwrap_or(word))),
+        (Ending::Unknown, _) => Err(Fault::Unfinished(word)),
+        (Ending::WindowFull, _) => Err(Fault::WindowFull),
+        (Ending::CutOff, _) if reading.window.is_some_and(|window| was_crowded_out(response, window)) => {
+            Err(Fault::WindowFull)
+        }
+        (_, Some(why)) if !has_broken_call => Err(Fault::Broken(why)),
+        (ending, _) => Ok(ending),
+    }
+}
+
+fn said(response: &CompletionResponse) -> String {
+    let texts = response.choice.iter().filter_map(|content| match content {
+        AssistantContent::Text(text) => Some(text.text.as_str()),
+        _ => None,
+    });
+    texts.collect()
+}
+
+/// Whether the window is full, and mostly of the conversation. A reply that runs on for ever is not helped by more room.
+fn was_crowded_out(response: &CompletionResponse, window: u64) -> bool {
+    let input = response.usage.input_tokens.unwrap_or(0);
+    let output = response.usage.output_tokens.unwrap_or(0);
+    input.saturating_add(output) >= window.saturating_sub(WINDOW_SLACK) && input > output
+}
+
 fn add(parts: &mut Vec<Part>, content: AssistantContent) {
     let kept = match content {
-        AssistantContent::Text(text) => {
-            parts.push(Part::Text(text.text));
-            worth_keeping(text.native).map(|item| Kept::Text { item })
-        }
         AssistantContent::ToolCall(call) => return parts.push(Part::Call(tool_call(call))),
         AssistantContent::Reasoning(message::Reasoning { text, redacted, native }) => {
             Some(Kept::Reasoning { text, redacted, item: native.map(|native| native.item) })
@@ -98,9 +159,10 @@ fn worth_keeping(native: Option<Native>) -> Option<Value> {
 fn tool_call(message::ToolCall { id, function, native }: message::ToolCall) -> ToolCall {
     let wire_id = id.provider().map(|id| id.as_str().to_owned()).unwrap_or_default();
     let call = ToolCall { wire_id, name: function.name.into(), arguments: json!({}), ..ToolCall::default() };
-    // rig repairs broken arguments. Neither they nor the repair may run, or go back to the server.
-    match function.invalid_arguments.map(|text| serde_json::from_str::<Value>(&text)) {
+    // rig guesses at what broken arguments meant. Neither they nor its guess may run, or go back to the server.
+    match function.invalid_arguments.map(|text| loose_json::arguments(&text)) {
         None => ToolCall { arguments: function.arguments.into(), opaque: worth_keeping(native), ..call },
+        Some(Ok(arguments @ Value::Object(_))) => ToolCall { arguments, opaque: worth_keeping(native), ..call },
         Some(Err(error)) if error.is_eof() => ToolCall { invalid: Some(CUT_OFF.into()), ..call },
         Some(Err(error)) => ToolCall { invalid: Some(format!("the arguments are not valid JSON ({error}).")), ..call },
         Some(Ok(_)) => ToolCall { invalid: Some("the arguments must be a JSON object.".into()), ..call },

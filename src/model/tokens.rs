@@ -33,6 +33,11 @@ pub fn reply_tokens(reply: &Reply) -> u64 {
     FRAMING + reply.parts.iter().map(part).sum::<u64>()
 }
 
+/// For text of which only the size is known.
+pub fn of_bytes(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
+}
+
 /// English and code take about four bytes a token, and other scripts about three.
 fn text(text: &str) -> u64 {
     text.len().div_ceil(if text.is_ascii() { 4 } else { 3 }) as u64

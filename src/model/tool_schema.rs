@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value, json};
 
-const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+pub const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 pub fn portable(parameters: &Value, for_claude: bool) -> Value {
     let mut schema = parameters.as_object().cloned().unwrap_or_default();
@@ -26,7 +26,7 @@ pub fn portable(parameters: &Value, for_claude: bool) -> Value {
     schema
 }
 
-fn referent<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
+pub fn referent<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
     root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?)
 }
 
@@ -89,13 +89,21 @@ fn loosen(schema: &mut Value) {
         describe(schema, &format!("It must match {pattern}"));
         schema.shift_remove("pattern");
     }
+    // OpenAI refuses this keyword too.
+    if let Some(names) = schema.shift_remove("propertyNames").filter(|names| *names != json!({"type": "string"})) {
+        describe(schema, &format!("Its keys must match {names}"));
+    }
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {
-            ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
+            (
+                "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
+                Value::Object(named),
+            ) => {
                 named.values_mut().for_each(loosen);
             }
             ("additionalProperties", Value::Bool(_)) => {}
             ("items" | "prefixItems" | "additionalProperties" | "allOf" | "anyOf" | "oneOf", inner) => loosen(inner),
+            ("contains" | "then" | "else", inner @ Value::Object(_)) => loosen(inner),
             _ => {}
         }
     }

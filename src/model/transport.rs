@@ -2,18 +2,23 @@
 
 use std::error::Error;
 use std::io;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use parking_lot::Mutex;
 use reqwest::{Client, Response};
 use rig_core::ProviderError;
 use rig_core::driver::{Exchange, Opened, Opening, Transport};
 use rig_core::wire::{Body, Encoded, Wire, WireFrame};
+use serde_json::Value;
+use url::Url;
 
+use super::REPLY_LIMIT;
 use super::address::Address;
-use super::concession::Concession;
+use super::concession::{Concession, conceding};
+use super::details::Details;
 use super::error::Fault;
 use super::frames::Frames;
 use super::refusal::Refusal;
@@ -31,13 +36,44 @@ pub struct Http {
     client: Client,
     address: Arc<Address>,
     stall_timeout: Duration,
-    concession: Arc<OnceLock<Concession>>,
+    url: Url,
+    /// Replies come as lines of JSON, and not as events.
+    by_line: bool,
+    concessions: Arc<Mutex<Vec<Concession>>>,
+    details: Arc<Mutex<Details>>,
 }
 
 impl Http {
     pub fn new(client: Client, address: Arc<Address>, stall_timeout: Option<f64>) -> Self {
         let stall_timeout = stall_timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        Self { client, address, stall_timeout: stall_timeout.unwrap_or(STALL_TIMEOUT), concession: Arc::default() }
+        Self {
+            client,
+            url: address.url.clone(),
+            address,
+            stall_timeout: stall_timeout.unwrap_or(STALL_TIMEOUT),
+            by_line: false,
+            concessions: Arc::default(),
+            details: Arc::default(),
+        }
+    }
+
+    /// The same server, at an endpoint of Ollama's own API.
+    pub fn at_ollama(&self, endpoint: &str) -> Self {
+        let base = self.address.url.path().trim_end_matches("/chat/completions").trim_end_matches("/v1");
+        let mut url = self.address.url.clone();
+        url.set_path(&format!("{base}/api/{endpoint}"));
+        Self { url, by_line: true, ..self.clone() }
+    }
+
+    /// For one request, whose reply it notes in `details`.
+    pub fn noting(&self, details: Arc<Mutex<Details>>) -> Self {
+        Self { details, ..self.clone() }
+    }
+
+    /// Posts a question that is not for a model. An answer that is not JSON gives null.
+    pub async fn ask(&self, question: &Value) -> Result<Value, Fault> {
+        let mut response = self.post(&HeaderMap::new(), question.to_string().into()).await?;
+        Ok(serde_json::from_slice(&self.body(&mut response, REPLY_LIMIT).await).unwrap_or_default())
     }
 
     /// How long a reply may go without content, however often the server says that it is still there.
@@ -47,7 +83,10 @@ impl Http {
 
     /// Makes this change to every request from now on.
     pub fn concede(&self, concession: Concession) {
-        _ = self.concession.set(concession);
+        let mut concessions = self.concessions.lock();
+        if !concessions.contains(&concession) {
+            concessions.push(concession);
+        }
     }
 
     /// rig is given neither the key nor the real URL. Only its body and its protocol's headers are used.
@@ -56,15 +95,14 @@ impl Http {
             return Err(Fault::Unsendable("it is not JSON".into()));
         };
         let body = Bytes::from(body);
-        if let Some(concession) = self.concession.get() {
-            return self.post(&head.headers, concession.apply(&body)).await;
-        }
-        match self.post(&head.headers, body.clone()).await {
-            Err(Fault::Refused(refusal)) if let Some(concession) = Concession::asked_by(&refusal) => {
-                self.concede(concession);
-                self.post(&head.headers, concession.apply(&body)).await
+        loop {
+            let made = self.concessions.lock().clone();
+            let answer = self.post(&head.headers, conceding(&made, &body)).await;
+            let Err(Fault::Refused(refusal)) = &answer else { return answer };
+            match Concession::asked_by(refusal).filter(|asked| !made.contains(asked)) {
+                Some(concession) => self.concede(concession),
+                None => return answer,
             }
-            other => other,
         }
     }
 
@@ -80,19 +118,25 @@ impl Http {
             }
         }
 
-        let sent = self.client.post(self.address.url.clone()).headers(headers).body(body).send();
+        let sent = self.client.post(self.url.clone()).headers(headers).body(body).send();
         let mut response = self.unless_stalled(sent).await?;
         if response.status().is_success() {
             return Ok(response);
         }
+        let body = self.body(&mut response, REFUSAL_LIMIT).await;
+        let body = String::from_utf8_lossy(&body);
+        Err(Fault::Refused(Refusal::of_response(response.status(), response.headers(), &body)))
+    }
+
+    /// As much of it as arrives, up to about `limit` bytes.
+    async fn body(&self, response: &mut Response, limit: usize) -> Vec<u8> {
         let mut body = Vec::new();
-        while body.len() < REFUSAL_LIMIT
-            && let Ok(Some(chunk)) = self.chunk(&mut response).await
+        while body.len() < limit
+            && let Ok(Some(chunk)) = self.chunk(response).await
         {
             body.extend_from_slice(&chunk);
         }
-        let body = String::from_utf8_lossy(&body);
-        Err(Fault::Refused(Refusal::of_response(response.status(), response.headers(), &body)))
+        body
     }
 
     async fn chunk(&self, response: &mut Response) -> Result<Option<Bytes>, Fault> {
@@ -111,7 +155,7 @@ impl Http {
                     Some(chunk) => frames.push(&chunk)?,
                     None => frames.end()?,
                 },
-                frame => return Ok(frame),
+                frame => return Ok(frame.inspect(|frame| self.details.lock().note(frame))),
             }
         }
     }
@@ -122,15 +166,14 @@ impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Http {
         let http = self.clone();
         Opening::new(async move {
             let response = http.request(payload.request).await.map_err(ProviderError::request)?;
-            let frames = futures::stream::try_unfold(
-                (http, response, Frames::default()),
-                async |(http, mut response, mut frames)| {
+            let frames = if http.by_line { Frames::by_line() } else { Frames::default() };
+            let frames =
+                futures::stream::try_unfold((http, response, frames), async |(http, mut response, mut frames)| {
                     let frame = http.next_frame(&mut response, &mut frames).await.map_err(ProviderError::request)?;
                     Ok(frame.map(|frame| (WireFrame::Text(frame), (http, response, frames))))
-                },
-            );
+                });
             // Given a document, rig does not parse every frame a second time to rebuild one.
-            Ok(Opened::new(frames).with_document(serde_json::Value::Null))
+            Ok(Opened::new(frames).with_document(Value::Null))
         })
     }
 }

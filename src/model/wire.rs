@@ -1,14 +1,17 @@
 //! Sets rig up for each provider, and builds its requests.
 
-use rig_core::catalog::{Catalog, ModelSpec};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rig_core::catalog::ModelSpec;
 use rig_core::completion::{CompletionRequest, Reasoning, ReplayTarget, ToolDefinition, options};
 use rig_core::message::ToolName;
 use rig_core::operation::Completion;
 use rig_core::providers::anthropic::wire::{AnthropicConfig, Messages, ToolInputStreaming};
 use rig_core::providers::gemini::{GeminiConfig, completion::GenerateContent};
+use rig_core::providers::ollama::{self, OllamaConfig};
 use rig_core::providers::openai::responses_api::wire::Responses;
 use rig_core::providers::openai::wire::{BodyRewrite, Chat, Dialect, OPENROUTER, OpenAIConfig, Quirks};
-use rig_core::providers::registry::ProviderId;
 use rig_core::streaming::CompletionStream;
 use rig_core::wire::{Encoded, WireFrame};
 use rig_core::{DynModel, Model};
@@ -16,10 +19,13 @@ use serde_json::{Map, Value, json};
 
 use super::address::Address;
 use super::concession::Concession;
+use super::details::Details;
 use super::effort::Thinking;
 use super::error::Fault;
+use super::history::Reader;
+use super::reply::Reading;
 use super::transport::Http;
-use super::{Prompt, history, tool_schema};
+use super::{Prompt, catalog, history, tool_schema};
 use crate::config::{Effort, ModelConfig, Provider};
 use crate::id::Digest;
 use crate::message::Turn;
@@ -31,13 +37,25 @@ const UNKNOWN_CLAUDE_OUTPUT: u64 = 32_000;
 /// The Responses API refuses a smaller bound.
 const SMALLEST_RESPONSE: u64 = 16;
 
+/// Pairs rig's format with a transport. Each request has a transport of its own, which takes note of its reply.
+type Connect = Box<dyn Fn(Http) -> DynModel<Completion> + Send + Sync>;
+
+/// A request that is under way.
+pub struct Exchange {
+    pub stream: CompletionStream,
+    pub details: Arc<Mutex<Details>>,
+    pub reading: Reading,
+}
+
 pub struct Wire {
-    model: DynModel<Completion>,
+    connect: Connect,
+    http: Http,
     provider: Provider,
     /// Whoever serves it.
     is_claude: bool,
-    /// Tells this model from every other, so that reasoning data only goes back to its maker.
-    pub maker: Digest,
+    reader: Reader,
+    /// The server may leave a model's thoughts in the text.
+    inline_thoughts: bool,
     pub window: u64,
     pub max_output: u64,
     /// Whether every request carries `max_output`.
@@ -50,33 +68,38 @@ pub struct Wire {
 
 impl Wire {
     pub fn new(config: &ModelConfig, effort: Option<Effort>, address: &Address, http: Http) -> Self {
-        let (name, spec) = (config.model.as_str(), catalog_entry(config));
+        let name = config.model.as_str();
+        let listed = catalog::entry(config);
+        // rig shapes a request by the model's name, so for a model that it does not know it is given a relative's.
+        let relative = listed.is_none().then(|| catalog::relative(config)).flatten();
+        let known_as = relative.map_or(name, |relative| &relative.id);
+        let spec = listed.or(relative);
         let window = config.context_window.or(spec.and_then(|spec| spec.context_window).map(u64::from));
         let window = window.unwrap_or(UNKNOWN_WINDOW);
-        let usual = if name.starts_with("claude") { UNKNOWN_CLAUDE_OUTPUT } else { UNKNOWN_OUTPUT };
-        let longest = spec.and_then(|spec| spec.max_output_tokens).map_or(usual, u64::from);
-        // Some servers count the bound against the window, of which a conversation takes up to three quarters.
-        let max_output = config.max_tokens.unwrap_or(longest.min(window / 4).max(1));
+        let max_output = max_output(config, spec, window);
 
         let mut fields = Map::new();
-        let (model, thinking) = match config.provider {
+        if relative.is_some() && config.provider != Provider::Gemini {
+            fields.insert("model".into(), name.into());
+        }
+        let (connect, thinking) = match config.provider {
             Provider::Openai | Provider::Azure => {
                 fields.insert("store".into(), false.into());
                 if spec.is_some_and(|spec| !spec.reasoning.supported) {
                     http.concede(Concession::NoEncryptedReasoning);
                 }
-                bind(Responses::new(OpenAIConfig::new(""), name), http, effort)
+                bind(Responses::new(OpenAIConfig::new(""), known_as), effort)
             }
             Provider::Anthropic => {
                 fields.insert("cache_control".into(), json!({"type": "ephemeral"}));
-                bind(messages(config, max_output), http, effort)
+                bind(messages(config, known_as, max_output), effort)
             }
-            Provider::Gemini => bind(GenerateContent::new(GeminiConfig::new(""), name), http, effort),
+            Provider::Gemini => bind(GenerateContent::new(GeminiConfig::new(""), known_as), effort),
             Provider::Openrouter => {
                 if name.contains("anthropic/") {
                     fields.insert("cache_control".into(), json!({"type": "ephemeral"}));
                 }
-                bind(chat(OPENROUTER, name, address), http, effort)
+                bind(chat(OPENROUTER, known_as, address), effort)
             }
             Provider::Ollama | Provider::OpenaiCompatible => {
                 let level = effort.map(|level| match level {
@@ -86,16 +109,21 @@ impl Wire {
                 });
                 fields.extend(level.map(|level| ("reasoning_effort".into(), level.name().into())));
                 let wire = chat(Dialect::gateway("openai-compatible", "", ""), name, address);
-                (Model::new(wire, http).erase(), level.map(Thinking::named))
+                (bind(wire, None).0, level.map(Thinking::named))
             }
         };
         fields.extend(address.extra.clone());
 
+        let is_claude = name.contains("claude");
+        let maker = Digest::of(json!([config.provider, config.base_url, name]).to_string().as_bytes());
         Self {
-            model,
+            connect,
+            http,
             provider: config.provider,
-            is_claude: name.contains("claude"),
-            maker: Digest::of(json!([config.provider, config.base_url, name]).to_string().as_bytes()),
+            is_claude,
+            reader: Reader { maker, known_as: known_as.to_owned(), binds_reasoning: is_claude },
+            // The catalog's models that are served by their makers keep their thoughts apart.
+            inline_thoughts: spec.is_none() || (config.provider == Provider::Openrouter && !is_claude),
             window,
             max_output,
             always_bounded: config.max_tokens.is_some() || config.provider == Provider::Anthropic,
@@ -105,12 +133,28 @@ impl Wire {
         }
     }
 
+    /// Ollama's own API, which can set the window, and can be told to refuse what does not fit in it.
+    pub fn ollama(config: &ModelConfig, effort: Option<Effort>, address: &Address, http: &Http, window: u64) -> Self {
+        let (connect, thinking) = bind(ollama::Chat::new(OllamaConfig::new(), &config.model), effort);
+        let mut fields = Map::new();
+        fields.insert("num_ctx".into(), window.into());
+        fields.insert("truncate".into(), false.into());
+        fields.insert("shift".into(), false.into());
+        fields.extend(address.extra.clone());
+
+        let mut wire = Self::new(config, effort, address, http.at_ollama("chat"));
+        // What came through Chat Completions is in another form.
+        wire.reader.maker = Digest::of(format!("{} native", wire.reader.maker).as_bytes());
+        Self { connect, thinking, fields, window, max_output: max_output(config, None, window), ..wire }
+    }
+
     pub fn effort(&self) -> Option<Effort> {
         self.thinking.map(|thinking| thinking.level)
     }
 
-    pub fn open(&self, prompt: &Prompt<'_>) -> Result<CompletionStream, Fault> {
-        let mut request = CompletionRequest::from(history::messages(prompt, self.maker));
+    pub fn open(&self, prompt: &Prompt<'_>) -> Result<Exchange, Fault> {
+        let (messages, prefix) = history::messages(prompt, &self.reader);
+        let mut request = CompletionRequest::from(messages);
         let mut fields = self.fields.clone();
         let mut bound = prompt.max_output.map(|bound| bound.min(self.max_output));
         bound = bound.or(self.always_bounded.then_some(self.max_output));
@@ -132,39 +176,43 @@ impl Wire {
                 ))
             })
             .collect();
-        Ok(self.model.stream(request)?)
+
+        let details = Arc::<Mutex<Details>>::default();
+        let stream = (self.connect)(self.http.noting(details.clone())).stream(request)?;
+        let reading = Reading {
+            maker: self.reader.maker,
+            prefix,
+            inline_thoughts: self.inline_thoughts,
+            window: (self.provider == Provider::Ollama).then_some(self.window),
+        };
+        Ok(Exchange { stream, details, reading })
     }
 }
 
-fn catalog_entry(config: &ModelConfig) -> Option<&'static ModelSpec> {
-    let vendor = match config.provider {
-        Provider::Openai | Provider::Azure => "openai",
-        Provider::Anthropic => "anthropic",
-        Provider::Gemini => "gcp.gemini",
-        Provider::Openrouter => "openrouter",
-        // Whoever runs the server decides the window, whatever the model is called.
-        Provider::Ollama | Provider::OpenaiCompatible => return None,
-    };
-    Catalog::builtin().find(ProviderId::catalog(vendor)?, config.model.trim_start_matches("models/"))
+fn max_output(config: &ModelConfig, spec: Option<&ModelSpec>, window: u64) -> u64 {
+    let usual = if config.model.starts_with("claude") { UNKNOWN_CLAUDE_OUTPUT } else { UNKNOWN_OUTPUT };
+    let longest = spec.and_then(|spec| spec.max_output_tokens).map_or(usual, u64::from);
+    // Some servers count the bound against the window, of which a conversation takes up to three quarters.
+    config.max_tokens.unwrap_or(longest.min(window / 4).max(1))
 }
 
-/// Pairs a wire with its transport, and asks it which level of reasoning it will take.
-fn bind<W>(wire: W, http: Http, effort: Option<Effort>) -> (DynModel<Completion>, Option<Thinking>)
+/// Readies one of rig's formats, and asks it which level of reasoning it will take.
+fn bind<W>(wire: W, effort: Option<Effort>) -> (Connect, Option<Thinking>)
 where
     W: rig_core::wire::Wire<Op = Completion, Payload = Encoded, Frame = WireFrame> + ReplayTarget,
 {
     let accepts =
         |reasoning: Reasoning| options::check(&wire, &mut CompletionRequest::new("").reasoning(reasoning)).is_ok();
     let thinking = effort.map(|asked| Thinking::nearest(asked, accepts));
-    (Model::new(wire, http).erase(), thinking)
+    (Box::new(move |http| Model::new(wire.clone(), http).erase()), thinking)
 }
 
 /// The tools and the instruction get cache marks of their own, which agents of one kind share. The mark on the whole
 /// request follows the conversation without changing a byte of it.
-fn messages(config: &ModelConfig, max_output: u64) -> Messages {
+fn messages(config: &ModelConfig, model: &str, max_output: u64) -> Messages {
     Messages {
         provider: AnthropicConfig::new(""),
-        model: config.model.clone(),
+        model: model.to_owned(),
         default_max_tokens: Some(max_output),
         prompt_caching: true,
         static_prefix_cache_ttl: None,

@@ -40,6 +40,7 @@ pub enum Ask<'a> {
 impl AgentRun<'_> {
     /// Records the next step, or gives the end that the run has come to instead.
     pub async fn next_step(&self) -> Result<Option<End>> {
+        self.active.run.unless_stopped(self.model.learn_limits()).await?;
         self.compact_if_full().await?;
         let mut halvings = 0;
         loop {
@@ -103,9 +104,8 @@ impl AgentRun<'_> {
                 }
                 Err(error) => error,
             };
-            let forfeits = error.may_be_billed;
-            reservation.settle(if forfeits { reserved.into() } else { Charge::default() });
-            run.record(Event::ModelFailed { error: error.message.clone(), usage: Usage::default(), forfeits });
+            reservation.settle(error.spent.into());
+            run.record(Event::ModelFailed { error: error.message.clone(), usage: error.spent, forfeits: false });
             if error.kind == ErrorKind::Account && run.state().steps > 0 {
                 // Work that has been paid for is kept for when the key or the credit is back.
                 return Err(active.park(&active.strand, Pause::Outage(error.message)).await);

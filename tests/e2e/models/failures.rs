@@ -59,6 +59,9 @@ fn hopeless_requests_fail_at_once_and_by_name() {
         (Reply::status(422, r#"{"detail": "top_k is unknown"}"#), "top_k is unknown"),
         (chat([json!({"error": {"type": "invalid_request_error", "message": "No such role"}})]), "No such role"),
         (Reply::text("Half").finish_reason("content_filter"), "content filter"),
+        (Reply::error(500, "Not again").header("x-should-retry", "false"), "Not again"),
+        (Reply::error(429, "Not again").header("x-should-retry", "false"), "Not again"),
+        (Reply::error(500, "model requires more system memory (9 GiB) than is available"), "smaller `context_window`"),
         (Reply::raw("<!doctype html>\n<p>Sign in</p>"), "web page"),
     ] {
         let server = in_turn([reply]);
@@ -81,6 +84,7 @@ fn a_partial_turn_is_thrown_away_and_tried_again() {
         (Reply::raw(events([half.clone()])), "ended early"),
         (Reply::raw(events([half.clone()]) + "data: {\"choi\n\n"), "not valid JSON"),
         (chat([half, json!({"error": {"message": "The GPU fell over"}})]), "The GPU fell over"),
+        (Reply::error(400, "Once more").header("x-should-retry", "true"), "Once more"),
         (Reply::status(502, "<html>Bad gateway</html>"), "502"),
     ] {
         let server = in_turn([failure, Reply::text("Whole")]);
@@ -185,6 +189,66 @@ fn fifteen_workers_share_a_server_that_admits_two() {
     assert_eq!(Project::new(&server, &planner("")).run("Go").exits(0).spawned()["successful"], 15);
     // Up to thirteen in the first rush, and then one now and again to see whether there is more room.
     assert!(refused.load(SeqCst) <= 25, "{refused:?} refusals");
+}
+
+#[test]
+fn fifteen_workers_do_not_storm_a_full_server_that_names_no_delay() {
+    let busy = AtomicUsize::new(0);
+    let refused = Arc::new(AtomicUsize::new(0));
+    let counted = refused.clone();
+    let server = Server::spawning(workers(15), move |name, request| {
+        if busy.fetch_update(SeqCst, SeqCst, |busy| (busy < 2).then_some(busy + 1)).is_err() {
+            counted.fetch_add(1, SeqCst);
+            return Reply::error(529, "Overloaded");
+        }
+        std::thread::sleep(Duration::from_millis(200));
+        busy.fetch_sub(1, SeqCst);
+        diligent(name, request)
+    });
+    assert_eq!(Project::new(&server, &planner("")).run("Go").exits(0).spawned()["successful"], 15);
+    assert!(refused.load(SeqCst) <= 25, "{refused:?} refusals");
+}
+
+#[test]
+fn a_chance_refusal_does_not_narrow_the_endpoint() {
+    for status in [429, 529] {
+        let (gate, held) = Gate::pair();
+        let first_try = AtomicUsize::new(0);
+        let server = Server::spawning(workers(6), move |name, request| {
+            if name == "w0" && first_try.fetch_add(1, SeqCst) == 0 {
+                held.wait_for(5);
+                return Reply::error(status, "Unlucky");
+            }
+            diligent(name, request).after(&held)
+        });
+        let project = Project::new(&server, &planner(""));
+        let mut running = project.command(&["run", "Go"]).spawn();
+        // The refused request comes back while the five others are still open.
+        gate.wait_for(6);
+        gate.open();
+        running.wait().exits(0);
+    }
+}
+
+#[test]
+fn a_broken_stream_is_charged_its_input_and_the_output_that_arrived() {
+    let broken = Reply::text("word ".repeat(80)).dropped();
+    let server = in_turn([broken, Reply::text("Done")]);
+    let project = solo(&server, "price: {input: 1, output: 1000}", "");
+    // Had the first request kept what was reserved for its reply, too little would be left for the second.
+    let report = project.omni(&["run", "--json", "--budget", "model_cost_usd=1", "Go"]).exits(0).json();
+    let [input, _, output] = tokens(&report);
+    let bytes = server.last().bytes.len() as u64;
+    assert!((bytes / 6..bytes / 3).contains(&(input - 100)), "{input} of {bytes}");
+    assert_eq!([output, report["usage"]["model_calls"].as_u64().unwrap()], [100 + 10, 2]);
+}
+
+#[test]
+fn a_broken_stream_is_charged_the_input_that_anthropic_counted() {
+    let usage = json!({"input_tokens": 7, "cache_read_input_tokens": 9000});
+    let start = json!({"type": "message_start", "message": {"id": "msg", "content": [], "usage": usage}});
+    let server = in_turn([Reply::raw(events([start])), claude_says([text_block("Done")], "end_turn")]);
+    assert_eq!(tokens(&solo(&server, CLAUDE, "").run("Go").exits(0).json()), [9007 + 100, 9000, 10]);
 }
 
 #[test]

@@ -142,6 +142,12 @@ fn without_context_management_an_overflow_ends_the_run() {
         "prompt too long; exceeded max context length by 1475 tokens",
         "The model is loaded with context length of only 4096 tokens",
         "Cannot truncate prompt with n_keep (9000) >= n_ctx (4096)",
+        "The input (9100 tokens) is longer than the model's context length (8192 tokens).",
+        "Input length (9100 tokens) exceeds the maximum allowed length (8186 tokens).",
+        "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9100 `inputs` tokens",
+        "Input validation error: `inputs` must have less than 4096 tokens. Given: 9100",
+        "Please reduce the length of the messages or completion. Current length is 9100 while limit is 8192",
+        "Input tokens exceed the configured limit of 272000 tokens.",
     ] {
         let server = Server::steps([Reply::call("ls", json!({})), Reply::error(400, words)]);
         let report = solo(&server, "", "context_management: false").run(TASK).exits(1).json();

@@ -1,13 +1,19 @@
 //! What omni sends to each provider, and what it makes of good, sloppy and failing servers.
 
+mod arguments;
+mod endings;
 mod failures;
 mod formats;
+mod keys;
 mod llama;
 mod long_runs;
 mod network;
+mod new_models;
+mod ollama;
 mod recordings;
 mod settings;
 mod sloppy;
+mod thoughts;
 
 use crate::support::*;
 
@@ -39,6 +45,39 @@ fn chunk(delta: Value, finish_reason: Option<&str>) -> Value {
 /// A whole stream of Chat Completions.
 fn chat(chunks: impl IntoIterator<Item = Value>) -> Reply {
     Reply::raw(events(chunks) + "data: [DONE]\n\n")
+}
+
+/// A whole stream of Anthropic's Messages, with these blocks.
+fn claude_says(blocks: impl IntoIterator<Item = Value>, stop_reason: &str) -> Reply {
+    let message = json!({"id": "msg", "role": "assistant", "content": [], "usage": {"input_tokens": 100}});
+    let mut stream = vec![json!({"type": "message_start", "message": message})];
+    for (index, block) in blocks.into_iter().enumerate() {
+        stream.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        stream.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    stream
+        .push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 10}}));
+    stream.push(json!({"type": "message_stop"}));
+    Reply::raw(events(stream))
+}
+
+fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn use_block(id: usize, tool: &str, input: Value) -> Value {
+    json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": tool, "input": input})
+}
+
+const CLAUDE: &str = "provider: anthropic, model: claude-sonnet-5-5";
+
+/// A whole stream of OpenAI's Responses, with a message of one part for each phase and part.
+fn openai_says(messages: impl IntoIterator<Item = (&'static str, Value)>) -> Reply {
+    let item = |(index, (phase, part))| json!({"id": format!("msg_{index}"), "type": "message", "role": "assistant", "phase": phase, "content": [part]});
+    let output: Vec<Value> = messages.into_iter().enumerate().map(item).collect();
+    let done = |(index, item)| json!({"type": "response.output_item.done", "output_index": index, "item": item});
+    let completed = json!({"type": "response.completed", "response": {"status": "completed", "output": output}});
+    Reply::raw(events(output.iter().enumerate().map(done).chain([completed])))
 }
 
 fn recording(name: &str) -> Vec<u8> {

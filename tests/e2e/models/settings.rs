@@ -86,7 +86,7 @@ fn an_ollama_model_that_cannot_reason_is_asked_without_a_level() {
         None => plain_answer(request),
     });
     solo(&server, "provider: ollama, model: gemma3", "reasoning_effort: high").run("Go").exits(0);
-    assert_eq!(server.count(), 2);
+    assert_eq!(server.requests().iter().filter(|request| request.path.ends_with("/completions")).count(), 2);
 }
 
 #[test]
@@ -181,6 +181,22 @@ fn odd_names_patterns_and_boolean_schemas_become_words() {
         tool["parameters"],
         json!({"type": "object", "properties": properties, "required": required, "description": description})
     );
+}
+
+#[test]
+fn a_rule_for_keys_becomes_words_and_is_still_enforced() {
+    let server = Server::start(|request| Reply::call("tag", json!({"labels": {"UPPER": "x"}})).then_echo(request));
+    let team = "
+        tools:
+          tag:
+            description: Tags.
+            command: [echo, tagged]
+            parameters: {labels: {type: object, propertyNames: {pattern: '^[a-z]+$'}}, propertyNames?: string}
+        agents: {solo: {system_instruction: You tag., tools: [tag]}}";
+    assert_has(Project::new(&server, team).run("Go").exits(0).json()["response"].text(), "UPPER");
+    let labels = json!({"type": "object", "description": r#"Its keys must match {"pattern":"^[a-z]+$"}"#});
+    let properties = json!({"labels": labels, "propertyNames": {"type": "string"}});
+    assert_eq!(server.last().tool("tag").unwrap()["parameters"]["properties"], properties);
 }
 
 #[test]

@@ -67,7 +67,6 @@ fn an_answer_stands_however_the_stream_is_wrapped() {
     let whole = json!({"choices": [{"message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}]});
     for reply in [
         chat([say("H"), say("i")]),
-        chat([say("Hi"), finish("a_new_reason")]),
         Reply::raw(events([say("Hi"), finish("stop")]).trim_end()),
         Reply::raw(format!("\u{feff}: waiting\n\n{}", events([say("Hi"), finish("stop")])).replace('\n', "\r\n")),
         Reply::status(200, format!("{whole:#}")),
@@ -109,6 +108,8 @@ fn broken_arguments_never_run() {
         (r#"{"path": "a", "content": "hal"#, "tool_calls", "cut off"),
         ("", "length", "cut off"),
         (r#"{"path": "a", "content": "hal",}"#, "tool_calls", "not valid JSON"),
+        (r#"{"path": "a", "content": "1"}{"path": "a", "content": "2"}"#, "tool_calls", "not valid JSON"),
+        (r#"{}{"path": "a", "content": "hal"#, "tool_calls", "cut off"),
         (r#"["a", "hal"]"#, "tool_calls", "a JSON object"),
     ] {
         let reply = Reply::text("").and_raw_call("write_file", arguments).finish_reason(reason);
@@ -136,6 +137,32 @@ fn a_made_up_name_goes_back_in_a_form_that_providers_accept() {
     solo(&server, "", "").run("Go").exits(0);
     let name = server.last().messages()[2]["tool_calls"][0]["function"]["name"].text().to_owned();
     assert!(name.starts_with("multi_tool_use"), "{name}");
+}
+
+/// As Mistral's templates do, insists that the user and the assistant speak in turn, not counting calls and results.
+fn alternates(request: &Request) -> bool {
+    let is_spoken = |message: &&Value| message["role"] != "tool" && message.get("tool_calls").is_none();
+    let mut spoken = request.messages()[1..].iter().filter(is_spoken).enumerate();
+    spoken.all(|(at, message)| message["role"] == ["user", "assistant"][at % 2])
+}
+
+#[test]
+fn roles_alternate_for_a_server_that_demands_it() {
+    // vLLM calls it a bad request, and llama.cpp a failure of its own.
+    for status in [400, 500] {
+        let server = Server::start(move |request| match request.index {
+            _ if !alternates(request) => Reply::error(status, "Conversation roles must alternate user/assistant/..."),
+            _ if request.body.get("max_tokens").is_some() => Reply::error(400, "Not max_tokens: max_completion_tokens"),
+            1 | 4 => Reply::call("ls", json!({})),
+            2 => Reply::text(""),
+            _ => Reply::text("Done"),
+        });
+        let project = solo(&server, "max_retries: 0, max_tokens: 500", "");
+        assert_eq!(project.run("Go").exits(0).json()["response"], "Done");
+        let requests = server.requests();
+        assert_eq!(requests.iter().filter(|request| !alternates(request)).count(), 1);
+        assert!(requests[5].messages().starts_with(requests[4].messages()));
+    }
 }
 
 #[test]

@@ -1,0 +1,55 @@
+//! What the reason that a server gives for the end of a reply means.
+
+use rig_core::completion::FinishReason;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    /// The model has more to say, and goes on when it is sent its own reply.
+    Paused,
+    /// The bound on output was reached.
+    CutOff,
+    /// The conversation and the reply together filled the model's window.
+    WindowFull,
+    /// The model or a filter declined.
+    Refused,
+    /// The server failed, and may not the next time.
+    Mishap,
+    /// It cannot be taken for finished.
+    Unknown,
+}
+
+/// Each ending's words, at any server.
+const WORDS: [(Ending, &[&str]); 6] = [
+    (Ending::Finished, &["stop", "stop_sequence", "end", "end_turn", "end_of_turn", "eos", "eos_token", "eot"]),
+    (Ending::Finished, &["complete", "completed", "finished", "tool_calls", "tool_call", "tool_use", "function_call"]),
+    (Ending::Paused, &["pause_turn"]),
+    (Ending::CutOff, &["length", "max_tokens", "max_output_tokens", "token_limit"]),
+    (Ending::WindowFull, &["model_context_window_exceeded", "model_length"]),
+    (Ending::Refused, &["refusal", "content_filter", "safety", "sensitive", "recitation", "prohibited_content"]),
+];
+
+/// Parts of the words for a [`Ending::Mishap`].
+const MISHAPS: [&str; 8] = ["error", "failed", "malformed", "unexpected", "abort", "cancel", "timeout", "insufficient"];
+
+impl Ending {
+    pub fn named(word: &str) -> Self {
+        let word = word.to_lowercase();
+        match WORDS.iter().find(|(_, words)| words.contains(&word.as_str())) {
+            Some((ending, _)) => *ending,
+            None if MISHAPS.iter().any(|part| word.contains(part)) => Self::Mishap,
+            None => Self::Unknown,
+        }
+    }
+}
+
+/// The word for a reason that rig has read. A whole reply that gives no reason has stopped.
+pub fn word_for(reason: Option<FinishReason>) -> String {
+    match reason {
+        None | Some(FinishReason::Stop | FinishReason::ToolCalls) => "stop".into(),
+        Some(FinishReason::Length) => "length".into(),
+        Some(FinishReason::ContentFilter) => "content_filter".into(),
+        Some(FinishReason::Other(word)) => word,
+        Some(newer) => format!("{newer:?}"),
+    }
+}
