@@ -78,7 +78,8 @@ impl AgentRun<'_> {
             if let Some(step) = step {
                 self.run_calls(&step).await?;
                 self.active.take_slot().await?;
-                if !told_more()
+                if !step.reply.paused
+                    && !told_more()
                     && let Some(end) = self.judge().await?
                     && !told_more()
                 {
