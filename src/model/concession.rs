@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
 use super::refusal::{Meaning, Refusal};
+use crate::builtin::CANNOT_ANSWER;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Concession {
@@ -15,8 +16,10 @@ pub enum Concession {
     NoEffort,
     /// The templates of Mistral's models, among others, want the user and the assistant to speak in turn.
     AlternatingRoles,
-    /// Claude refuses its own thinking if a gateway has changed what comes before it.
-    NoOldThinking,
+    /// Reasoning is signed or encrypted, and is refused after a change of account, or of route behind a gateway.
+    NoOldReasoning,
+    /// A model that cannot call tools can still be an agent that has none but `cannot_answer`.
+    NoTools,
 }
 
 impl Concession {
@@ -30,8 +33,10 @@ impl Concession {
             Some(Self::NoEffort)
         } else if (says("role") && says("alternat")) || says("role 'user' after role 'tool'") {
             Some(Self::AlternatingRoles)
-        } else if says("Invalid `signature` in `thinking` block") {
-            Some(Self::NoOldThinking)
+        } else if says("Invalid `signature` in `thinking` block") || (says("encrypted content") && says("verified")) {
+            Some(Self::NoOldReasoning)
+        } else if says("does not support tools") || says("--enable-auto-tool-choice") {
+            Some(Self::NoTools)
         } else {
             says("Encrypted content is not supported").then_some(Self::NoEncryptedReasoning)
         }
@@ -47,7 +52,16 @@ impl Concession {
             Self::NoEncryptedReasoning => _ = fields.shift_remove("include"),
             Self::NoEffort => fields.retain(|name, _| name != "reasoning_effort" && name != "think"),
             Self::AlternatingRoles => messages(fields).into_iter().for_each(alternate),
-            Self::NoOldThinking => messages(fields).into_iter().for_each(remove_thinking),
+            Self::NoOldReasoning => {
+                messages(fields).into_iter().for_each(remove_thinking);
+                fields.get_mut("input").and_then(Value::as_array_mut).into_iter().for_each(remove_reasoning_items);
+            }
+            Self::NoTools => {
+                let only_gives_up = |tool: &Value| tool["function"]["name"] == CANNOT_ANSWER;
+                if fields.get("tools").and_then(Value::as_array).is_some_and(|it| it.iter().all(only_gives_up)) {
+                    fields.retain(|name, _| !["tools", "tool_choice", "parallel_tool_calls"].contains(&name.as_str()));
+                }
+            }
         }
     }
 }
@@ -83,6 +97,12 @@ fn alternate(messages: &mut Vec<Value>) {
         }
         messages.push(message);
     }
+}
+
+/// OpenAI knows by an item's id that reasoning came before it, and would miss that.
+fn remove_reasoning_items(items: &mut Vec<Value>) {
+    items.retain(|item| item["type"] != "reasoning");
+    items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| _ = item.shift_remove("id"));
 }
 
 fn remove_thinking(messages: &mut Vec<Value>) {

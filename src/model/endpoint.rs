@@ -180,8 +180,8 @@ impl Pace {
             if pause <= LONGEST_PAUSE {
                 self.closed_until = self.closed_until.max(Instant::now() + pause);
             }
-        } else if self.full_at.is_some_and(|full_at| self.open > full_at) {
-            // This was a try at more than it took before.
+        } else if self.full_at.is_some_and(|full_at| self.open > full_at - full_at / 4) {
+            // Near the width where it was full, one refusal is enough. Chance cannot narrow it much below that.
             self.narrow();
         }
     }

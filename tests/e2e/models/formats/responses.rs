@@ -71,6 +71,20 @@ fn serve(request: &Request) -> Reply {
 }
 
 #[test]
+fn reasoning_that_can_no_longer_be_decrypted_is_left_out() {
+    let server = Server::start(|request| match request.index {
+        0 => serve(request),
+        1 => Reply::error(400, "The encrypted content for item rs_0 could not be verified."),
+        _ => plain_answer(request),
+    });
+    let project = solo(&server, "provider: openai, model: gpt-5.4-mini, api_key_env: THE_KEY", "");
+    project.command(&["run", "Go"]).env("THE_KEY", KEY).run().exits(0);
+    let input = server.last().body["input"].take();
+    assert_eq!(input.items().len(), 6);
+    assert!(input.items().iter().all(|item| item["type"] != "reasoning" && item["id"].is_null()), "{input}");
+}
+
+#[test]
 fn encrypted_reasoning_goes_back_in_place() {
     let model = "provider: openai, model: gpt-5.4-mini";
     let (report, last) = three_steps(&Format { model, conversation: "input", serve, private: "gAAAA" });
