@@ -103,9 +103,9 @@ pub enum Event {
         tree: Option<RunId>,
         call: Option<CallId>,
         changes: Vec<FileChange>,
-        /// A command or another program made the changes, and not omni itself.
+        /// A sandboxed command made the changes. Those include files that git ignores, such as build output.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        by_program: bool,
+        in_sandbox: bool,
     },
     /// Programs are running whose changes only show by comparing the tree before and after.
     ComparisonBegun {
@@ -220,8 +220,8 @@ impl Cause {
     /// The event that says that these changes were made.
     pub fn outcome(self, tree: Option<RunId>, changes: Vec<FileChange>) -> Event {
         match self {
-            Self::Command => Event::FilesChanged { tree, call: None, changes, by_program: true },
-            Self::Merge => Event::FilesChanged { tree, call: None, changes, by_program: false },
+            Self::Command => Event::FilesChanged { tree, call: None, changes, in_sandbox: true },
+            Self::Merge => Event::FilesChanged { tree, call: None, changes, in_sandbox: false },
             Self::Undo => Event::Undone { tree, changes },
             Self::Redo => Event::Redone { tree, changes },
             // They are in the record already.

@@ -89,7 +89,7 @@ impl Maker {
 
     pub fn outcome(self, tree: TreeId, made: Vec<FileChange>, unchanged: Vec<String>) -> Vec<Event> {
         let made = (!made.is_empty()).then(|| match self {
-            Self::Call(call) => Event::FilesChanged { tree, call: Some(call), changes: made, by_program: false },
+            Self::Call(call) => Event::FilesChanged { tree, call: Some(call), changes: made, in_sandbox: false },
             Self::Other(cause) => cause.outcome(tree, made),
         });
         let unchanged = (!unchanged.is_empty()).then_some(Event::ChangesDropped { tree, paths: unchanged });

@@ -123,7 +123,7 @@ impl Place {
     /// Records changes that a comparison has shown.
     pub(super) fn record_found(&self, run: &Run, call: Option<CallId>, changes: Vec<FileChange>) {
         if !changes.is_empty() {
-            self.record(run, Event::FilesChanged { tree: self.tree, call, changes, by_program: false });
+            self.record(run, Event::FilesChanged { tree: self.tree, call, changes, in_sandbox: false });
         }
     }
 

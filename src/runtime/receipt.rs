@@ -28,7 +28,7 @@ pub struct Work {
 
 impl Recorded {
     pub fn add(&mut self, event: &Event, tree: TreeId) {
-        let is_deliberate = matches!(event, Event::FilesChanged { by_program: false, .. });
+        let is_deliberate = matches!(event, Event::FilesChanged { in_sandbox: false, .. });
         for change in history::changes_in(event, tree).iter().filter(|change| history::in_tree(change)) {
             self.changes.push(change.clone());
             self.deliberate.extend(is_deliberate.then(|| change.path.clone()));

@@ -103,7 +103,7 @@ fn reconcile(family: &Family, root: &Arc<Run>, home: &Arc<Place>, how: &Resumpti
 
 /// Those of `changes` whose files git ignores, and only sandboxed commands wrote.
 fn build_output(family: &Family, home: &Place, entries: &[Entry], changes: &[FileChange]) -> Result<HashSet<String>> {
-    let deliberate = entries.iter().filter(|it| matches!(it.event, Event::FilesChanged { by_program: false, .. }));
+    let deliberate = entries.iter().filter(|it| matches!(it.event, Event::FilesChanged { in_sandbox: false, .. }));
     let deliberate: HashSet<&str> =
         deliberate.flat_map(|it| change::paths(history::changes_in(&it.event, None))).collect();
     let candidates = Vec::from_iter(change::paths(changes).filter(|path| !deliberate.contains(path)));

@@ -2,16 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::change::{FileChange, Version};
+use crate::change::{FileChange, REPORTS, Version};
 use crate::event::{Entry, Event};
 use crate::id::RunId;
 
-/// Reports in the family's own folder are recorded too, but are none of the user's files.
-const OWN_FOLDER: &str = "/omni/";
-
 /// Whether it is a change to one of the user's files.
 pub fn counts(change: &FileChange) -> bool {
-    !change.is_folder() && !change.path.starts_with(OWN_FOLDER)
+    !change.is_folder() && !change.path.starts_with(REPORTS)
 }
 
 /// `lineage` is the run, then its parent and so on; `team` is the run and all below it. As in `omni diff`, work in a
@@ -57,14 +54,14 @@ mod tests {
     use crate::id::Digest;
 
     fn change(path: &str, before: &str, after: &str) -> FileChange {
-        let version = |text: &str| Some(Version { contents: Digest::of(text.as_bytes()), mode: 0o100_644 });
+        let version = |text: &str| Some(Version::new(Digest::of(text.as_bytes()), 0o100_644));
         FileChange { path: path.into(), before: version(before), after: version(after) }
     }
 
     #[test]
     fn only_files_that_end_otherwise_than_they_began_count() {
         let run = RunId::random();
-        let made = |changes| Event::FilesChanged { tree: None, call: None, changes, by_program: true };
+        let made = |changes| Event::FilesChanged { tree: None, call: None, changes, in_sandbox: true };
         let events = [
             (made(vec![change("a", "1", "2"), change("d/", "1", "2"), change("/omni/out/r", "1", "2")]), 1),
             (made(vec![change("a", "2", "3"), change("b", "1", "2"), change("/etc/c", "1", "2")]), 3),

@@ -16,7 +16,7 @@ use crate::id::RunId;
 use crate::journal::{Durability, Journal};
 use crate::problem::Problem;
 use crate::runtime::place::blocking_here;
-use crate::runtime::{Family, recorded_team};
+use crate::runtime::{Family, Folders, recorded_team};
 use crate::tree::Tree;
 
 /// A call of an agent, or an item of a map.
@@ -124,7 +124,7 @@ fn edits<'a>(
     let known = survey::recorded(journal, program)?;
     let stopped = SystemTime::UNIX_EPOCH + Duration::from_millis(journal.last_driven_at(program)?);
     // In a fresh clone every file is new, so without a survey there is nothing to go by.
-    if known.is_empty() && workspace.metadata()?.created().is_ok_and(|made| made > stopped) {
+    if known.is_empty() && !(Folders { journal, family: program, workspace }).is_same_workspace()? {
         return Ok(Fingerprints::new());
     }
 
@@ -193,5 +193,5 @@ pub(super) fn restart(family: &Family, call: RunId, outdated: &[Outdated]) -> Re
         held.push(run);
     }
     // Starting a child reads its end from the journal.
-    Ok(futures::executor::block_on(tokio::task::unconstrained(family.log().flush(Durability::Committed)))?)
+    Ok(family.log().wait(Durability::Committed)?)
 }

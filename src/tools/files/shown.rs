@@ -22,6 +22,8 @@ pub struct Shown<'a> {
     raw: &'a [u8],
     /// Places in `text` and in `raw` from which the two run alike, up to the next difference.
     anchors: Vec<(usize, usize)>,
+    /// Whether a character beyond ASCII means the same here as in a model's text.
+    is_literal: bool,
 }
 
 /// Text for a file: bytes of its own, or words of the model's with the line ends that suit their place.
@@ -38,7 +40,12 @@ enum Unit {
 
 impl<'a> Shown<'a> {
     pub fn of(raw: &'a [u8], quotes: Quotes) -> Self {
-        let mut shown = Self { text: String::with_capacity(raw.len()), raw, anchors: vec![(0, 0)] };
+        let mut shown = Self {
+            text: String::with_capacity(raw.len()),
+            raw,
+            anchors: vec![(0, 0)],
+            is_literal: quotes == Quotes::AsTheyAre,
+        };
         let mut start = 0;
         for chunk in raw.utf8_chunks() {
             let valid = chunk.valid();
@@ -57,6 +64,7 @@ impl<'a> Shown<'a> {
             shown.text.push_str(&valid[copied..]);
             start += valid.len() + chunk.invalid().len();
             if !chunk.invalid().is_empty() {
+                shown.is_literal = false;
                 shown.stand_in(char::REPLACEMENT_CHARACTER, start);
             }
         }
@@ -97,7 +105,7 @@ impl<'a> Shown<'a> {
         let crlf = is_mostly_crlf(raw).or(crlf);
         let written = |part: Range<usize>| Piece::New(with_ends(&String::from_utf8_lossy(new.raw(part)), crlf));
         let has_nothing_to_keep = with_ends(&self.text[part.clone()], crlf).as_bytes() == raw
-            && new.raw(new_part.clone()).utf8_chunks().all(|chunk| !chunk.valid().contains(is_curly));
+            && (self.is_literal || new.raw(new_part.clone()).is_ascii());
         if has_nothing_to_keep {
             return pieces.push(written(new_part));
         }

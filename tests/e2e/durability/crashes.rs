@@ -34,7 +34,7 @@ fn cut_after(layout: Layout, events: usize) -> Option<Vec<String>> {
 
 #[test]
 fn a_family_ends_the_same_when_cut_after_any_event() {
-    let layout = Layout { declared: 2, workers: 2, steps: 1, together: false, jobs: 15, budget: 6 };
+    let layout = Layout { declared: 1, workers: 1, builders: 1, steps: 1, together: false, jobs: 15, budget: 4 };
     let threads = std::thread::available_parallelism().unwrap().get();
     let cut_from = |first: usize| {
         let mut cuts = (first..).step_by(threads);

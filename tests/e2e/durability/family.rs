@@ -1,19 +1,23 @@
 //! A family that is stopped again and again, and what must hold when it ends.
 //!
-//! In every step, each child calls `mark`, which cannot be repeated, and appends to its own file.
+//! In every step, each child calls `mark`, which cannot be repeated, and appends to its own file. A builder works in a
+//! worktree and runs a command instead of `mark`; the lead then merges each builder, and runs a command of its own.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rusqlite::OptionalExtension;
 
 use super::{ASK_TO_DELETE, append, journal};
+use crate::results::snapshot;
 use crate::support::*;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub declared: usize,
     pub workers: usize,
+    pub builders: usize,
     /// How many steps each child works for.
     pub steps: usize,
     /// Whether all children start from one step of the lead's, or from two.
@@ -28,6 +32,7 @@ impl Layout {
         Self {
             declared: random.usize(1..4),
             workers: random.usize(1..5),
+            builders: random.usize(..3),
             steps: random.usize(1..4),
             together: random.bool(),
             jobs: random.usize(1..7),
@@ -37,7 +42,23 @@ impl Layout {
 
     /// `d0` is the one that must ask.
     fn children(self) -> impl Iterator<Item = String> {
-        (0..self.declared).map(|n| format!("d{n}")).chain((0..self.workers).map(|n| format!("w{n}")))
+        let named = |letter: char, count| (0..count).map(move |n| format!("{letter}{n}"));
+        named('d', self.declared).chain(named('w', self.workers)).chain(named('b', self.builders))
+    }
+
+    fn spawn(self) -> Reply {
+        Reply::spawn(
+            (0..self.workers)
+                .map(|n| worker_as(&format!("w{n}"), "plain"))
+                .chain((0..self.builders).map(|n| worker_as(&format!("b{n}"), "isolated"))),
+        )
+    }
+
+    fn merge_builders(self, request: &Request) -> Reply {
+        let spawned: Value = serde_json::from_str(&request.results()[0]).unwrap();
+        let builders = spawned["results"].items()[self.workers..].iter();
+        let merges = builders.map(|row| ("merge_subagent", json!({"run_id": row["run_id"]})));
+        Reply::calls(merges.chain([command("lead", 0)]))
     }
 
     fn reply(self, request: &Request) -> Reply {
@@ -45,20 +66,28 @@ impl Layout {
         if name == "lead" {
             let delegate = |reply: Reply, n| reply.and_call("delegate_helper", json!({"query": format!("d{n}")}));
             return match (step, self.together) {
-                (0, true) => (0..self.declared).fold(Reply::spawn(workers(self.workers)), delegate),
+                (0, true) => (0..self.declared).fold(self.spawn(), delegate),
                 (0, false) => (0..self.declared).fold(Reply::text(""), delegate),
-                (1, false) => Reply::spawn(workers(self.workers)),
+                (1, false) => self.spawn(),
+                (1, true) | (2, false) if self.builders > 0 => self.merge_builders(request),
                 _ => Reply::text(request.said_by("tool").join("\n")),
             };
         }
         if step == self.steps {
             return Reply::text(format!("{name} is done"));
         }
-        let mark = ("mark", json!({"key": format!("{name}-{step}")}));
+        let mark = match name.starts_with('b') {
+            true => command(&name, step),
+            false => ("mark", json!({"key": format!("{name}-{step}")})),
+        };
         let reply = Reply::calls([mark, append(&format!("{name}.md"), &step.to_string())]);
         let asks = name == "d0" && step + 1 == self.steps;
         if asks { reply.and_call("delete_file", json!({"path": "junk.txt"})) } else { reply }
     }
+}
+
+fn command(name: &str, step: usize) -> (&'static str, Value) {
+    ("execute", json!({"command": format!("echo {name}-{step} >> {name}.txt")}))
 }
 
 fn who(request: &Request) -> String {
@@ -68,9 +97,15 @@ fn who(request: &Request) -> String {
 const TEAM: &str = r#"
 model_config: {provider: openai-compatible, model: scripted, base_url: '$URL', headers: {x-process: '${PROCESS}'}}
 tools:
-  mark: {description: Marks., parameters: {key: string}, command: [sh, -c, 'echo "$(cat)" >> marks.log']}
+  mark: {description: Marks., parameters: {key: string}, command: [sh, -c, 'echo "$(cat)" >> ../marks.log']}
 agents:
-  lead: {system_instruction: You lead., tools: [files, mark], enable_subagents: true, sub_agents: [helper]}
+  lead:
+    system_instruction: You lead.
+    tools: [files, mark, execute]
+    enable_subagents: true
+    sub_agents: [helper]
+    worker_profiles: [{name: plain, description: Works.}, {name: isolated, description: Builds., worktree: true}]
+    governance_config: {policy: {allow: [{capability: "process.exec*"}]}}
   helper: {system_instruction: You help., tools: [files, mark]}
 "#;
 
@@ -82,6 +117,7 @@ pub struct Family {
     layout: Layout,
     /// For each process, how many replies of each agent were recorded before it started.
     recorded: Vec<HashMap<String, usize>>,
+    at_start: BTreeMap<PathBuf, (u32, String)>,
 }
 
 impl Family {
@@ -89,10 +125,15 @@ impl Family {
         let server = Server::start(move |request| layout.reply(request).delayed(latency));
         let project = Project::new(&server, &format!("{ASK_TO_DELETE}{TEAM}"));
         project.write("junk.txt", "junk");
-        project.write("marks.log", "");
+        project.write("../marks.log", "");
+        if layout.builders > 0 {
+            ["lead", "b0", "b1"].iter().for_each(|name| project.write(format!("{name}.txt"), ""));
+            project.git_init();
+        }
+        let at_start = snapshot(&project.workspace);
         // This makes the journal.
         project.omni(&["runs"]).exits(0);
-        Self { server, project, stops: Vec::new(), layout, recorded: Vec::new() }
+        Self { server, project, stops: Vec::new(), layout, recorded: Vec::new(), at_start }
     }
 
     /// What a person would type next, or `None` once the family has succeeded.
@@ -152,7 +193,7 @@ impl Family {
         }
 
         let (report, replies) = (project.status(&self.root().unwrap()), self.recorded_replies());
-        assert_eq!(report["children"], json!({"total": layout.declared + layout.workers, "failed": 0}));
+        assert_eq!(report["children"], json!({"total": layout.children().count(), "failed": 0}));
         assert!(!project.exists("junk.txt"));
         assert!(self.stops.iter().any(|stop| stop == "awaiting_budget"), "the budget was lost: {:?}", self.stops);
         let mut unknown = 0;
@@ -164,18 +205,41 @@ impl Family {
                 (0..layout.steps).map(|step| step.to_string()).collect::<String>()
             );
             let results = requests.iter().rfind(|request| who(request) == name).unwrap().said_by("tool");
+            let marks = project.read(if name.starts_with('b') { format!("{name}.txt") } else { "../marks.log".into() });
             for step in 0..layout.steps {
-                let (marks, told) =
-                    (project.read("marks.log").matches(&format!("{name}-{step}")).count(), &results[2 * step]);
-                let was_in_flight = told.contains("unknown_outcome");
-                assert!(marks == 1 || marks == 0 && was_in_flight, "{name}-{step} ran {marks} times: {told}");
-                unknown += usize::from(was_in_flight);
+                unknown += ran_once(&marks, &format!("{name}-{step}"), &results[2 * step]);
             }
+        }
+        if layout.builders > 0 {
+            let told = requests.iter().rfind(|request| who(request) == "lead").unwrap().said_by("tool").pop().unwrap();
+            unknown += ran_once(&project.read("lead.txt"), "lead-0", &told);
+            assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
         }
 
         let sql = "SELECT count(*) FROM events WHERE body ->> '$.call_finished.result.outcome' != 'success'";
         let unsuccessful: u32 = journal(project).query_row(sql, [], |row| row.get(0)).unwrap();
         assert_eq!(unsuccessful as usize, unknown, "{}", project.omni(&["trace", "--steps"]).stdout);
+        self.assert_undoable();
         unknown
     }
+
+    fn assert_undoable(&self) {
+        let project = &self.project;
+        project.omni(&["undo", "last"]).exits(0);
+        // Without a sandbox, nothing can record a command that was killed with omni.
+        let has_sandbox = project.program("sh").args(["-c", "bwrap --unshare-all --ro-bind / / true"]).run().code == 0;
+        if !has_sandbox && self.layout.builders > 0 {
+            project.write("lead.txt", "");
+        }
+        assert_eq!(snapshot(&project.workspace), self.at_start);
+    }
+}
+
+/// Gives 1 if the call was in flight when omni stopped, so that it may not have run.
+#[track_caller]
+fn ran_once(marks: &str, mark: &str, told: &str) -> usize {
+    let times = marks.matches(mark).count();
+    let was_in_flight = told.contains("unknown_outcome");
+    assert!(times == 1 || times == 0 && was_in_flight, "{mark} ran {times} times: {told}");
+    usize::from(was_in_flight)
 }

@@ -2,9 +2,12 @@
 
 mod approvals;
 mod chats;
+mod contents;
 mod control;
 mod crashes;
 mod family;
+#[cfg(target_os = "linux")]
+mod half_done;
 mod interruptions;
 mod moving;
 mod second_chances;

@@ -114,3 +114,36 @@ fn the_state_folders_of_every_format_open_and_resume() {
         assert_finishes_with_its_edits(&project, &server, runs[0]["run_id"].text());
     }
 }
+
+#[test]
+fn a_fresh_clone_is_told_by_omnis_mark_and_never_by_file_times() {
+    let shell = |project: &Project, line: &str| project.program("sh").args(["-c", line]).run().exits(0);
+    for year in ["2001", "2091"] {
+        let server = editing();
+        let project = checkout(&server);
+        let id = omni(&project, &server, &["run", "--json", "Edit"]).exits(3).run_id();
+        let set_times = format!("find . ../state -exec touch -t {year}01010000 {{}} +");
+
+        shell(&project, &format!("git checkout -q notes.txt; mv ../state ../old; cp -R ../old ../state; {set_times}"));
+        omni(&project, &server, &["resume", &id]).exits(2).says("notes.txt").says("--restore");
+        assert_eq!(project.read("notes.txt"), "old\r\n");
+
+        shell(
+            &project,
+            &format!(
+                "git clone -q --bare . ../origin; find . -mindepth 1 -delete; git clone -q ../origin .; {set_times}"
+            ),
+        );
+        assert_finishes_with_its_edits(&project, &server, &id);
+    }
+}
+
+#[test]
+fn a_checkout_that_was_reset_gets_the_runs_changes_back_when_asked() {
+    let server = editing();
+    let project = checkout(&server);
+    let id = omni(&project, &server, &["run", "--json", "Edit"]).exits(3).run_id();
+    project.git(&["stash", "-q", "--include-untracked"]);
+    omni(&project, &server, &["resume", &id, "--restore"]).exits(3).says("put back");
+    assert_finishes_with_its_edits(&project, &server, &id);
+}

@@ -2,7 +2,10 @@
 
 pub mod caller;
 mod confinement;
+mod editing;
 mod extensions;
+mod order;
+mod overwriting;
 mod reading;
 mod spelling;
 mod writing;

@@ -61,7 +61,8 @@ fn changes_keep_the_mode_the_encoding_and_the_line_ends() {
     let calls = forms.iter().flat_map(|(name, _)| [edit(name, "a\nb", "é\n🦀\nb"), write(name, "c\n", "append")]);
     caller.prepare(calls).run().exits(0);
     holds("é\n🦀\nb\nc\n");
-    caller.make(forms.map(|(name, _)| write(name, "new\ntext\n", "overwrite")));
+    let calls = forms.iter().flat_map(|(name, _)| [read(name), write(name, "new\ntext\n", "overwrite")]);
+    caller.prepare(calls).run().exits(0);
     holds("new\ntext\n");
 }
 

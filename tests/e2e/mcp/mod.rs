@@ -173,3 +173,12 @@ fn an_http_server_gets_its_headers_and_nobody_else_does() {
     assert_eq!(elsewhere.count(), 0);
     assert_lacks(output.stderr + &caller.server.last().system(), "hunter2");
 }
+
+#[test]
+fn a_server_works_in_its_agents_worktree() {
+    let caller = connected(STDIO, "tools: []");
+    caller.git_init();
+    caller.prepare([call("s__echo")]).args(["--worktree", "w"]).run().exits(0);
+    assert_has(caller.read("../work-w/log"), "call echo");
+    assert!(!caller.exists("log"));
+}

@@ -4,7 +4,9 @@ mod answers;
 mod claims;
 mod merging;
 mod named;
+mod redo;
 mod resuming;
+mod shared_worktree;
 mod spelling;
 mod undo;
 
@@ -76,8 +78,13 @@ fn merge(row: &Value) -> Reply {
     Reply::call("merge_subagent", json!({"run_id": row["run_id"]}))
 }
 
+/// The files that `omni diff` lists.
+pub fn changed(project: &Project, run: &str) -> Vec<Value> {
+    project.omni(&["diff", run, "--json"]).exits(0).json()["files"].column("path")
+}
+
 /// Every file, link and folder outside `.git`, with its mode and contents.
-fn snapshot(root: &Path) -> BTreeMap<PathBuf, (u32, String)> {
+pub fn snapshot(root: &Path) -> BTreeMap<PathBuf, (u32, String)> {
     let mut found = BTreeMap::new();
     for path in fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with(".git")) {
         let about = path.symlink_metadata().unwrap();

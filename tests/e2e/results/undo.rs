@@ -1,9 +1,11 @@
 //! `omni diff` and `omni undo`.
 
 use super::*;
+use crate::sandbox::without_sandbox;
 
-fn changed(project: &Project, run: &str) -> Vec<Value> {
-    project.omni(&["diff", run, "--json"]).exits(0).json()["files"].column("path")
+/// Has commands run on the host, where only a comparison shows what they changed.
+fn run_on_host(project: &Project, task: &str) -> Output {
+    without_sandbox(project, project.command(&["run", "--json", task])).run().exits(0)
 }
 
 #[test]
@@ -23,7 +25,7 @@ fn what_file_tools_did_is_shown_and_undone_without_git() {
 }
 
 #[test]
-fn what_commands_did_is_undone_to_the_byte() {
+fn what_host_commands_did_is_undone_to_the_byte() {
     let command = "for f in clean crlf filtered dirty untracked assumed ignored.log; do echo x >> $f; done; \
                    chmod +x mode; rm link; ln -s dirty link; rm -r folder; echo > folder; rm file; mkdir file; \
                    echo > file/inside; mv moved elsewhere; ln -s elsewhere moved; touch touched; echo > 'new\nline'; \
@@ -45,7 +47,7 @@ fn what_commands_did_is_undone_to_the_byte() {
     ["dirty", "untracked", "assumed", "ignored.log"].iter().for_each(|name| project.write(name, "mine"));
     let (mut before, git) = (snapshot(&project.workspace), users_git(&project));
 
-    project.run("Go.").exits(0);
+    run_on_host(&project, "Go.");
     assert!(!changed(&project, "last").contains(&json!("touched")));
     assert_eq!(users_git(&project), git);
     project.git(&["gc", "-q", "--prune=now"]);
@@ -86,7 +88,7 @@ fn a_file_that_is_merely_no_longer_ignored_is_not_deleted() {
     let server =
         Server::steps([execute("true"), execute("sleep 0.1"), execute(": > .gitignore; echo > new.txt"), done()]);
     let project = repository(&server, &[(".gitignore", "data\n"), ("data/precious", "mine")]);
-    project.run("Go.").exits(0);
+    run_on_host(&project, "Go.");
     assert_eq!(changed(&project, "last"), [".gitignore", "new.txt"]);
 }
 
@@ -202,9 +204,10 @@ fn changes_inside_another_repository_are_undone_and_merged_too() {
     project.git(&["-C", "submodule", "-c", "user.name=A", "-c", "user.email=a@b", "commit", "-qm", "Start"]);
     project.git(&["add", "submodule"]);
     let before = snapshot(&project.workspace);
-    project
-        .run("echo x > loose/main.py; touch loose/a.log loose/new; mv submodule/main.py submodule/moved.py")
-        .exits(0);
+    run_on_host(
+        &project,
+        "echo x > loose/main.py; touch loose/a.log loose/new; mv submodule/main.py submodule/moved.py",
+    );
     assert_eq!(changed(&project, "last"), ["loose/main.py", "loose/new", "submodule/main.py", "submodule/moved.py"]);
     project.omni(&["undo", "last"]).exits(0);
     fs::remove_file(project.path("loose/a.log")).unwrap();
@@ -221,14 +224,14 @@ fn ignored_files_in_a_folder_that_becomes_a_repository_are_not_deleted() {
     let server = Server::steps([execute("sleep 0.1; git init -q app; touch app/new"), done()]);
     let project = repository(&server, &[(".gitignore", "*.log")]);
     project.write("app/mine.log", "mine");
-    project.run("Go.").exits(0);
+    run_on_host(&project, "Go.");
     assert_eq!(changed(&project, "last"), ["app/new"]);
 }
 
 #[test]
-fn outside_git_an_undo_says_that_it_leaves_commands_out() {
+fn outside_git_an_undo_says_that_it_leaves_host_commands_out() {
     let server = Server::steps([execute("touch made"), done()]);
     let project = Project::new(&server, TEAM);
-    project.run("Go.").exits(0);
+    run_on_host(&project, "Go.");
     project.omni(&["undo", "last"]).exits(0).says("only in a git repository");
 }

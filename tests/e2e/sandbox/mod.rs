@@ -1,9 +1,13 @@
 //! `execute`, in the sandbox and on the host, and the processes that omni starts.
 
+#[cfg(target_os = "linux")]
+mod folders;
 mod host;
 #[cfg(target_os = "linux")]
 mod limits;
 pub mod processes;
+#[cfg(target_os = "linux")]
+mod recording;
 #[cfg(target_os = "linux")]
 mod work;
 
@@ -14,9 +18,9 @@ const COMMANDS: &str = "tools: [files, execute]";
 const HOST_COMMANDS: &str = "tools: [execute], governance_config: {policy: {allow: [{capability: process.exec.host}]}}";
 
 /// Puts a `bwrap` that cannot start ahead of any real one, as on a system that forbids user namespaces.
-fn without_sandbox(caller: &Caller, omni: Command) -> Command {
-    caller.script("../broken/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create a namespace' >&2; exit 1");
-    omni.env("PATH", format!("{}/broken:{}", caller.root.display(), std::env::var("PATH").unwrap()))
+pub fn without_sandbox(project: &Project, omni: Command) -> Command {
+    project.script("../broken/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create a namespace' >&2; exit 1");
+    omni.env("PATH", format!("{}/broken:{}", project.root.display(), std::env::var("PATH").unwrap()))
 }
 
 /// Hands the project to a user who is not root, if the tests run as root.
