@@ -16,6 +16,9 @@ use crate::process::in_turn;
 use crate::spelling::{is_ignored_in, same};
 use crate::tree::{DRAFTS, checkout_around, patiently};
 
+/// It brought `git worktree add --reason`.
+const OLDEST: (u32, u32) = (2, 33);
+
 /// One working tree of a repository, seen from a workspace inside it.
 #[derive(Clone, Debug)]
 pub struct Repo {
@@ -245,9 +248,24 @@ impl Git {
 
 fn succeeded(output: Output) -> anyhow::Result<Vec<u8>> {
     if !output.status.success() {
+        // git exits so when it does not know an option.
+        if output.status.code() == Some(129)
+            && let Some((major, minor)) = version().filter(|version| *version < OLDEST)
+        {
+            let (oldest_major, oldest_minor) = OLDEST;
+            bail!(Problem::new(format!(
+                "git {major}.{minor} is too old: install {oldest_major}.{oldest_minor} or later"
+            )));
+        }
         bail!("git failed: {}", trimmed(&output.stderr).trim_start_matches("fatal: "));
     }
     Ok(output.stdout)
+}
+
+fn version() -> Option<(u32, u32)> {
+    let printed = trimmed(&Git::new(Path::new("/")).args(["version"]).output().ok()?.stdout);
+    let mut numbers = printed.strip_prefix("git version ")?.split('.').map(str::parse);
+    numbers.next()?.ok().zip(numbers.next()?.ok())
 }
 
 fn trimmed(bytes: &[u8]) -> String {

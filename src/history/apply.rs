@@ -59,6 +59,12 @@ impl Locked {
             log.end(Vec::new(), paths(changes).map(str::to_owned).collect());
             return Err(error);
         }
+        for folder in changes.iter().filter(|change| change.is_folder()) {
+            // There may be work in it. If it stays shut, that work fails and says so.
+            if let Some(shut) = folder.before.filter(|before| before.mode & 0o700 != 0o700) {
+                _ = tree.make_folder(&folder.path, shut.mode | 0o700);
+            }
+        }
         let ordered = in_order(&tree, changes);
         for (done, change) in ordered.iter().enumerate() {
             if let Err(error) = self.set(&tree, &change.path, change.after, log.blobs()) {
@@ -141,8 +147,8 @@ fn is_in_place(tree: &Tree, path: &str, version: Version) -> bool {
     version.shared_inode.is_some() && !is_link(version.mode) && version.shared_inode == tree.shared_inode(path)
 }
 
-/// Deletions go before new files, because a file may take the place of a folder, or a folder that of a file. A folder
-/// is writable for as long as there is work in it.
+/// Deletions go before new files, because a file may take the place of a folder, or a folder that of a file. What is
+/// in a folder goes before the folder, which may end up read-only.
 fn in_order<'a>(tree: &Tree, changes: &'a [FileChange]) -> Vec<&'a FileChange> {
     // A move makes its copy first, so that at no moment is there neither.
     if let [to, from] = changes
@@ -157,15 +163,8 @@ fn in_order<'a>(tree: &Tree, changes: &'a [FileChange]) -> Vec<&'a FileChange> {
     }
     let mut ordered = Vec::from_iter(changes);
     ordered.sort_by_key(|change| {
-        let stage = match (change.is_folder(), change.before, change.after) {
-            (true, Some(_), Some(after)) if after.mode & 0o300 == 0o300 => 0,
-            (false, _, None) => 1,
-            (true, _, None) => 2,
-            (false, _, Some(_)) => 3,
-            (true, _, Some(_)) => 4,
-        };
-        // What is in a folder comes before the folder.
-        (stage, Reverse(if change.is_folder() { change.path.len() } else { 0 }))
+        let is_folder = change.is_folder();
+        (change.after.is_some(), is_folder, Reverse(if is_folder { change.path.len() } else { 0 }))
     });
     ordered
 }

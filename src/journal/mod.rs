@@ -66,7 +66,7 @@ impl Journal {
             if self.0.writer.get().is_some() || db.total_changes() > 0 {
                 // If another process is busy for longer than this, it does the rest when it ends.
                 db.busy_timeout(Duration::from_secs(1))?;
-                let done = db.execute_batch("PRAGMA wal_checkpoint(FULL)");
+                let done = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
                 db.busy_timeout(schema::PATIENCE)?;
                 done?;
             }

@@ -19,15 +19,16 @@ impl Journal {
     pub fn has_lost_events(&self, family: RunId) -> Result<bool> {
         let noted = fs::read_to_string(file(self.dir(), family)).unwrap_or_default();
         let numbers: Vec<i64> = noted.split_whitespace().filter_map(|number| number.parse().ok()).collect();
-        let [seq, at] = numbers[..] else { return Ok(false) };
-        let sql = "SELECT 1 FROM events WHERE seq = ? AND at = ? AND family = ?";
-        Ok(self.first::<bool>(sql, params![seq, at, family])?.is_none())
+        let [seq, length] = numbers[..] else { return Ok(false) };
+        // The place of a lost event may have gone to a later one.
+        let sql = "SELECT 1 FROM events WHERE seq = ? AND length(body) = ? AND family = ?";
+        Ok(self.first::<bool>(sql, params![seq, length, family])?.is_none())
     }
 }
 
 /// Call it only once the events are synced, so that not even a power cut leaves the note ahead of them.
 pub fn note(db: &Connection, dir: &Path, family: RunId) -> Result<()> {
-    let sql = "SELECT printf('%20d %20d', seq, at) FROM events WHERE family = ? ORDER BY seq DESC LIMIT 1";
+    let sql = "SELECT printf('%20d %20d', seq, length(body)) FROM events WHERE family = ? ORDER BY seq DESC LIMIT 1";
     let latest: String = db.prepare_cached(sql)?.query_row([family], |row| row.get(0))?;
     private_folder(&family_dir(dir, family))?;
     // Every note has one length, so it replaces the last with no moment at which the file is empty.

@@ -14,7 +14,7 @@ use command::{Line, Match};
 pub use grant::{grant_covers, grant_scope};
 pub use pattern::Pattern;
 pub use rule::Rule;
-pub use secret::is_secret;
+pub use secret::{has_secrets_among_settings, is_secret};
 
 /// The stricter effect is the greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -19,7 +19,7 @@ use crate::id::RunId;
 use crate::message::Outcome;
 use crate::policy;
 use crate::state::{Item, RunState};
-use crate::tools::{Caller, FileCall};
+use crate::tools::{Caller, FileCall, Masker};
 
 struct CallingAgent {
     family: Arc<Family>,
@@ -30,6 +30,10 @@ struct CallingAgent {
 }
 
 impl AgentRun<'_> {
+    pub(super) fn masker(&self, tool: &str) -> Masker {
+        Masker::new(&self.active.family.secrets, &self.as_caller(), tool)
+    }
+
     pub(super) fn as_caller(&self) -> Arc<dyn Caller> {
         Arc::new(CallingAgent {
             family: self.active.family.clone(),

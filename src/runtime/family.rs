@@ -24,7 +24,7 @@ use crate::journal::{Journal, Lock, Log};
 use crate::message::ToolSpec;
 use crate::model::Models;
 use crate::state::RunState;
-use crate::tools::{Closure, Toolshed};
+use crate::tools::{Closure, Masker, Secrets, Toolshed};
 use crate::usage::Budget;
 
 /// How one process drives a family. A resume may choose differently.
@@ -67,6 +67,7 @@ pub struct Family {
     pub(super) purse: Purse,
     pub(super) desk: Desk,
     pub(super) models: Models,
+    pub(super) secrets: Arc<Secrets>,
     /// Why runs have parked, apart from approvals.
     pub(super) obstacles: Mutex<Vec<Pause>>,
     recorder: Arc<Recorder>,
@@ -109,7 +110,9 @@ impl Family {
         settings: Settings,
     ) -> Result<Self> {
         let halt = CancellationToken::new();
+        let secrets = Secrets::new(&workspace, journal.dir());
         let recorder = Recorder {
+            masker: Masker::for_everyone(&secrets),
             log: journal.log(id, lock, halt.clone())?,
             frontend: settings.frontend.clone(),
             turn: <_>::default(),
@@ -123,6 +126,7 @@ impl Family {
             purse: Purse::default(),
             desk: Desk::default(),
             models: Models::default(),
+            secrets,
             obstacles: Mutex::default(),
             recorder: Arc::new(recorder),
             runs: Mutex::default(),

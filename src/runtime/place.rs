@@ -90,6 +90,7 @@ impl Place {
             family_dir: family.journal.family_dir(run.start.session),
             protected,
             in_worktree: worktree.is_some(),
+            secrets: family.secrets.clone(),
         })?;
         let (tree, watch) = (worktree.as_ref().map(|_| run.id), Mutex::new(Watch::Unneeded));
         Ok(Arc::new(Self { workspace, tree, worktree, running: AtomicUsize::new(0), turn: <_>::default(), watch }))

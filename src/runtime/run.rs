@@ -14,10 +14,13 @@ use crate::id::{CallId, RunId};
 use crate::journal::{Durability, Log};
 use crate::message::ToolResult;
 use crate::state::RunState;
+use crate::tools::Masker;
 
 /// Where a family's events go.
 pub struct Recorder {
     pub log: Log,
+    /// A warning may quote what a hook or a server printed.
+    pub masker: Masker,
     pub frontend: Arc<dyn Frontend>,
     /// Held from append to publish, so that events are published in the order in which they are stored.
     pub turn: Mutex<()>,
@@ -35,7 +38,7 @@ impl Recorder {
 
     /// A warning changes no run's state.
     pub fn warn(&self, root: RunId, text: &str) {
-        self.record(root, Event::Warned(text.to_owned()), |_| {});
+        self.record(root, Event::Warned(self.masker.mask(text).into_owned()), |_| {});
     }
 }
 

@@ -7,6 +7,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+use super::Masker;
 use super::files::Change;
 use crate::action::{Action, Preview};
 use crate::change::{Blobs, ChangeLog};
@@ -86,9 +87,9 @@ impl Plan {
         Self { heeds_stop, ..self }
     }
 
-    pub async fn preview(&self, blobs: &dyn Blobs) -> Preview {
+    pub async fn preview(&self, blobs: &dyn Blobs, masker: &Masker) -> Preview {
         match &self.work {
-            Work::Change(change) => change.preview(blobs),
+            Work::Change(change) => change.preview(blobs, masker),
             Work::Call(preview, _) => preview.clone(),
         }
     }

@@ -14,7 +14,8 @@ use super::execute::{self, Execute, Shell};
 use super::files::{self, Caller, Files};
 use super::mcp::{Server, Tool};
 use super::place::{RESULTS, SKILLS};
-use super::{Plan, Toolshed, Workspace, skills};
+use super::secrets::refuse_masks;
+use super::{Masker, Occasion, Plan, Toolshed, Workspace, skills};
 use crate::builtin::{EXECUTE, FILE_TOOLS};
 use crate::config::Agent;
 use crate::message::{ToolSpec, wire_name};
@@ -39,6 +40,9 @@ impl Toolbox {
         output_path: Option<&str>,
         temporary: PathBuf,
     ) -> Self {
+        if workspace.has_unread_guidance() {
+            workspace.secrets.refresh(Occasion::BeforeCall).await;
+        }
         let skills = shed.skills(agent);
         let shell = Shell { shed: shed.clone(), agent: agent.clone(), workspace: workspace.clone(), skills, temporary };
         let mut toolbox = Self { shell, only_output: None, mcp_tools: IndexMap::new(), failures: Vec::new() };
@@ -83,6 +87,9 @@ impl Toolbox {
     /// Checks and resolves a call, with no effect. The error is for the model.
     pub async fn plan(&self, name: &str, arguments: &Value, caller: &Arc<dyn Caller>) -> Result<Plan, String> {
         let Shell { shed, workspace, .. } = &self.shell;
+        if !FILE_TOOLS.contains(&name) {
+            refuse_masks(arguments)?;
+        }
         if let Some((server, tool)) = self.mcp_tools.get(name) {
             return Ok(server.plan(tool, arguments, self.timeout()));
         }
@@ -123,8 +130,9 @@ impl Toolbox {
     fn plan_file_tool(&self, name: &str, arguments: &Value, caller: &Arc<dyn Caller>) -> Result<Plan, String> {
         let Shell { workspace, skills, .. } = &self.shell;
         let writes_only_output = self.only_output.is_some();
-        let plan =
-            Files { workspace, skills, timeout: self.timeout(), caller, writes_only_output }.plan(name, arguments)?;
+        let masker = Masker::new(&workspace.secrets, caller, name);
+        let plan = Files { workspace, skills, timeout: self.timeout(), caller, masker, writes_only_output }
+            .plan(name, arguments)?;
         let mut paths = plan.actions.iter().filter_map(|action| action.path.as_deref());
         match (name, &self.only_output) {
             _ if self.has(name) => Ok(plan),

@@ -13,7 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use super::place::{self, Area, Link, OUT, Place, RESULTS, SKILLS, WORKSPACE, real};
 use super::sandbox::Survey;
 use super::skills::Skill;
-use super::{Plan, files};
+use super::{Masker, Plan, Secrets, files};
 use crate::change::{FileChange, REPORTS};
 use crate::history::OpenFiles;
 use crate::policy::is_secret;
@@ -30,6 +30,8 @@ pub struct Layout {
     /// Absolute paths of files and folders that no agent writes.
     pub protected: Vec<PathBuf>,
     pub in_worktree: bool,
+    /// The family's.
+    pub secrets: Arc<Secrets>,
 }
 
 /// Shared by all the agents in one folder.
@@ -40,7 +42,8 @@ pub struct Workspace {
     pub(super) state_dir: PathBuf,
     protected: RwLock<Protected>,
     pub(super) in_worktree: bool,
-    pub(super) survey: Survey,
+    pub(super) survey: Arc<Survey>,
+    pub secrets: Arc<Secrets>,
     pub open_files: OpenFiles,
     guidance: OnceLock<Option<String>>,
 }
@@ -54,7 +57,7 @@ struct Protected {
 
 impl Workspace {
     pub fn open(layout: Layout) -> anyhow::Result<Arc<Self>> {
-        let Layout { root, state_dir, family_dir, protected, in_worktree } = layout;
+        let Layout { root, state_dir, family_dir, protected, in_worktree, secrets } = layout;
         let tree = Tree::open(&root).with_context(|| format!("cannot open the workspace {}", root.display()))?;
         let family_dir = real(&family_dir, Link::Follow);
         let out = family_dir.join("out");
@@ -66,7 +69,8 @@ impl Workspace {
             state_dir: real(&state_dir, Link::Follow),
             protected: RwLock::default(),
             in_worktree,
-            survey: Survey::default(),
+            survey: if in_worktree { Arc::default() } else { secrets.survey.clone() },
+            secrets,
             guidance: OnceLock::new(),
         };
         workspace.protect(&protected);
@@ -218,12 +222,17 @@ impl Workspace {
         Err(format!("{} {why}.", place.path))
     }
 
+    /// Whether there is an `AGENTS.md` that has yet to be read.
+    pub(super) fn has_unread_guidance(&self) -> bool {
+        self.guidance.get().is_none() && self.root().join("AGENTS.md").exists()
+    }
+
     /// The start of `AGENTS.md`, as it was when the first agent asked.
     pub(super) fn guidance(&self) -> Option<&str> {
         let read = || {
             let place = self.locate("AGENTS.md", Link::Follow, &[]).ok().filter(|place| !place.secret)?;
             place.host().metadata().ok().filter(|found| found.len() > 0)?;
-            files::first_page(&place).ok().filter(|text| !text.trim().is_empty())
+            files::first_page(&place, &Masker::for_everyone(&self.secrets)).ok().filter(|text| !text.trim().is_empty())
         };
         self.guidance.get_or_init(read).as_deref()
     }

@@ -40,11 +40,11 @@ async fn a_closure_is_checked_governed_and_inherited_like_any_tool() {
     let project =
         Project::new(&server, &format!("policy: {{ask: [{{capability: tool.local.call}}]}}\n{}", planner("")));
     let team = team(&project).tool("planner", doubling("double")).unwrap();
-    let paused = team.start("Go").await.unwrap().wait().await.unwrap();
-    assert_eq!((paused.status, paused.approvals.len()), (Status::AwaitingApproval, 2));
-    for approval in &paused.approvals {
-        team.approve(approval).await.unwrap();
-    }
+    let first = team.start("Go").await.unwrap().wait().await.unwrap();
+    team.approve(&first.approvals[0]).await.unwrap();
+    let paused = team.resume(first.run_id).await.unwrap().wait().await.unwrap();
+    assert_eq!((paused.status, paused.approvals.len()), (Status::AwaitingApproval, 1));
+    team.approve(&paused.approvals[0]).await.unwrap();
     assert!(team.deny(&paused.approvals[0], "too late").await.is_err());
 
     let mut run = team.resume(paused.run_id).await.unwrap();

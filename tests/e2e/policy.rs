@@ -16,9 +16,9 @@ fn execute(line: &str) -> (&'static str, Value) {
     ("execute", json!({"command": line}))
 }
 
-/// A lead that makes these calls in one step, and then answers.
+/// A lead that makes these calls, one a step, and then answers.
 fn calling(calls: impl IntoIterator<Item = (&'static str, Value)>) -> Server {
-    Server::steps([Reply::calls(calls), Reply::text("done")])
+    Server::steps(calls.into_iter().map(|call| Reply::calls([call])).chain([Reply::text("done")]))
 }
 
 fn outcomes(project: &Project) -> Vec<Value> {
@@ -28,16 +28,16 @@ fn outcomes(project: &Project) -> Vec<Value> {
 #[test]
 fn each_governance_profile_decides_as_documented() {
     for (profile, code, expected) in [
-        ("permissive-dev", 0, ["success", "success", "denied"]),
-        ("interactive-dev", 3, ["success", "awaiting_approval", "denied"]),
+        ("permissive-dev", 0, ["denied", "success", "success"]),
+        ("interactive-dev", 3, ["denied", "success", "awaiting_approval"]),
         ("strict-production", 0, ["denied"; 3]),
     ] {
-        let server = calling([write("new.txt"), delete("old.txt"), ("read_file", json!({"path": ".env"}))]);
+        let server = calling([("read_file", json!({"path": ".env"})), write("new.txt"), delete("old.txt")]);
         let project = Project::new(&server, &format!("agents: {{a: {{governance_config: {{profile: {profile}}}}}}}\n"));
         ["old.txt", ".env"].into_iter().for_each(|file| project.write(file, "old"));
         project.run("Go").exits(code);
         assert_eq!(outcomes(&project), expected);
-        assert_eq!([project.exists("new.txt"), !project.exists("old.txt")], [0, 1].map(|n| expected[n] == "success"));
+        assert_eq!([project.exists("new.txt"), !project.exists("old.txt")], [1, 2].map(|n| expected[n] == "success"));
     }
 }
 
@@ -57,9 +57,10 @@ fn deny_beats_ask_beats_allow_however_a_path_is_spelled() {
     ";
     let project = Project::new(&server, team);
     project.run("Go").exits(3);
-    assert_eq!(outcomes(&project), ["success", "awaiting_approval", "denied", "denied", "denied"]);
+    assert_eq!(outcomes(&project), ["success", "awaiting_approval"]);
     project.omni(&["approve", "last", "--resume"]).exits(0);
-    assert_has(&server.last().results()[2], "Keys are rotated by hand.");
+    assert_eq!(outcomes(&project)[2..], ["denied"; 3]);
+    assert_has(&server.last().said_by("tool")[2], "Keys are rotated by hand.");
     assert!(project.exists("docs/api/a.md") && !project.exists("docs/keys"));
 }
 
@@ -80,7 +81,8 @@ fn the_teams_rules_bind_every_agent_in_every_mode() {
 fn a_profile_that_asks_does_not_lift_its_leads_denial() {
     let server = Server::start(|request| match (request.worker(), request.step()) {
         (None, 0) => Reply::spawn([worker_as("w", "p")]),
-        (Some(_), 0) => Reply::calls([delete("a.txt"), write("b.txt")]),
+        (Some(_), 0) => Reply::calls([delete("a.txt")]),
+        (Some(_), 1) => Reply::calls([write("b.txt")]),
         _ => Reply::text("done"),
     });
     let team = "
@@ -112,8 +114,11 @@ fn an_allowed_command_with_anything_added_asks_or_stays_denied() {
             project.omni(&["run", "--approvals", "approve", "Go"]).exits(0);
             assert_eq!(outcomes(&project)[1..], ["denied"; 3]);
         } else {
-            let asked = project.run("Go").exits(3).json()["approvals"].column("arguments");
-            assert_eq!(Value::from(asked).column("command"), lines[1..]);
+            project.run("Go").exits(3);
+            for line in &lines[1..] {
+                assert_eq!(project.status("last")["approvals"][0]["arguments"]["command"], *line);
+                project.omni(&["deny", "last", "--resume"]);
+            }
         }
         assert_eq!(outcomes(&project)[0], "success");
         assert!(!project.exists("x"));
@@ -136,10 +141,7 @@ fn a_denied_command_is_found_anywhere_in_a_line() {
 
 #[test]
 fn a_resumed_run_obeys_new_restrictions_and_gains_nothing() {
-    let server = Server::steps([
-        Reply::calls([delete("a.txt")]),
-        Reply::calls([write("team.txt"), write("own.txt"), write("free.txt"), delete("b.txt")]),
-    ]);
+    let server = calling([delete("a.txt"), write("team.txt"), write("own.txt"), write("free.txt"), delete("b.txt")]);
     let mut project = Project::new(&server, "agents: {a: {governance_config: {profile: interactive-dev}}}\n");
     ["a.txt", "b.txt"].into_iter().for_each(|file| project.write(file, "old"));
     project.run("Go").exits(3);

@@ -13,6 +13,7 @@ use crate::id::{ApprovalId, CallId};
 use crate::policy::{self, Ruling};
 use crate::runtime::agent::AgentRun;
 use crate::runtime::approvals::Question;
+use crate::tools::Masker;
 
 const OUTDATED: &str = "The files have changed since this was first asked, and so has what it would do.";
 
@@ -36,7 +37,7 @@ impl AgentRun<'_> {
             let mut recorded = run.state().approval(call, part).cloned();
             let is_outdated = match &recorded {
                 Some((approval, Some(decision))) if approval.action.is_among(actions) => {
-                    effect.has_outgrown(approval, decision, active.family.log()).await
+                    effect.has_outgrown(approval, decision, active.family.log(), &self.masker(tool_name)).await
                 }
                 _ => false,
             };
@@ -58,7 +59,8 @@ impl AgentRun<'_> {
                 (policy::Effect::Ask, None) => match active.standing_approver(self.role, &asked)? {
                     Some(approver) => Ok(approver),
                     None => {
-                        let (arguments, preview) = effect.show(part, arguments, active.family.log()).await;
+                        let (arguments, preview) =
+                            effect.show(part, arguments, active.family.log(), &self.masker(tool_name)).await;
                         let (tool_name, action) = (tool_name.to_owned(), (*action).clone());
                         let id = outdated.map_or_else(|| ApprovalId::of(run.id, call, part), ApprovalId::next);
                         let (asked_by, reason) =
@@ -83,15 +85,15 @@ impl Effect {
     }
 
     /// Whether a call that was approved as shown would now change files in another way.
-    async fn has_outgrown(&self, approval: &Approval, decision: &Decision, blobs: &dyn Blobs) -> bool {
+    async fn has_outgrown(&self, approval: &Approval, decision: &Decision, blobs: &dyn Blobs, masker: &Masker) -> bool {
         let Self::Tool(plan) = self else { return false };
         let approved_as_shown = decision.approved && decision.arguments.is_none();
-        approved_as_shown && !approval.preview.covers(&plan.preview(blobs).await) && !plan.is_futile(blobs)
+        approved_as_shown && !approval.preview.covers(&plan.preview(blobs, masker).await) && !plan.is_futile(blobs)
     }
 
-    async fn show(&self, part: usize, arguments: &Value, blobs: &dyn Blobs) -> (Value, Preview) {
+    async fn show(&self, part: usize, arguments: &Value, blobs: &dyn Blobs, masker: &Masker) -> (Value, Preview) {
         match self {
-            Self::Tool(plan) => (arguments.clone(), plan.preview(blobs).await),
+            Self::Tool(plan) => (arguments.clone(), plan.preview(blobs, masker).await),
             Self::Children(batch) => (batch.members[part].arguments.clone(), batch.members[part].preview.clone()),
         }
     }

@@ -3,6 +3,7 @@
 mod clearance;
 mod permit;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -15,12 +16,13 @@ use super::merge;
 use super::run::Stopped;
 use super::strand::Strand;
 use crate::action::Capability;
+use crate::builtin::EXECUTE;
 use crate::event::Event;
 use crate::id::CallId;
 use crate::message::{Outcome, ToolCall, ToolResult};
 use crate::problem::suggest;
 use crate::state::{Charge, Step};
-use crate::tools::{Plan, Repeat};
+use crate::tools::{self, Occasion, Plan, Repeat};
 use crate::usage::Meter;
 
 const UNKNOWN_OUTCOME: &str = "unknown_outcome: omni was stopped while this call was running, so it may or may not \
@@ -46,6 +48,9 @@ impl AgentRun<'_> {
     }
 
     pub(super) async fn finish_call(&self, id: CallId, call: &ToolCall, mut result: ToolResult) -> Result<()> {
+        if !tools::masks_own_result(&call.name) {
+            result = self.masked(&call.name, result);
+        }
         let edited = self.active.run.state().call(id).and_then(|call| call.edited.clone());
         if let Some(arguments) = &edited {
             let (note, text) = (format!("A person changed the arguments to {arguments}"), &result.text);
@@ -61,10 +66,18 @@ impl AgentRun<'_> {
         Ok(())
     }
 
+    fn masked(&self, tool: &str, result: ToolResult) -> ToolResult {
+        match self.masker(tool).mask(&result.text) {
+            Cow::Borrowed(_) => result,
+            Cow::Owned(text) => ToolResult::new(result.outcome, text),
+        }
+    }
+
     async fn pass(&self, id: CallId, call: &ToolCall, strand: &Strand) -> Result<ToolResult> {
         let (active, run) = (self.active, &self.active.run);
         let begun = run.state().call(id).is_some_and(|call| call.started_at.is_some());
         let (effect, verdicts, edited) = loop {
+            run.unless_stopped(active.family.secrets.refresh(Occasion::BeforeCall)).await?;
             let edited = self.take_up_edit(id, call);
             let arguments = edited.as_deref().unwrap_or(&call.arguments);
             let effect = match run.unless_stopped(self.resolve(id, &call.name, arguments)).await? {
@@ -172,6 +185,6 @@ impl AgentRun<'_> {
                 }
             }
         }
-        self.execute(None, plan).await
+        Ok(self.masked(EXECUTE, self.execute(None, plan).await?))
     }
 }

@@ -19,7 +19,7 @@ use crate::runtime::agent::AgentRun;
 use crate::runtime::family::{Crew, Family};
 use crate::runtime::place::Place;
 use crate::runtime::run::{Run, Stopped};
-use crate::tools::{Permit, Plan, Repeat};
+use crate::tools::{Occasion, Permit, Plan, Repeat};
 
 /// How long an effect that is under way has to finish when its run is interrupted.
 const GRACE: Duration = Duration::from_secs(2);
@@ -62,7 +62,11 @@ impl AgentRun<'_> {
             }
             Err(Stopped.into())
         };
-        if is_opaque { active.place.compared(active, call, effect).await } else { effect.await }
+        let result = if is_opaque { active.place.compared(active, call, effect).await } else { effect.await }?;
+        if is_opaque || heeds_stop {
+            active.family.secrets.refresh(Occasion::AfterProgram).await;
+        }
+        Ok(result)
     }
 }
 

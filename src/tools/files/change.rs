@@ -9,10 +9,10 @@ use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
 use crate::history::{self, ApplyError, Locked};
 use crate::id::Digest;
 use crate::message::ToolResult;
-use crate::tools::Permit;
 use crate::tools::blocking::WRITES;
 use crate::tools::place::{Area, Place};
 use crate::tools::workspace::make_root;
+use crate::tools::{Masker, Permit};
 use crate::tree::Tree;
 
 /// A file's bytes and mode, or `None` for no file.
@@ -56,13 +56,13 @@ impl Change {
         Self { guard: Some(Box::new(guard)), ..self }
     }
 
-    pub fn preview(&self, blobs: &dyn Blobs) -> Preview {
+    pub fn preview(&self, blobs: &dyn Blobs, masker: &Masker) -> Preview {
         let summary = self.summary.clone();
         // The arguments are shown instead of a diff that cannot be made now, or that would not show the new text.
         let Ok((changes, _)) = self.work_out(blobs) else { return Preview::Call { summary } };
         match history::unified(&changes, blobs) {
             Ok(unified) if self.places.len() > 1 || !unified.contains("\nBinary files ") => {
-                Preview::Diff { summary, unified }
+                Preview::Diff { summary, unified: masker.mask(&unified).into_owned() }
             }
             // The digest ties an approval to the file as it is now.
             _ => match changes.first().and_then(|change| change.before) {

@@ -23,10 +23,15 @@ pub use write::plan_changes;
 use super::arguments::parse;
 use super::place::{Link, Place};
 use super::skills::Skill;
-use super::{Plan, Workspace};
+use super::{Masker, Plan, Workspace};
 use crate::message::ToolSpec;
 
 pub const READING_TOOLS: [&str; 4] = ["ls", "read_file", "glob", "grep"];
+
+/// These know which file their text is from, and mask it before they cut it into pages or lines.
+pub fn masks_own_result(tool: &str) -> bool {
+    tool == "read_file" || tool == "grep"
+}
 
 /// The files as one agent sees them.
 pub struct Files<'a> {
@@ -34,6 +39,7 @@ pub struct Files<'a> {
     pub skills: &'a [Arc<Skill>],
     pub timeout: Duration,
     pub caller: &'a Arc<dyn Caller>,
+    pub masker: Masker,
     /// It is a worker that has no `write_file` of its own, and is lent one for its output.
     pub writes_only_output: bool,
 }

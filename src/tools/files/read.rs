@@ -15,12 +15,14 @@ use crate::tools::arguments::number;
 use crate::tools::blocking::QUICK;
 use crate::tools::place::{Area, Place, join};
 use crate::tools::plan::within;
-use crate::tools::{Permit, Plan};
+use crate::tools::{Masker, Permit, Plan};
 use crate::tree::patiently;
 
 /// A page is never offloaded, so it must suit a small window too.
 const PAGE_BYTES: usize = 32_000;
 const PAGE_LINES: usize = 2_000;
+/// A file up to this size is masked whole, so that no page begins or ends inside a secret.
+pub const MASKED_WHOLE: usize = 4 << 20;
 const MAX_ENTRIES: usize = 1_000;
 
 #[derive(Deserialize)]
@@ -62,8 +64,10 @@ impl Files<'_> {
         let place = self.locate(Some(&call.path))?;
         let timeout = self.timeout;
         let window = call.window();
+        // The gate lets a secret file be read only if that is allowed.
+        let masker = (!place.secret && !self.masker.is_lifted(Some(&place.path))).then(|| self.masker.clone());
         Ok(Plan::look(place.actions(Capability::Read, "read_file"), format!("read {}", place.path), move |_| {
-            within(timeout, "read_file", QUICK.run(move || page(&place, window)))
+            within(timeout, "read_file", QUICK.run(move || page(&place, window, masker.as_ref())))
         }))
     }
 
@@ -83,13 +87,22 @@ struct Window {
     lines: usize,
 }
 
-pub fn first_page(place: &Place) -> Result<String, String> {
-    page(place, Window { line: 1, column: 1, lines: PAGE_LINES })
+pub fn first_page(place: &Place, masker: &Masker) -> Result<String, String> {
+    page(place, Window { line: 1, column: 1, lines: PAGE_LINES }, Some(masker))
 }
 
-fn page(place: &Place, window: Window) -> Result<String, String> {
-    let read = open_text(place).and_then(|mut text| read_window(&mut text, window));
-    read.map(|(page, _)| page).map_err(|error| place.explain(&error))
+fn page(place: &Place, window: Window, masker: Option<&Masker>) -> Result<String, String> {
+    let read = || {
+        let mut text = open_text(place)?;
+        let Some(masker) = masker else { return Ok(read_window(&mut text, window)?.0) };
+        let mut start = Vec::new();
+        if (&mut text).take(MASKED_WHOLE as u64 + 1).read_to_end(&mut start)? <= MASKED_WHOLE {
+            return Ok(read_window(&mut &*masker.mask_bytes(&start), window)?.0);
+        }
+        let (page, _) = read_window(&mut start.as_slice().chain(text), window)?;
+        Ok(masker.mask(&page).into_owned())
+    };
+    read().map_err(|error| place.explain(&error))
 }
 
 /// A file's text, without its byte order mark and with UTF-16 as UTF-8.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,6 +17,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::Files;
+use super::read::{MASKED_WHOLE, decoded};
 use crate::action::{Action, Capability};
 use crate::policy::is_secret;
 use crate::selection::{self, Ignored, compile};
@@ -24,12 +25,14 @@ use crate::spelling::composed;
 use crate::tools::blocking::SLOW;
 use crate::tools::place::{Area, Place, join};
 use crate::tools::plan::within;
-use crate::tools::{Permit, Plan};
+use crate::tools::{Masker, Permit, Plan};
 use crate::tree::{is_out_of_descriptors, patiently};
 
 const MAX_PATHS: usize = 500;
 const MAX_MATCHES: usize = 200;
 const MAX_LINE_BYTES: usize = 300;
+/// How much more of a line is kept until it has been masked.
+const LONGEST_SECRET: usize = 4096;
 const LEFT_OUT: &str = "[ignored files were left out: to search them, give their folder or file as `path`]";
 
 #[derive(Deserialize)]
@@ -58,7 +61,10 @@ impl Files<'_> {
         let named = selection::named_by(&place.inner, Some(&glob));
         let glob = Some(compile(&glob)?);
         let actions = vec![place.action(Capability::Read, "glob")];
-        Ok(self.search(actions, Search { tool: "glob", place, named, glob, regex: None, limit: MAX_PATHS }))
+        Ok(self.search(
+            actions,
+            Search { tool: "glob", place, named, glob, regex: None, masker: self.masker.clone(), limit: MAX_PATHS },
+        ))
     }
 
     pub(super) fn grep(&self, Grep { pattern, path, include }: Grep) -> Result<Plan, String> {
@@ -70,7 +76,18 @@ impl Files<'_> {
         builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
         let regex = builder.build(&pattern).map_err(|error| format!("The pattern is not a valid regex: {error}"))?;
         let actions = place.actions(Capability::Read, "grep");
-        Ok(self.search(actions, Search { tool: "grep", place, named, glob, regex: Some(regex), limit: MAX_MATCHES }))
+        Ok(self.search(
+            actions,
+            Search {
+                tool: "grep",
+                place,
+                named,
+                glob,
+                regex: Some(regex),
+                masker: self.masker.clone(),
+                limit: MAX_MATCHES,
+            },
+        ))
     }
 
     fn search(&self, actions: Vec<Action>, search: Search) -> Plan {
@@ -91,6 +108,7 @@ struct Search {
     glob: Option<GlobMatcher>,
     /// Without one, each file's path is its result.
     regex: Option<RegexMatcher>,
+    masker: Masker,
     limit: usize,
 }
 
@@ -247,9 +265,7 @@ impl Search {
     ) -> io::Result<Vec<(u64, String)>> {
         let (file, mut lines) = (File::open(host)?, Vec::new());
         let sink = sinks::Lossy(|number, line: &str| {
-            let line = line.trim_end_matches(['\r', '\n']);
-            let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
-            lines.push((number, format!("{path}:{number}:{shown}{}", if rest.is_empty() { "" } else { " […]" })));
+            lines.push((number, line[..line.floor_char_boundary(MAX_LINE_BYTES + LONGEST_SECRET)].to_owned()));
             Ok(lines.len() <= self.limit)
         });
         searcher.search_file(regex, &file, sink)?;
@@ -259,8 +275,37 @@ impl Search {
                 (file.metadata()?, self.place.tree.stream(&join(&self.place.inner, below))?.metadata()?);
             lines.retain(|_| (read.dev(), read.ino()) == (confined.dev(), confined.ino()));
         }
-        Ok(lines)
+        // A secret file is searched only if reading it is allowed.
+        if !lines.is_empty() && !is_secret(path) && !self.masker.is_lifted(Some(path)) {
+            self.mask(&mut lines, &file)?;
+        }
+        Ok(lines.into_iter().map(|(number, line)| (number, format!("{path}:{number}:{}", shortened(&line)))).collect())
     }
+
+    fn mask(&self, lines: &mut [(u64, String)], mut file: &File) -> io::Result<()> {
+        // Only the lines above it show that a line of Base64 is part of a private key.
+        let is_base64 = |line: &str| {
+            line.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/').any(|it| it.len() >= 40)
+        };
+        let mut whole = Vec::new();
+        if lines.iter().any(|(_, line)| is_base64(line)) && file.metadata()?.len() <= MASKED_WHOLE as u64 {
+            file.rewind()?;
+            file.read_to_end(&mut whole)?;
+        }
+        let whole = String::from_utf8_lossy(&self.masker.mask_bytes(&decoded(&whole))).into_owned();
+        let whole = Vec::from_iter(whole.lines());
+        for (number, line) in lines {
+            *line =
+                whole.get(*number as usize - 1).map_or_else(|| self.masker.mask(line), |it| (*it).into()).into_owned();
+        }
+        Ok(())
+    }
+}
+
+fn shortened(line: &str) -> String {
+    let line = line.trim_end_matches(['\r', '\n']);
+    let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
+    format!("{shown}{}", if rest.is_empty() { "" } else { " […]" })
 }
 
 fn is_folder(entry: &DirEntry) -> bool {

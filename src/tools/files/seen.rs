@@ -37,9 +37,18 @@ pub enum FileCall {
     },
 }
 
-pub fn has_seen(caller: &dyn Caller, workspace: &Workspace, path: &str, bytes: &[u8], blobs: &dyn Blobs) -> bool {
+/// `show` gives a file's text as a read would: masked, or not.
+pub fn has_seen(
+    caller: &dyn Caller,
+    workspace: &Workspace,
+    path: &str,
+    bytes: &[u8],
+    blobs: &dyn Blobs,
+    show: impl Fn(&[u8]) -> Vec<u8>,
+) -> bool {
+    let pages = |bytes: &[u8]| Pages { contents: Digest::of(bytes), text: show(&decoded(bytes)), seen: Vec::new() };
     let mut path = path.to_owned();
-    let mut file = Pages::of(bytes);
+    let mut file = pages(bytes);
     for call in caller.file_calls().into_iter().rev() {
         if file.is_covered() {
             break;
@@ -61,7 +70,7 @@ pub fn has_seen(caller: &dyn Caller, workspace: &Workspace, path: &str, bytes: &
                 match (changes.iter().find(|other| other.path != path), change.before) {
                     (Some(source), _) => path.clone_from(&source.path),
                     (None, Some(before)) if !is_whole => match blobs.get(before.contents) {
-                        Ok(bytes) => file = Pages::of(&bytes),
+                        Ok(bytes) => file = pages(&bytes),
                         Err(_) => return false,
                     },
                     (None, _) => return true,
@@ -79,10 +88,6 @@ struct Pages {
 }
 
 impl Pages {
-    fn of(bytes: &[u8]) -> Self {
-        Self { contents: Digest::of(bytes), text: decoded(bytes).into_owned(), seen: Vec::new() }
-    }
-
     fn is_covered(&mut self) -> bool {
         self.seen.sort_by_key(|span| span.start);
         let reach =

@@ -6,7 +6,7 @@ use std::ops::Range;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 
 use super::change::too_large;
-use super::matching::{indent, nearest_lines, reindented};
+use super::matching::{indent, reindented};
 use super::shown::{Piece, Quotes, Shown, is_mostly_crlf, with_ends};
 use crate::change::MAX_RECORDED_BYTES;
 
@@ -91,9 +91,8 @@ impl Text {
         Ok(1)
     }
 
-    /// What to show a model whose `old` was not found.
-    pub fn nearest_lines(&self, old: &str) -> Option<String> {
-        nearest_lines(&Shown::of(&self.body, Quotes::AsTheyAre).text, old)
+    pub fn body(&self) -> &[u8] {
+        &self.body
     }
 
     fn spliced(&self, file: &Shown<'_>, places: &[Range<usize>], new: &Shown<'_>) -> Result<Vec<u8>, String> {

@@ -9,10 +9,13 @@ use serde::Deserialize;
 
 use super::Files;
 use super::change::{Change, Contents, version};
+use super::matching::nearest_lines;
 use super::seen::has_seen;
+use super::shown::{Quotes, Shown};
 use super::text::Text;
 use crate::action::{Action, Capability};
 use crate::change::{Blobs, FileChange};
+use crate::id::Digest;
 use crate::spelling::{composed, same};
 use crate::tools::place::{Area, Link, Place, join};
 use crate::tools::{Plan, Workspace};
@@ -74,15 +77,17 @@ impl Files<'_> {
             WriteMode::Overwrite => ("overwrite", "Wrote", place.actions(Capability::Write, "write_file")),
             WriteMode::Append => ("append to", "Appended to", place.actions(Capability::Write, "write_file")),
         };
-        let guard = self.guard(&place, mode);
+        let guard = self.guard(&place, mode, Digest::of(content.as_bytes()));
+        let masker = self.masker.clone();
         let change = self.change_one(verb, place, move |place, before| {
             let after = match (before, mode) {
-                (None, _) => (content.clone().into_bytes(), *NEW_FILE_MODE),
+                (None, _) => (masker.restore(&content, &[])?.into_owned().into_bytes(), *NEW_FILE_MODE),
                 (Some(_), WriteMode::Create) => {
                     return Err(format!("{} exists. Use edit_file, or mode \"overwrite\" or \"append\".", place.path));
                 }
                 (Some(_), _) => {
                     let (mut text, file_mode) = text_of(place, before)?;
+                    let content = masker.restore(&content, text.body())?;
                     if mode == WriteMode::Overwrite { text.overwrite(&content) } else { text.append(&content) }?;
                     (text.into_bytes(), file_mode)
                 }
@@ -93,9 +98,15 @@ impl Files<'_> {
     }
 
     /// Keeps `write_file` from replacing what is not this agent's to replace.
-    fn guard(&self, place: &Place, mode: WriteMode) -> impl Fn(&Contents, &dyn Blobs) -> Option<String> + use<> {
+    fn guard(
+        &self,
+        place: &Place,
+        mode: WriteMode,
+        new: Digest,
+    ) -> impl Fn(&Contents, &dyn Blobs) -> Option<String> + use<> {
         let caller = self.caller.clone();
         let workspace = self.workspace.clone();
+        let masker = self.masker.clone();
         let writes_only_output = self.writes_only_output;
         let Place { path, area, .. } = place.clone();
         move |now, blobs| {
@@ -106,7 +117,11 @@ impl Files<'_> {
                     format!("{path} holds a person's work, which your output may not replace. Say so in your answer.")
                 });
             }
-            (mode == WriteMode::Overwrite && !has_seen(&*caller, &workspace, &path, bytes, blobs)).then(|| {
+            let is_safe = mode != WriteMode::Overwrite
+                || Digest::of(bytes) == new
+                || has_seen(&*caller, &workspace, &path, bytes, blobs, |text| masker.mask_bytes(text).into_owned())
+                || has_seen(&*caller, &workspace, &path, bytes, blobs, <[u8]>::to_vec);
+            (!is_safe).then(|| {
                 format!(
                     "Nothing was written: you have not seen all that {path} holds now. Read all of it, and overwrite \
                      it in a later step; or use edit_file."
@@ -123,11 +138,15 @@ impl Files<'_> {
         let actions = place.actions(Capability::Write, "edit_file");
         // Leave to change a file is not leave to read it.
         let may_read = place.actions(Capability::Read, "read_file").iter().all(|action| self.caller.may(action));
+        let masker = self.masker.clone();
         let change = self.change_one("edit", place, move |place, before| {
             let (mut text, mode) = text_of(place, before)?;
-            let result = match text.replace(&edit.old_str, &edit.new_str, edit.replace_all == Some(true))? {
+            let old = masker.restore(&edit.old_str, text.body())?;
+            let new = masker.restore(&edit.new_str, text.body())?;
+            let result = match text.replace(&old, &new, edit.replace_all == Some(true))? {
                 0 => {
-                    let nearest = may_read.then(|| text.nearest_lines(&edit.old_str)).flatten();
+                    let shown = || Shown::of(&masker.mask_bytes(text.body()), Quotes::AsTheyAre).text;
+                    let nearest = may_read.then(|| nearest_lines(&shown(), &edit.old_str)).flatten();
                     let advice = nearest.unwrap_or_else(|| "Read the file, and copy the text exactly.".to_owned());
                     return Err(format!("old_str was not found. {advice}"));
                 }

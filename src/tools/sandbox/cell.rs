@@ -46,7 +46,7 @@ impl Cell {
         }
         let mut mounts = bubblewrap.system.clone();
         // From a folder of a repository, git and most builds need to see the rest of it.
-        let repository = workspace.survey.repository(root).filter(|it| it.top == root || !system::holds_home(&it.top));
+        let repository = workspace.survey.shown_repository(root);
         let top = repository.map_or(root, |repository| &repository.top);
         mounts.open(top, false);
         mounts.open(root, true);

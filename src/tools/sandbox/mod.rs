@@ -29,6 +29,10 @@ use crate::tree::patiently;
 /// `--die-with-parent` is wanted: `process` gives bubblewrap a session, and ends the sandbox through its group.
 const ISOLATION: [&str; 3] = ["--unshare-all", "--cap-drop", "ALL"];
 
+const UBUNTU_FIX: &str = "On Ubuntu 24.04 it needs an AppArmor profile: `sudo apt install apparmor-profiles`, then \
+    `sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/` and \
+    `sudo systemctl reload apparmor`";
+
 /// A `bwrap` that has been seen to work here.
 pub struct Bubblewrap {
     program: PathBuf,
@@ -55,7 +59,7 @@ impl Bubblewrap {
         let program = programs.find(|program| program.is_file()).ok_or("bubblewrap (bwrap) is not installed")?;
         let mut found = Self { program, system: system::mounts(), cannot_record: None };
         if let Err(why) = Recorder::try_out(&mut found.trial(), run) {
-            run(&mut found.trial()).map_err(|why| format!("bubblewrap cannot start: {why}"))?;
+            run(&mut found.trial()).map_err(|why| cannot_start(&why.to_string()))?;
             found.cannot_record = Some(why.to_string());
         }
         Ok(found)
@@ -67,6 +71,14 @@ impl Bubblewrap {
         command.env_clear().args(ISOLATION).args(self.system.arguments()).args(["/bin/sh", "-c", ": > /dev/null"]);
         command
     }
+}
+
+fn cannot_start(complaint: &str) -> String {
+    // What bubblewrap says when AppArmor strips it of its rights in a user namespace.
+    if ["setting up uid map: Permission denied", "Failed RTM_NEWADDR"].iter().any(|sign| complaint.contains(sign)) {
+        return format!("bubblewrap cannot start: {complaint}. {UBUNTU_FIX}");
+    }
+    format!("bubblewrap cannot start: {complaint}")
 }
 
 fn run(trial: &mut Command) -> io::Result<()> {

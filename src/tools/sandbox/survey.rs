@@ -12,7 +12,8 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use super::repository::{Repository, global_ignore_file};
-use crate::policy::is_secret;
+use super::system;
+use crate::policy::{has_secrets_among_settings, is_secret};
 use crate::stamp::Stamp;
 use crate::tree::patiently;
 
@@ -54,6 +55,8 @@ struct Listing {
 pub struct Findings {
     /// Without those that git tracks: hiding one would show up in every `git diff`.
     pub secrets: Vec<PathBuf>,
+    /// All secrets, as they are named, and the files that have some among their settings.
+    with_secrets: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
     pub dot_gits: Vec<PathBuf>,
     /// Folders that cannot be looked into. One command could lock a folder so that the next finds its secrets bare.
@@ -80,11 +83,34 @@ impl Survey {
         index.files.range(folder.to_owned()..).next().is_some_and(|file| file.starts_with(folder))
     }
 
+    /// The repository that a command in `root` is shown. One around the home folder would show all of that.
+    pub(super) fn shown_repository(&self, root: &Path) -> Option<&Repository> {
+        self.repository(root).filter(|it| it.top == root || !system::holds_home(&it.top))
+    }
+
+    pub fn files_with_secrets(&self, root: &Path, state_dir: &Path) -> Vec<PathBuf> {
+        let top = self.shown_repository(root).map_or(root, |repository| &repository.top);
+        self.memory.lock().walk(top, state_dir).with_secrets
+    }
+
     pub(super) fn findings(&self, top: &Path, state_dir: &Path) -> Findings {
         let mut memory = self.memory.lock();
+        let mut all = memory.walk(top, state_dir);
+        if !all.secrets.is_empty() && all.secrets != memory.secrets {
+            let repository = self.repository.get().and_then(Option::as_ref);
+            memory.tracked = repository.map(|repository| repository.tracked(&all.secrets)).unwrap_or_default();
+            memory.secrets = all.secrets.clone();
+        }
+        all.secrets.retain(|secret| !memory.tracked.contains(secret) && !secret.is_dir());
+        all
+    }
+}
+
+impl Memory {
+    fn walk(&mut self, top: &Path, state_dir: &Path) -> Findings {
         let (mut all, mut waiting) = (Findings::default(), vec![top.to_owned()]);
-        let (mut known, looked) = (std::mem::take(&mut memory.listings), SystemTime::now());
-        memory.listings.reserve(known.len());
+        let (mut known, looked) = (std::mem::take(&mut self.listings), SystemTime::now());
+        self.listings.reserve(known.len());
         while let Some(folder) = waiting.pop() {
             let stamp = Stamp::at(&folder).and_then(|stamp| stamp.settled_by(looked));
             let listing = known.remove(folder.as_os_str()).filter(|listing| stamp.is_some() && listing.stamp == stamp);
@@ -99,14 +125,9 @@ impl Survey {
             all.secrets.extend(listing.found.secrets.iter().filter_map(|link| link.canonicalize().ok()));
             all.sockets.extend_from_slice(&listing.found.sockets);
             all.dot_gits.extend_from_slice(&listing.found.dot_gits);
-            memory.listings.insert(folder.into(), listing);
+            all.with_secrets.extend_from_slice(&listing.found.with_secrets);
+            self.listings.insert(folder.into(), listing);
         }
-        if !all.secrets.is_empty() && all.secrets != memory.secrets {
-            let repository = self.repository.get().and_then(Option::as_ref);
-            memory.tracked = repository.map(|repository| repository.tracked(&all.secrets)).unwrap_or_default();
-            memory.secrets = all.secrets.clone();
-        }
-        all.secrets.retain(|secret| !memory.tracked.contains(secret) && !secret.is_dir());
         all
     }
 }
@@ -123,7 +144,10 @@ fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {
         } else if kind.is_socket() {
             listing.found.sockets.push(path);
         } else if is_secret(&path.to_string_lossy()) {
-            listing.found.secrets.push(path);
+            listing.found.secrets.push(path.clone());
+            listing.found.with_secrets.push(path);
+        } else if has_secrets_among_settings(&path.to_string_lossy()) {
+            listing.found.with_secrets.push(path);
         }
     }
     Ok(listing)

@@ -173,8 +173,8 @@ fn a_governed_lead_refuses_an_ungoverned_child_and_goes_on() {
 fn a_child_runs_under_its_own_policy() {
     let server = Server::start(|request| match request.is("You are the desk") {
         true => Reply::calls([
-            ("write_file", json!({"path": "desk.txt", "content": ""})),
             ("delegate_translator", json!({"query": "Write"})),
+            ("write_file", json!({"path": "desk.txt", "content": ""})),
         ])
         .then_echo(request),
         false => Reply::write("translator.txt", "").then_echo(request),

@@ -94,8 +94,8 @@ fn a_profile_without_write_file_writes_only_its_own_output() {
 fn a_profile_adds_an_ask_but_never_softens_the_leads_deny() {
     let server = Server::spawning([worker_as("make", "builder")], |name, request| match request.step() {
         0 => diligent(name, request)
-            .and_call("delete_file", json!({"path": "keep.txt"}))
-            .and_call("delete_file", json!({"path": "junk.txt"})),
+            .and_call("delete_file", json!({"path": "junk.txt"}))
+            .and_call("delete_file", json!({"path": "keep.txt"})),
         _ => Reply::text("done"),
     });
     let project = Project::new(&server, TEAM);

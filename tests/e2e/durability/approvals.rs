@@ -229,21 +229,22 @@ fn a_resumed_run_keeps_its_team_but_obeys_rules_added_since() {
 
 #[test]
 fn an_approval_whose_diff_has_changed_is_asked_again() {
-    let overwrite = json!({"path": "a.txt", "content": "ONE\n", "mode": "overwrite"});
-    let edit = json!({"path": "b.txt", "old_str": "one", "new_str": "ONE"});
-    let server = Server::steps([Reply::calls([("write_file", overwrite), ("edit_file", edit)]), Reply::text("Done")]);
+    let edit = |path| ("edit_file", json!({"path": path, "old_str": "one", "new_str": "ONE", "replace_all": true}));
+    let server = Server::steps([Reply::calls([edit("a.txt"), edit("b.txt")]), Reply::text("Done")]);
     let project = Project::new(&server, &format!("policy: {{ask: [{{capability: workspace.files.write}}]}}\n{SOLO}"));
-    let write_both = |text| ["a.txt", "b.txt"].map(|file| project.write(file, text));
-    write_both("one\n");
+    ["a.txt", "b.txt"].iter().for_each(|file| project.write(file, "one\n"));
     project.run("Go").exits(3);
-    write_both("one\nmy paragraph\n");
-
+    project.write("a.txt", "one\nmy paragraph\n");
     project.omni(&["approve", "last", "--resume"]).exits(3);
-    assert_eq!([project.read("a.txt"), project.read("b.txt")], ["one\nmy paragraph\n", "ONE\nmy paragraph\n"]);
+    assert_eq!(project.read("a.txt"), "ONE\nmy paragraph\n");
+
+    project.write("b.txt", "one\nmy own one\n");
+    project.omni(&["approve", "last", "--resume"]).exits(3);
+    assert_eq!(project.read("b.txt"), "one\nmy own one\n");
     let asked = project.omni(&["approvals"]).stdout;
-    assert!(asked.contains("files have changed") && asked.contains("-my paragraph"), "{asked}");
+    assert!(asked.contains("files have changed") && asked.contains("-my own one"), "{asked}");
     project.omni(&["approve", "last", "--resume"]).exits(0);
-    assert_eq!((project.read("a.txt").as_str(), server.count()), ("ONE\n", 2));
+    assert_eq!((project.read("b.txt").as_str(), server.count()), ("ONE\nmy own ONE\n", 2));
 }
 
 #[test]

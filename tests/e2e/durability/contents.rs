@@ -18,6 +18,7 @@ fn the_store_grows_with_what_changed_and_a_prune_frees_what_no_run_needs() {
     let original: String = (0..10_000).map(|n| format!("line {n}: {}\n", noise())).collect();
     let caller = Caller::with(&format!("max_steps: 200, governance_config: {{{}}}", ASK_TO_DELETE.trim_end()));
     caller.write("big", &original);
+    caller.write("junk", "");
 
     let edits = (0..100).map(|n| edit("big", &format!("line {}:", n * 100), "edited:"));
     caller.prepare(edits).run().exits(0);
@@ -27,7 +28,7 @@ fn the_store_grows_with_what_changed_and_a_prune_frees_what_no_run_needs() {
     assert!(caller.read("big") == original);
 
     // A paused run is not pruned, and needs the pieces that the first run stored.
-    caller.prepare([edit("big", "line 7:", "edited:"), crate::files::caller::delete("big")]).run().exits(3);
+    caller.prepare([edit("big", "line 7:", "edited:"), crate::files::caller::delete("junk")]).run().exits(3);
     assert!(state_size(&caller) < after_edits + 200_000);
     caller.omni(&["prune", "--older-than", "0"]).exits(0);
     assert!(state_size(&caller) < 1_600_000, "{}", state_size(&caller));

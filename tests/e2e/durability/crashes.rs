@@ -28,6 +28,7 @@ fn cut_after(layout: Layout, events: usize) -> Option<Vec<String>> {
             assert!([0, 3, 4].contains(&output.code), "{output:#?}");
         }
     }
+    journal(&family.project).execute_batch("DROP TRIGGER IF EXISTS cut").unwrap();
     family.assert_whole();
     (!was_cut).then_some(family.stops)
 }

@@ -7,5 +7,6 @@ mod extensions;
 mod order;
 mod overwriting;
 mod reading;
+mod secrets;
 mod spelling;
 mod writing;

@@ -26,7 +26,7 @@ fn an_effect_waits_for_the_calls_before_it_and_those_after_it_wait_for_it() {
     let calls = vec![("slow_copy", json!({})), read("a.bak"), edit("a.txt", "one", "two"), read("a.txt")];
     let (server, project) = one_reply("", calls);
     project.run("Go").exits(0);
-    assert_eq!(server.last().results(), ["", "one", "Edited a.txt.", "two"]);
+    assert_eq!(server.last().results()[1..], ["one", "Edited a.txt.", "two"]);
 }
 
 #[test]

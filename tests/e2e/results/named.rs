@@ -299,3 +299,18 @@ fn a_private_worktree_that_was_merged_with_git_can_be_pruned() {
     project.omni(&["merge", "last"]).exits(0).says("nothing to merge");
     assert_eq!((prune(), worktree_count(&project)), (json!([run["run_id"]]), 1));
 }
+
+#[test]
+fn a_git_that_is_too_old_is_named_as_the_cause() {
+    let server = Server::steps([done()]);
+    let project = repository(&server, &[]);
+    let old = "#!/bin/sh\ncase \"$*\" in *--reason*) exit 129;; *version) exec echo git version 2.25.1;; esac\nPATH=${PATH#*:} exec git \"$@\"";
+    project.script("../old/git", old);
+    let path = format!("{}/old:{}", project.root.display(), std::env::var("PATH").unwrap());
+    project
+        .command(&["run", "--worktree", "w", "Go."])
+        .env("PATH", path)
+        .run()
+        .exits(2)
+        .says("git 2.25 is too old: install 2.33");
+}

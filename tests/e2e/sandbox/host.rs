@@ -87,3 +87,13 @@ fn a_program_that_omni_runs_does_not_lend_its_socket_to_commands() {
     assert_has(caller.read("../script"), "OMNI_SOCKET=");
     assert_lacks(caller.read("../command"), "OMNI_SOCKET");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn where_apparmor_stops_bubblewrap_the_question_says_how_to_allow_it() {
+    let caller = Caller::with(COMMANDS);
+    let omni = without_sandbox(&caller, caller.prepare([sh("true")]));
+    caller.script("../broken/bwrap", "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1");
+    omni.run().exits(3);
+    assert_has(caller.omni(&["approvals"]).stdout, "bwrap-userns-restrict");
+}

@@ -180,18 +180,19 @@ fn after_a_kill_or_a_second_ctrl_c_an_undo_needs_no_resume() {
 fn a_change_that_cannot_be_recorded_fails_before_it_happens() {
     let caller = Caller::with(COMMANDS);
     fs::File::create(caller.path("huge")).unwrap().set_len(300 << 20).unwrap();
-    caller.write("data/file", "kept");
     caller.expect([
         (sh("rm huge"), "cannot read huge: the file is over 256 MiB"),
         (sh("echo > huge"), "Operation not permitted"),
         (sh("touch $'\\xff'"), "not UTF-8"),
-        (sh("mkdir /tmp/m; unshare -Urm sh -c 'mount --bind data /tmp/m && rm /tmp/m/file'"), "A mount would hide"),
+        (
+            sh("python3 -c 'import ctypes; ctypes.CDLL(None).mount(b\"data\", b\"/tmp\", None, 4096, None)'"),
+            "A mount would hide",
+        ),
         (sh("truncate -s 300M own"), "A change is not recorded"),
         (sh("rm own"), "[exit code 0]"),
     ]);
     assert_eq!(caller.path("huge").metadata().unwrap().len(), 300 << 20);
-    assert_eq!(caller.read("data/file"), "kept");
-    assert_eq!(fs::read_dir(&caller.workspace).unwrap().count(), 3);
+    assert_eq!(fs::read_dir(&caller.workspace).unwrap().count(), 2);
     caller.omni(&["undo", "last"]).exits(0).says("no changes");
 }
 

@@ -1,0 +1,56 @@
+//! The secrets that omni has found in the workspace's files, and the search for them in other text.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+
+use super::values::{Secret, is_random, is_token_character};
+
+/// Where a secret came from, as rules spell paths. `None` for one from outside the workspace.
+pub type Source = Option<String>;
+
+#[derive(Default)]
+pub struct Known {
+    /// It finds the values of `Secret::Anywhere`, and the names of `Secret::Named`.
+    search: Option<AhoCorasick>,
+    /// For each of its patterns.
+    secrets: Vec<Vec<(Secret, Source)>>,
+}
+
+impl Known {
+    pub fn of(secrets: impl IntoIterator<Item = (Secret, Source)>) -> Self {
+        let mut by_pattern: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for (secret, source) in secrets {
+            let (Secret::Anywhere(pattern) | Secret::Named { name: pattern, .. }) = &secret;
+            by_pattern.entry(pattern.clone()).or_default().push((secret, source));
+        }
+        let search = (!by_pattern.is_empty()).then(|| AhoCorasick::new(by_pattern.keys()).ok()).flatten();
+        Self { search, secrets: by_pattern.into_values().collect() }
+    }
+
+    /// Each place in `text` that holds one, with the secret's source.
+    pub fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (Range<usize>, &'a Source)> {
+        let matches = self.search.iter().flat_map(move |search| search.find_overlapping_iter(text));
+        matches.flat_map(move |found| {
+            self.secrets[found.pattern()].iter().filter_map(move |(secret, source)| match secret {
+                Secret::Anywhere(_) => Some((found.range(), source)),
+                Secret::Named { value, .. } => Some((assigned(text, found.end(), value)?, source)),
+            })
+        })
+    }
+}
+
+/// What is assigned to the name that ends at `at`, if it is `known`, or looks like an earlier secret of that name.
+fn assigned(text: &[u8], at: usize, known: &str) -> Option<Range<usize>> {
+    let gap = text[at..].iter().take(12).take_while(|byte| b"\"' \t=:>".contains(byte)).count();
+    let start = at + gap;
+    let is_part = |byte: &u8| is_token_character(char::from(*byte)) || *byte == b'=';
+    if gap > 0 && text[start..].starts_with(known.as_bytes()) && !text.get(start + known.len()).is_some_and(is_part) {
+        return Some(start..start + known.len());
+    }
+    let value = &text[start..start + text[start..].iter().take_while(|byte| is_part(byte)).count()];
+    let is_long_hex = value.len() >= 32 && value.iter().all(u8::is_ascii_hexdigit);
+    let is_assigned = text[at..start].iter().any(|byte| b"=:".contains(byte));
+    (is_assigned && (is_long_hex || str::from_utf8(value).is_ok_and(is_random))).then(|| start..start + value.len())
+}
