@@ -147,3 +147,28 @@ fn a_checkout_that_was_reset_gets_the_runs_changes_back_when_asked() {
     omni(&project, &server, &["resume", &id, "--restore"]).exits(3).says("put back");
     assert_finishes_with_its_edits(&project, &server, &id);
 }
+
+/// One run left `built.txt` in a private worktree. The next edited `long.txt`, and moved `a.txt` by a command.
+#[test]
+fn work_that_format_1_recorded_is_shown_merged_undone_and_redone() {
+    let project = Project::bare();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/finished/state-v1");
+    project.program("cp").args([Path::new("-R"), &stored, &project.state]).run().exits(0);
+    let long: String = (0..5000).map(|n| format!("line {n}\n")).collect();
+    let edited = long.replace("line 2500\n", "edited\n");
+    project.write("long.txt", &edited);
+    project.write("moved.txt", "one\n");
+    let runs = project.omni(&["runs", "--all", "--json"]).exits(0).json();
+    assert_eq!(runs.column("files_changed"), [3, 1]);
+    let here = |command, run: usize| project.omni(&[command, runs[run]["run_id"].text(), "-C", "."]).exits(0);
+
+    assert_has(here("diff", 0).stdout, "-line 2500\n+edited\n");
+    here("undo", 0);
+    assert!(project.read("long.txt") == long && project.read("a.txt") == "one\n" && !project.exists("moved.txt"));
+    here("redo", 0);
+    assert!(project.read("long.txt") == edited);
+    here("merge", 1);
+    assert_eq!(project.read("built.txt"), "built\n");
+    here("undo", 1);
+    assert!(!project.exists("built.txt"));
+}
