@@ -4,48 +4,34 @@
 
 #![warn(missing_docs)]
 
-mod action;
-mod api;
-mod builtin;
-mod change;
+mod changes;
 #[doc(hidden)]
 pub mod cli;
 mod config;
-mod event;
+mod fs;
 mod git;
-mod history;
-mod home;
-mod id;
 mod journal;
-mod message;
 mod model;
-mod number;
-mod otlp;
 mod policy;
-mod poll;
-mod problem;
 mod process;
 mod runtime;
-mod schema;
-mod selection;
-mod server;
-mod spelling;
-mod stamp;
+mod sandbox;
+mod serve;
 mod state;
 mod tools;
-mod tree;
+mod types;
 mod ui;
-mod usage;
 mod view;
+mod workspace;
 
-pub use api::{Run, Team, Tool};
-pub use event::TerminationReason;
-pub use id::{ApprovalId, RunId};
-pub use message::Outcome;
-pub use problem::Problem;
-pub use runtime::{ApprovalMode, Task};
-pub use state::Status;
-pub use usage::{Meter, Shortfall, Usage};
-pub use view::coverage::{Coverage, LedgerRow};
-pub use view::status::{Children, PendingApproval, ReceiptReport, Report, Unmerged, VerifyReport};
-pub use view::trace::{Kind as EventKind, TraceEvent};
+pub use crate::runtime::{ApprovalMode, Task};
+pub use crate::serve::library::{Run, Team, Tool};
+pub use crate::state::Status;
+pub use crate::types::finish::TerminationReason;
+pub use crate::types::id::{ApprovalId, RunId};
+pub use crate::types::message::Outcome;
+pub use crate::types::problem::Problem;
+pub use crate::types::usage::{Meter, Shortfall, Usage};
+pub use crate::view::coverage::{Coverage, LedgerRow};
+pub use crate::view::status::{Children, PendingApproval, ReceiptReport, Report, Unmerged, VerifyReport};
+pub use crate::view::trace::{Kind as EventKind, TraceEvent};

@@ -5,17 +5,18 @@ use clap::Args;
 use serde_json::Value;
 
 use super::exit::Exit;
+use super::find::{ambiguous, find_run, open_journal};
 use super::flags::Which;
 use super::run::Resuming;
 use super::wait::wait;
-use super::{ambiguous, find_run, open_journal};
-use crate::event::Decision;
-use crate::id::{ApprovalId, RunId};
+use crate::fs::home;
 use crate::journal::Journal;
-use crate::problem::Problem;
 use crate::runtime::{self, Detail};
 use crate::state::Status;
-use crate::{home, ui};
+use crate::types::event::Decision;
+use crate::types::id::{ApprovalId, RunId};
+use crate::types::problem::Problem;
+use crate::ui;
 
 /// Approve a call that waits, or all that a run waits on
 #[derive(Args)]

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 
-use super::drive::{Signals, drive};
 use super::exit::Exit;
+use super::find::open_journal;
 use super::flags::{Limits, Output};
-use super::open_journal;
-use crate::id::RunId;
+use super::signals::{Signals, drive};
 use crate::journal::Journal;
-use crate::problem::explain;
 use crate::runtime::{self, Detail, Launch, Resumption, Silent};
-use crate::{otlp, ui};
+use crate::serve::otlp;
+use crate::types::id::RunId;
+use crate::types::problem::explain;
+use crate::ui;
 
 const READY: &str = "ready";
 

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::detach;
 use super::exit::Exit;
 use super::flags::{Limits, Output};
-use crate::event::{Job, Pause};
-use crate::id::RunId;
+use super::signals::{Signals, drive};
 use crate::journal::Journal;
-use crate::runtime::{self, Detail, Launch, Settings, Silent, Update};
+use crate::runtime::{self, Detail, Launch, Settings, Silent};
+use crate::serve::otlp;
 use crate::state::{RunState, Status};
+use crate::types::id::RunId;
+use crate::types::job::Job;
+use crate::ui;
 use crate::view::status::Report;
-use crate::{otlp, ui};
 
 #[derive(Args)]
 pub struct Driving {
@@ -105,34 +106,4 @@ pub fn conclude(journal: &Journal, run: RunId, output: Output, streamed: bool) -
         ui::closing(&report);
     }
     Ok(report)
-}
-
-/// The first signal stops the family cleanly; the second ends the process.
-pub async fn drive(launch: Launch, mut signals: Signals) -> Result<()> {
-    let family = launch.family().clone();
-    let stop = async move {
-        signals.next().await;
-        family.interrupt(Pause::Signal);
-        family.show(Update::Notice("stopping; Ctrl-C again to stop at once"));
-        signals.next().await;
-        ui::restore_terminal();
-        ui::note(&format!("stopped; continue with `omni resume {}`", family.id.short()));
-        std::process::exit(Exit::Interrupted as i32)
-    };
-    tokio::select! {
-        driven = tokio::spawn(launch.drive()) => driven?,
-        never = stop => never,
-    }
-}
-
-pub struct Signals([Signal; 3]);
-
-impl Signals {
-    pub fn listen() -> Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
-    }
-
-    pub async fn next(&mut self) {
-        futures::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-    }
 }

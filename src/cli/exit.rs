@@ -1,8 +1,8 @@
 //! Exit codes. Scripts rely on them.
 
-use crate::event::TerminationReason;
-use crate::problem::Problem;
 use crate::state::Status;
+use crate::types::finish::TerminationReason;
+use crate::types::problem::Problem;
 use crate::view::status::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ impl Exit {
     }
 
     pub fn of_error(error: &anyhow::Error) -> Self {
-        if error.is::<super::input::TimedOut>() {
+        if error.is::<crate::cli::input::TimedOut>() {
             return Self::TimedOut;
         }
         if error.is::<Problem>() { Self::Usage } else { Self::Failure }

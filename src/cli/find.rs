@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use crate::id::RunId;
+use crate::config;
+use crate::fs::{home, tree};
 use crate::journal::Journal;
-use crate::problem::Problem;
-use crate::{config, home, tree};
+use crate::types::id::RunId;
+use crate::types::problem::Problem;
 
 static OPENED: Mutex<Vec<Journal>> = Mutex::new(Vec::new());
 

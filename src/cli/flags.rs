@@ -9,13 +9,13 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use crate::config;
-use crate::event::Options;
-use crate::id::RunId;
 use crate::journal::Journal;
-use crate::problem::suggest;
 use crate::runtime::{ApprovalMode, Frontend, Settings};
+use crate::types::id::RunId;
+use crate::types::job::Options;
+use crate::types::problem::suggest;
+use crate::types::usage::Meter;
 use crate::ui::{self, Mode, Ui};
-use crate::usage::Meter;
 
 #[derive(Args)]
 pub struct Which {
@@ -28,8 +28,8 @@ pub struct Which {
 
 impl Which {
     pub fn find(&self) -> Result<(Journal, RunId)> {
-        let journal = super::open_journal()?;
-        let run = super::find_run(&journal, &self.id, self.dir.as_deref())?;
+        let journal = crate::cli::find::open_journal()?;
+        let run = crate::cli::find::find_run(&journal, &self.id, self.dir.as_deref())?;
         Ok((journal, run))
     }
 }
@@ -85,8 +85,8 @@ impl Limits {
         let approvals =
             self.approvals.unwrap_or(if ui::at_terminal() { ApprovalMode::Ask } else { ApprovalMode::Pause });
         let budget = self.budget.iter().copied().collect();
-        let (timeout, jobs, switchboard) = (self.timeout, self.jobs, Some(crate::server::switchboard as _));
-        Settings { frontend, approvals, timeout, jobs, budget, switchboard, ..Settings::default() }
+        let (timeout, jobs, program_api) = (self.timeout, self.jobs, Some(crate::serve::http::program_api as _));
+        Settings { frontend, approvals, timeout, jobs, budget, program_api, ..Settings::default() }
     }
 }
 

@@ -1,11 +1,10 @@
 //! Completions and the man page, made from the same definitions as `--help`.
 
 use anyhow::Result;
-use clap::{Args, CommandFactory};
+use clap::Args;
 use clap_complete::Shell;
 use clap_mangen::roff::Roff;
 
-use super::Cli;
 use crate::ui;
 
 /// Print completions for a shell
@@ -17,9 +16,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, all: &clap::Command) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut public_commands(), "omni", &mut script);
+        clap_complete::generate(self.shell, &mut public_commands(all), "omni", &mut script);
         ui::out(String::from_utf8(script)?.trim_end());
         Ok(())
     }
@@ -32,8 +31,8 @@ pub struct Man;
 
 impl Man {
     /// One page for all commands, so that there is one file to install.
-    pub fn run(self) -> Result<()> {
-        let mut omni = public_commands();
+    pub fn run(self, all: &clap::Command) -> Result<()> {
+        let mut omni = public_commands(all);
         omni.build();
         let (mut page, top) = (Vec::new(), clap_mangen::Man::new(omni.clone()));
         top.render_title(&mut page)?;
@@ -56,8 +55,7 @@ impl Man {
     }
 }
 
-fn public_commands() -> clap::Command {
-    let all = Cli::command();
+fn public_commands(all: &clap::Command) -> clap::Command {
     let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
     let shown = shown.map(|command| command.clone().term_width(100));
     let bare =

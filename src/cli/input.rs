@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use crate::problem::Problem;
+use crate::types::problem::Problem;
 use crate::{config, ui};
 
 /// How long stdin may be silent before omni says that it waits.

@@ -10,22 +10,21 @@ use serde::de::DeserializeOwned;
 use super::detach::announce;
 use super::drive::{Driving, conclude};
 use super::exit::Exit;
+use super::find::open_journal;
 use super::flags::{Limits, Output};
-use super::open_journal;
 use super::team::TeamArgs;
-use crate::event::Options;
-use crate::id::RunId;
 use crate::journal::Journal;
-use crate::problem::Problem;
-use crate::runtime::Task;
-use crate::runtime::program::{Call, Items, RUN_VARIABLE, SOCKET_VARIABLE, Standing};
-use crate::server::{Cap, Failure, Pool};
+use crate::runtime::{CallStatus, Items, ProgramCall, RUN_VARIABLE, SOCKET_VARIABLE, Task};
+use crate::serve::http::{Cap, Failure, Pool};
+use crate::types::id::RunId;
+use crate::types::job::Options;
+use crate::types::problem::Problem;
 use crate::{config, ui};
 
 /// The program that this process runs inside.
-pub struct Parent(Client);
+pub struct ParentProgram(Client);
 
-pub struct Errand {
+pub struct ChildCommand {
     pub query: String,
     pub options: Options,
     pub map: Option<Items>,
@@ -33,7 +32,7 @@ pub struct Errand {
     pub driving: Driving,
 }
 
-impl Parent {
+impl ParentProgram {
     pub fn find() -> Result<Option<Self>> {
         let Some(socket) = std::env::var_os(SOCKET_VARIABLE).filter(|socket| !socket.is_empty()) else {
             return Ok(None);
@@ -43,15 +42,15 @@ impl Parent {
     }
 
     /// Prints and exits as the command would outside a program. The program shows the progress.
-    pub async fn run(&self, errand: Errand) -> Result<Exit> {
-        errand.check()?;
-        let Driving { detach, output, limits: Limits { jobs, .. } } = errand.driving;
-        let call = errand.call()?;
+    pub async fn run(&self, command: ChildCommand) -> Result<Exit> {
+        command.check()?;
+        let Driving { detach, output, limits: Limits { jobs, .. } } = command.driving;
+        let call = command.call()?;
         let pool: Option<Pool> = match jobs.and_then(|jobs| NonZeroU32::new(jobs.try_into().ok()?)) {
             Some(cap) => Some(self.send(Method::POST, "/pools", &Cap { cap }).await?),
             None => None,
         };
-        let called: Result<Standing> = self.send(Method::POST, &format!("/calls?wait={}", !detach), &call).await;
+        let called: Result<CallStatus> = self.send(Method::POST, &format!("/calls?wait={}", !detach), &call).await;
         if let Some(Pool { pool }) = pool {
             self.send::<()>(Method::DELETE, &format!("/pools/{pool}"), &()).await?;
         }
@@ -86,7 +85,7 @@ impl Parent {
     }
 }
 
-impl Errand {
+impl ChildCommand {
     fn check(&self) -> Result<(), Problem> {
         let Driving { limits, output, detach } = &self.driving;
         let flags = [
@@ -101,7 +100,7 @@ impl Errand {
         })
     }
 
-    fn call(self) -> Result<Call> {
+    fn call(self) -> Result<ProgramCall> {
         let Options { schema, verify, attempts, backoff, worktree, continues, tags, provenance, .. } = self.options;
         let TeamArgs { team, agent, model, .. } = self.team;
         let task = Task {
@@ -118,15 +117,15 @@ impl Errand {
         };
         let (team, model) = (team.map(std::path::absolute).transpose()?, config::chosen_model(model));
         let timeout = self.driving.limits.timeout.map(|limit| limit.as_secs_f64());
-        Ok(Call { task, team, model, verify, timeout, map: self.map, capture: false })
+        Ok(ProgramCall { task, team, model, verify, timeout, map: self.map, capture: false })
     }
 }
 
 /// If `run` is a child of the program that this process runs inside, waits there: only then can the program pause.
 pub async fn wait_as_program(journal: &Journal, run: RunId) -> Result<()> {
     let is_ours = std::env::var(RUN_VARIABLE).ok() == Some(journal.family_of(run)?.to_string());
-    if let Some(parent) = Parent::find()?.filter(|_| is_ours) {
-        parent.send::<Standing>(Method::GET, &format!("/calls/{run}?wait=true"), &()).await?;
+    if let Some(parent) = ParentProgram::find()?.filter(|_| is_ours) {
+        parent.send::<CallStatus>(Method::GET, &format!("/calls/{run}?wait=true"), &()).await?;
     }
     Ok(())
 }

@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
+use super::find::{find_run, open_journal, workspace};
 use super::flags::Which;
-use super::{find_run, open_journal, workspace};
-use crate::event::now;
 use crate::runtime::{self, Detail};
+use crate::types::event::now;
 use crate::ui;
 use crate::view::messages::Speaker;
+use crate::view::naming::Labels;
 use crate::view::status::{PendingApproval, Report};
-use crate::view::trace::Labels;
 
 /// List the runs in this workspace, newest first
 #[derive(Args)]

@@ -8,16 +8,17 @@ use serde_json::Value;
 
 use super::drive::Driving;
 use super::exit::Exit;
+use super::find::open_journal;
 use super::flags::{Checks, duration};
-use super::inside::{Errand, Parent};
+use super::input;
+use super::inside::{ChildCommand, ParentProgram};
 use super::team::TeamArgs;
-use super::{input, open_journal};
-use crate::event::{Job, MapJob, Request};
 use crate::git;
-use crate::id::Digest;
-use crate::problem::Problem;
-use crate::runtime::program::Items;
-use crate::runtime::{Launch, map};
+use crate::runtime::jobs::map;
+use crate::runtime::{Items, Launch};
+use crate::types::id::Digest;
+use crate::types::job::{Job, MapJob, Request};
+use crate::types::problem::Problem;
 
 const MOST_ITEMS: usize = 1_000_000;
 const MOST_BYTES: usize = 256 << 20;
@@ -59,12 +60,12 @@ impl Map {
                 .fix("give one, as in `omni map \"Review {}\" *.rs`")
                 .into());
         }
-        if let Some(parent) = Parent::find()? {
+        if let Some(parent) = ParentProgram::find()? {
             let items = map::items(&self.read_items()?.0).collect::<Result<_, _>>()?;
             let item_timeout = self.item_timeout.map(|limit| limit.as_secs_f64());
             let map = Some(Items { items, min_coverage: self.min_coverage, item_timeout });
             let Self { template: query, team, driving, checks, .. } = self;
-            return parent.run(Errand { query, options: checks.options()?, map, team, driving }).await;
+            return parent.run(ChildCommand { query, options: checks.options()?, map, team, driving }).await;
         }
         let chosen = self.team.choose()?;
         let (team, role) = match chosen.team.file {

@@ -16,18 +16,19 @@ mod program;
 mod prune;
 mod run;
 mod serve;
+mod signals;
 mod team;
 mod trace;
 mod wait;
 
 use std::process::ExitCode;
 
-use self::find::{ambiguous, close_journal, find_run, open_journal, workspace};
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::exit::Exit;
+use self::find::close_journal;
 use crate::ui;
 
 /// Runs teams of LLM agents that can be paused, killed and resumed.
@@ -122,8 +123,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Trust(it) => it.run().map(done),
         Command::Serve(it) => block_on(it.run()),
         Command::Prune(it) => it.run().map(done),
-        Command::Completions(it) => it.run().map(done),
-        Command::Man(it) => it.run().map(done),
+        Command::Completions(it) => it.run(&Cli::command()).map(done),
+        Command::Man(it) => it.run(&Cli::command()).map(done),
         Command::Detached(it) => block_on(it.run()).map(done),
     }
 }

@@ -7,14 +7,16 @@ use clap::Args;
 
 use super::drive::Driving;
 use super::exit::Exit;
+use super::find::open_journal;
 use super::flags::Labels;
-use super::inside::Parent;
+use super::input;
+use super::inside::ParentProgram;
 use super::team::{Chosen, TeamArgs};
-use super::{input, open_journal};
-use crate::event::{Job, Request};
-use crate::id::Digest;
-use crate::problem::Problem;
-use crate::runtime::{self, Launch, Resumption, Settings, Update, program};
+use crate::runtime::jobs::program;
+use crate::runtime::{self, Launch, Resumption, Settings, Update};
+use crate::types::id::Digest;
+use crate::types::job::{Job, Request};
+use crate::types::problem::Problem;
 
 const MOST_INPUT_BYTES: usize = 256 << 20;
 
@@ -49,7 +51,7 @@ pub struct Program {
 
 impl Program {
     pub async fn run(self) -> Result<Exit> {
-        if Parent::find()?.is_some() {
+        if ParentProgram::find()?.is_some() {
             let fix = "run the script by itself, and its calls become this program's";
             return Err(Problem::new("a program cannot start another program").fix(fix).into());
         }

@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 
+use super::find::open_journal;
 use super::flags::duration;
-use super::open_journal;
-use crate::event::{Receipt, now};
-use crate::id::RunId;
 use crate::journal::Journal;
 use crate::runtime::{self, Detail};
-use crate::{git, tools, ui};
+use crate::types::event::now;
+use crate::types::finish::Receipt;
+use crate::types::id::RunId;
+use crate::{git, ui};
 
 /// Remove old finished runs, of every workspace
 #[derive(Args)]
@@ -64,7 +65,8 @@ impl Prune {
             removed.push(family);
         }
         if !self.dry_run {
-            tools::remove_caches(journal.dir(), self.older_than).context("cannot remove the caches of commands")?;
+            crate::sandbox::remove_caches(journal.dir(), self.older_than)
+                .context("cannot remove the caches of commands")?;
             if !removed.is_empty() {
                 journal.shrink()?;
             }

@@ -8,16 +8,16 @@ use clap::Args;
 
 use super::drive::Driving;
 use super::exit::Exit;
+use super::find::{find_run, open_journal, workspace};
 use super::flags::{Checks, Which};
-use super::inside::{Errand, Parent};
+use super::input;
+use super::inside::{ChildCommand, ParentProgram};
 use super::team::TeamArgs;
-use super::{find_run, input, open_journal, workspace};
-use crate::config::Role;
-use crate::event::{Job, MAX_TASK_BYTES, Options, Request};
-use crate::id::RunId;
 use crate::journal::Journal;
-use crate::problem::Problem;
 use crate::runtime::{self, Launch, Resumption};
+use crate::types::id::RunId;
+use crate::types::job::{Job, MAX_TASK_BYTES, Options, Request, Role};
+use crate::types::problem::Problem;
 use crate::ui;
 
 /// Give a task to the team's lead, and print its answer
@@ -51,7 +51,7 @@ impl Run {
     pub async fn run(mut self) -> Result<Exit> {
         let mut options = self.checks.options()?;
         let journal = open_journal()?;
-        let parent = Parent::find()?;
+        let parent = ParentProgram::find()?;
         let chat = match (self.chat.as_deref().or(self.continue_last.then_some("last")), &parent) {
             (Some("last"), Some(parent)) => Some(parent.latest_call().await?),
             (chat, _) => chat.map(|chat| find_run(&journal, chat, self.team.dir.as_deref())).transpose()?,
@@ -62,7 +62,9 @@ impl Run {
         if let Some(parent) = parent {
             let query = task(self.task, self.no_stdin, self.driving.limits.timeout)?;
             let options = Options { continues: chat, ..options };
-            return parent.run(Errand { query, options, map: None, team: self.team, driving: self.driving }).await;
+            return parent
+                .run(ChildCommand { query, options, map: None, team: self.team, driving: self.driving })
+                .await;
         }
         let mut chat_role = None;
         if let Some(chat) = chat {
@@ -145,7 +147,7 @@ impl Resuming {
         let recorded = journal.workspace_of(journal.family_of(run)?)?;
         if workspace.is_none()
             && recorded.is_dir()
-            && !super::workspace(None).is_ok_and(|here| here.starts_with(&recorded))
+            && !crate::cli::find::workspace(None).is_ok_and(|here| here.starts_with(&recorded))
         {
             ui::note(&format!("the run works in {}; -C moves it to another folder", recorded.display()));
         }

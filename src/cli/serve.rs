@@ -10,14 +10,14 @@ use clap::Args;
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::drive::Signals;
 use super::exit::Exit;
+use super::find::open_journal;
 use super::flags::Limits;
-use super::open_journal;
+use super::signals::Signals;
 use super::team::TeamArgs;
-use crate::problem::Problem;
 use crate::runtime::Silent;
-use crate::server::Host;
+use crate::serve::http::Server;
+use crate::types::problem::Problem;
 use crate::ui;
 
 /// Serve the HTTP API on loopback
@@ -46,7 +46,7 @@ impl Serve {
     pub async fn run(self) -> Result<Exit> {
         self.team.choose()?;
         let (source, agent) = (self.team.source()?, self.team.agent);
-        let host = Host::new(open_journal()?, source, agent, self.limits.settings(Arc::new(Silent)));
+        let host = Server::new(open_journal()?, source, agent, self.limits.settings(Arc::new(Silent)));
 
         let given = given_token()?;
         let token = given.clone().map_or_else(new_token, Ok)?;

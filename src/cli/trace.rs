@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::find::{find_run, open_journal};
-use crate::event::now;
-use crate::problem::Problem;
+use crate::types::event::now;
+use crate::types::problem::Problem;
 use crate::view::trace::{self, Family};
 use crate::{runtime, ui};
 

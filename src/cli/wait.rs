@@ -6,17 +6,19 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
-use super::drive::{Signals, conclude};
+use super::drive::conclude;
 use super::exit::Exit;
+use super::find::{find_run, open_journal};
 use super::flags::{Output, duration};
-use super::{find_run, open_journal};
-use crate::event::{End, Event, Finish, Job};
-use crate::id::RunId;
-use crate::journal::Journal;
-use crate::poll::Poll;
+use super::signals::Signals;
+use crate::journal::{Journal, Poll};
 use crate::runtime::{Frontend, Update};
+use crate::types::event::Event;
+use crate::types::finish::{End, Finish};
+use crate::types::id::RunId;
+use crate::types::job::Job;
+use crate::types::usage::Usage;
 use crate::ui;
-use crate::usage::Usage;
 
 const ENTRIES_AT_ONCE: u32 = 2000;
 
@@ -78,7 +80,7 @@ pub async fn wait(
 }
 
 async fn follow(journal: &Journal, run: RunId, frontend: &dyn Frontend) -> Result<()> {
-    super::inside::wait_as_program(journal, run).await?;
+    crate::cli::inside::wait_as_program(journal, run).await?;
     let family = journal.family_of(run)?;
     let goes_on = || anyhow::Ok(journal.is_driven(family)? && (run == family || journal.finish_of(run)?.is_none()));
     if !goes_on()? {

@@ -1,32 +1,17 @@
 //! Checks that the environment has the keys, variables and programs that a run will need.
 
-use std::collections::HashMap;
-
-use super::provider::is_set;
-use super::yaml::Place;
-use super::{Agent, Hooks, McpServer, ModelConfig, Provider, Role, Team, Template, record};
-use crate::problem::Problem;
-use crate::tree::is_executable;
-
-/// Where each template, model, provider, program and key variable is first written.
-#[derive(Default)]
-pub(super) struct Mentions {
-    places: HashMap<String, Place>,
-    /// The models that omni picked itself, and whether it picked the provider too.
-    pub picked: HashMap<String, bool>,
-}
-
-impl Mentions {
-    pub fn add(&mut self, text: &str, place: &Place) {
-        self.places.entry(text.to_owned()).or_insert_with(|| place.clone());
-    }
-}
+use super::team::{Agent, Hooks, McpServer, ModelConfig, Team};
+use super::template::{Template, strings};
+use crate::fs::tree::is_executable;
+use crate::types::job::Role;
+use crate::types::problem::Problem;
+use crate::types::provider::{Provider, is_set};
 
 impl Team {
     /// Puts in front of `problem` the file and line where `text` is first written, if it is.
     pub fn locate(&self, text: &str, problem: Problem) -> Problem {
-        match self.mentions.places.get(text) {
-            Some(place) => place.locate(problem),
+        match self.mentions.locations.get(text) {
+            Some(location) => location.locate(problem),
             None => problem,
         }
     }
@@ -106,7 +91,7 @@ impl Team {
             let fix = format!("add `{key}:` to model_config in {file}{or}");
             return Err(self.locate(provider.name(), problem.fix(fix)));
         }
-        for text in extra.values().flat_map(record::strings).chain([model.as_str()]) {
+        for text in extra.values().flat_map(strings).chain([model.as_str()]) {
             self.expand(&Template(text.to_owned()))?;
         }
         self.check_endpoint(base_url.as_ref(), headers.values())

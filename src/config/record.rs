@@ -4,12 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
-use super::{Agent, McpServer, ModelConfig, Role, Source, Team, Template, shown};
-use crate::problem::Problem;
-
-const WITHHELD: &str = "<withheld>";
+use super::credentials::{WITHHELD, without_credentials, without_literals};
+use super::load::{find_file, read_team};
+use super::source::Source;
+use super::team::{Agent, McpServer, ModelConfig, Team};
+use super::template::Template;
+use super::text::shown;
+use crate::types::job::Role;
+use crate::types::problem::Problem;
 
 impl Team {
     /// Without literal header values, MCP `env` values and credentials in URLs.
@@ -25,9 +28,9 @@ impl Team {
         if from != to {
             self.relocate(from, to);
         }
-        let file = self.file.clone().or_else(|| super::find_file(to)).filter(|file| file.is_file());
+        let file = self.file.clone().or_else(|| find_file(to)).filter(|file| file.is_file());
         let source = Source { workspace: to.to_owned(), file: None, model: None };
-        let current = file.map(|file| super::read_team(&file, &source)).transpose()?.map(|loaded| loaded.team);
+        let current = file.map(|file| read_team(&file, &source)).transpose()?.map(|loaded| loaded.team);
         if let Some(current) = &current {
             self.obey(current);
         }
@@ -143,45 +146,4 @@ fn recordable_word(word: &Template) -> Template {
 
 fn recordable_values(values: &IndexMap<String, Template>) -> IndexMap<String, Template> {
     values.iter().map(|(name, value)| (name.clone(), Template(without_literals(&value.0)))).collect()
-}
-
-/// Keeps only the names of variables, and `Bearer`.
-pub(super) fn without_literals(template: &str) -> String {
-    let withhold =
-        |text: &str| if matches!(text, "" | "Bearer " | "Basic ") { text.to_owned() } else { WITHHELD.into() };
-    let (mut kept, mut rest) = (String::new(), template);
-    while let Some((before, (inside, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
-        let inside = inside.split_once(":-").map_or(inside.into(), |(name, or)| format!("{name}:-{}", withhold(or)));
-        kept += &format!("{}${{{inside}}}", withhold(before));
-        rest = after;
-    }
-    kept + &withhold(rest)
-}
-
-/// Withholds the user, password and query values of a URL. Other text, a line of shell included, is left as it is.
-pub fn without_credentials(text: &str) -> String {
-    let Some((scheme, rest)) =
-        text.split_once("://").filter(|_| !text.contains(|c: char| c.is_whitespace() || ";|`(".contains(c)))
-    else {
-        return text.to_owned();
-    };
-    let (address, query) = rest.split_once('?').map_or((rest, None), |(address, query)| (address, Some(query)));
-    let (host, path) = address.split_at(address.find(['/', '\\', '#']).unwrap_or(address.len()));
-    let host =
-        host.rsplit_once('@').map_or(host.to_owned(), |(user, host)| format!("{}@{host}", without_literals(user)));
-    let pairs = query.into_iter().flat_map(|query| query.split('&')).enumerate().map(|(index, pair)| {
-        let (name, value) = pair.split_at(pair.find('=').map_or(0, |equals| equals + 1));
-        format!("{}{name}{}", if index == 0 { '?' } else { '&' }, without_literals(value))
-    });
-    format!("{scheme}://{host}{path}{}", pairs.collect::<String>())
-}
-
-/// Every string in a value.
-pub(super) fn strings(value: &Value) -> Vec<&str> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(fields) => fields.values().flat_map(strings).collect(),
-        _ => Vec::new(),
-    }
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Agent, Role, Team};
-use crate::builtin::FILE_TOOLS;
-use crate::problem::{Problem, suggest};
+use super::team::{Agent, Team};
+use crate::types::builtin::FILE_TOOLS;
+use crate::types::job::Role;
+use crate::types::problem::{Problem, suggest};
 
 impl Team {
     /// The agent or profile of that name, or else the lead. The lead's profiles come before any other agent's.

@@ -8,9 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::needs::Mentions;
+use super::mentions::Mentions;
+use super::template::Template;
 use crate::policy::{Governance, Restrictions};
-use crate::usage::Budget;
+use crate::types::job::Role;
+use crate::types::provider::{Effort, Provider};
+use crate::types::usage::Budget;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Team {
@@ -44,14 +47,6 @@ pub struct Team {
     pub worktree_include: Vec<String>,
     /// Absolute paths that no agent writes: the team file, its profiles and the files that they name.
     pub protected: Vec<PathBuf>,
-}
-
-/// Which of a team's agents a run is.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Agent(String),
-    Worker { lead: String, profile: Option<String> },
 }
 
 impl Team {
@@ -108,23 +103,6 @@ pub struct Workers {
     pub profiles: IndexMap<String, Arc<Agent>>,
 }
 
-/// Text with `${VAR}` left in it, so that what is recorded holds no secret.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[schemars(inline)]
-pub struct Template(pub String);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Provider {
-    Openai,
-    Anthropic,
-    Gemini,
-    Openrouter,
-    Ollama,
-    Azure,
-    OpenaiCompatible,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelConfig {
     pub provider: Provider,
@@ -151,32 +129,6 @@ pub struct Price {
     pub input: f64,
     pub cached: Option<f64>,
     pub output: f64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Effort {
-    None,
-    Minimal,
-    Low,
-    Medium,
-    High,
-    Xhigh,
-    Max,
-}
-
-impl Effort {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Minimal => "minimal",
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Xhigh => "xhigh",
-            Self::Max => "max",
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,10 @@
 //! Reads `${VAR}` and `${VAR:-default}` from the environment.
 
-use super::Template;
-use crate::problem::Problem;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::types::problem::Problem;
 
 impl Template {
     pub fn expand(&self) -> Result<String, Problem> {
@@ -17,5 +20,20 @@ impl Template {
             rest = after;
         }
         Ok(expanded + rest)
+    }
+}
+
+/// Text with `${VAR}` left in it, so that what is recorded holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Template(pub String);
+
+/// Every string in a value.
+pub(super) fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::problem::Problem;
+use crate::types::problem::Problem;
 
 const LIMIT: u64 = 1 << 20;
 

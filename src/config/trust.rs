@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Loaded, shown};
-use crate::home;
-use crate::problem::Problem;
+use super::team::Team;
+use super::text::shown;
+use crate::fs::home;
+use crate::types::problem::Problem;
 
 /// A team file that omni found by itself, and that does things which nobody has accepted.
 #[derive(Clone, Debug)]
@@ -31,7 +32,7 @@ impl Untrusted {
 }
 
 #[derive(Default)]
-pub(super) struct Concerns(IndexSet<Concern>);
+pub struct Concerns(IndexSet<Concern>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Concern {
@@ -110,4 +111,11 @@ fn record(file: &Path, digests: String) -> Result<(), Problem> {
 /// Kept with omni's state, which no agent can touch.
 fn record_of(file: &Path) -> Result<PathBuf, Problem> {
     Ok(home::state_dir()?.join("trusted").join(blake3::hash(file.as_os_str().as_bytes()).to_string()))
+}
+
+pub struct Loaded {
+    pub team: Team,
+    /// While this is set, the team must not run.
+    pub untrusted: Option<Untrusted>,
+    pub(super) concerns: Concerns,
 }

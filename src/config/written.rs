@@ -9,10 +9,12 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::team::Strategy;
+use super::template::Template;
 use super::yaml::{Amount, Either, Seconds, Within};
-use super::{Effort, Provider, Strategy, Template};
 use crate::policy::{GovernanceProfile, Rule};
-use crate::usage::Meter;
+use crate::types::provider::{Effort, Provider};
+use crate::types::usage::Meter;
 
 pub const DEEPEST: u32 = 32;
 pub const WORKER_STEPS: u32 = 50;

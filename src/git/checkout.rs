@@ -7,12 +7,12 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::repo::{Git, Repo, excluding};
-use crate::change::{self, Blobs, FileChange, Version};
-use crate::history;
-use crate::id::RunId;
+use crate::changes;
+use crate::fs::case::{fold, twins};
+use crate::fs::tree::{REGULAR, Tree};
 use crate::policy::is_secret;
-use crate::spelling::{fold, twins};
-use crate::tree::{REGULAR, Tree};
+use crate::types::change::{self, Blobs, FileChange, Version};
+use crate::types::id::RunId;
 
 /// Marks a commit that holds the user's uncommitted work, so that it is never published.
 pub(super) const SNAPSHOT_TRAILER: &str = "Omni-Snapshot: uncommitted work";
@@ -130,12 +130,12 @@ impl Checkout {
         // Where someone else changed a file first, it is git that knows how the file began.
         let in_base = self.files_in_base(&seen_by_git, blobs)?;
         let tree = Tree::open(&self.workspace())?;
-        let mut spellings = tree.spellings();
+        let mut names_on_disk = tree.names_on_disk();
         for path in &seen_by_git {
             if let Some(below) = path.strip_prefix(&repo.prefix) {
                 let original = seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied());
                 // The record spells a file as the disk does. git's spelling counts for a file that was there before.
-                let on_disk = spellings.of(below)?;
+                let on_disk = names_on_disk.of(below)?;
                 if original.is_none() && on_disk != below {
                     originals.entry(on_disk).or_default();
                     continue;
@@ -148,8 +148,8 @@ impl Checkout {
         }
         let (tree, mut changes) = (tree.among(originals.keys().map(String::as_str)), Vec::new());
         for (path, before) in originals {
-            let after = history::keep(&tree, &path, blobs)?;
-            changes.extend((!history::alike(before, after)).then_some(FileChange { path, before, after }));
+            let after = changes::keep(&tree, &path, blobs)?;
+            changes.extend((!changes::alike(before, after)).then_some(FileChange { path, before, after }));
         }
         Ok(changes)
     }
@@ -167,7 +167,7 @@ impl Checkout {
         let tree = Tree::open(index.folder.path())?;
         let kept = wanted
             .into_iter()
-            .map(|path| Ok(history::keep(&tree, &format!("files/{path}"), blobs)?.map(|version| (path, version))));
+            .map(|path| Ok(changes::keep(&tree, &format!("files/{path}"), blobs)?.map(|version| (path, version))));
         kept.filter_map(Result::transpose).collect()
     }
 
@@ -183,11 +183,11 @@ impl Checkout {
     /// What git lists, and the tracked files whose case `changes` changed, which git may overlook.
     fn uncommitted(&self, changes: &[FileChange]) -> anyhow::Result<BTreeSet<String>> {
         let (mut paths, changed) = (self.repo.uncommitted()?, Vec::from_iter(self.paths_of(changes)));
-        let respelled = Vec::from_iter(twins(changed.iter().map(String::as_str)));
-        if !respelled.is_empty() && Tree::open(&self.repo.top)?.ignores_spelling() {
+        let recased = Vec::from_iter(twins(changed.iter().map(String::as_str)));
+        if !recased.is_empty() && Tree::open(&self.repo.top)?.ignores_case() {
             let tracked = BTreeSet::from_iter(self.repo.tracked()?.iter().map(|path| fold(path).into_owned()));
             let is_tracked = |twins: &BTreeSet<&str>| twins.iter().any(|path| tracked.contains(&*fold(path)));
-            paths.extend(respelled.into_iter().filter(is_tracked).flatten().map(str::to_owned));
+            paths.extend(recased.into_iter().filter(is_tracked).flatten().map(str::to_owned));
         }
         Ok(paths)
     }
@@ -275,7 +275,7 @@ impl Checkout {
     /// Removes the worktree and its branch. Fails if they hold anything but `merged`, or if git cannot tell.
     pub(super) fn remove(self, merged: &[FileChange]) -> anyhow::Result<()> {
         let unmerged = self.unmerged(merged)?;
-        anyhow::ensure!(unmerged.is_empty(), "it still holds {}", history::listed(&unmerged));
+        anyhow::ensure!(unmerged.is_empty(), "it still holds {}", changes::listed(&unmerged));
         let _lock = self.repo.lock()?;
         discard(&self.repo, Some(&self.marker.branch))
     }
@@ -296,7 +296,7 @@ impl Checkout {
         let tree = Tree::at(repo.workspace()).among(change::paths(merged));
         for FileChange { path, after, .. } in merged.iter().chain(&marker.handed_over) {
             let (now, path) = (tree.version(path)?, format!("{}{path}", repo.prefix));
-            if history::alike(now, *after) {
+            if changes::alike(now, *after) {
                 paths.remove(&path);
             } else {
                 paths.insert(path);

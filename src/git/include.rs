@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use super::repo::{Repo, excluding, literally};
-use crate::tree::{REGULAR, Tree, patiently};
+use crate::fs::tree::{REGULAR, Tree, patiently};
 
 /// As in `.gitignore`, a pattern with a slash in it starts at the workspace, and any other matches at any depth.
 pub fn patterns(source: &Repo, written: &[String]) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::checkout::Checkout;
-use crate::event::Receipt;
+use crate::types::finish::Receipt;
 
 pub(super) fn private_worktrees(family_dir: &Path) -> PathBuf {
     family_dir.join("worktrees")

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::checkout::{Checkout, SNAPSHOT_TRAILER};
 use super::repo::Repo;
-use crate::problem::{Problem, suggest};
+use crate::types::problem::{Problem, suggest};
 
 #[derive(Debug, Serialize)]
 pub struct Published {

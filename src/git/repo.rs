@@ -11,10 +11,10 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, bail};
 
-use crate::problem::Problem;
+use crate::fs::case::{is_ignored_in, same};
+use crate::fs::tree::{DRAFTS, checkout_around, patiently};
 use crate::process::in_turn;
-use crate::spelling::{is_ignored_in, same};
-use crate::tree::{DRAFTS, checkout_around, patiently};
+use crate::types::problem::Problem;
 
 /// It brought `git worktree add --reason`.
 const OLDEST: (u32, u32) = (2, 33);

@@ -9,11 +9,11 @@ use ignore::WalkBuilder;
 use indexmap::IndexMap;
 
 use super::repo::Repo;
-use super::shelf::{self, Kept, Shelf, Stored};
-use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
-use crate::id::Digest;
-use crate::stamp::{CLOCK_TICK, Stamp};
-use crate::tree::{Tree, checkout_around, is_checkout, is_link};
+use super::saved::{self, Kept, SavedContents, Stored};
+use crate::fs::stat::{CLOCK_TICK, FileStat};
+use crate::fs::tree::{Tree, checkout_around, is_checkout, is_link};
+use crate::types::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
+use crate::types::id::Digest;
 
 /// Knows every file of one workspace that git does not ignore. Only what git cannot give back exactly is copied.
 pub struct Tracker {
@@ -21,7 +21,7 @@ pub struct Tracker {
     tree: Tree,
     /// Mostly sorted, which keeps the files of a folder together.
     files: IndexMap<String, Known>,
-    shelf: Shelf,
+    saved: SavedContents,
     /// When the commands now running began.
     since: SystemTime,
 }
@@ -35,31 +35,31 @@ pub struct Found {
 
 struct Known {
     /// `None` when the file must be read to tell whether it has changed.
-    stamp: Option<Stamp>,
+    stat: Option<FileStat>,
     mode: u32,
     kept: Kept,
 }
 
 /// The files that may differ from what is known: `None` for one that is gone.
-type Suspects = Vec<(String, Option<Stamp>)>;
+type Suspects = Vec<(String, Option<FileStat>)>;
 
 impl Tracker {
     /// Learns the workspace as it is now. Copies are kept, without a name, in `scratch`.
     pub fn start(repo: Repo, scratch: PathBuf) -> anyhow::Result<Self> {
         let (tree, since) = (Tree::open(&repo.workspace())?, SystemTime::now());
-        let mut tracker = Self { repo, tree, files: IndexMap::new(), shelf: Shelf::new(scratch), since };
+        let mut tracker = Self { repo, tree, files: IndexMap::new(), saved: SavedContents::new(scratch), since };
         let (unchanged, files) = std::thread::scope(|scope| {
             let files = scope.spawn(|| tracker.suspects());
-            (shelf::unchanged_files(&tracker.repo), files.join())
+            (saved::unchanged_files(&tracker.repo), files.join())
         });
         let (mut unchanged, mut others) = (unchanged?, Vec::new());
-        for (path, stamp) in files.ok().context("cannot list files")?? {
-            match unchanged.remove(&path).zip(stamp.and_then(|stamp| stamp.settled_by(since))) {
-                Some((Stored { object, size }, stamp)) if size.is_none_or(|size| size == stamp.size) => {
-                    let kept = Kept::InGit { object, size: stamp.size };
-                    tracker.files.insert(path, Known { stamp: Some(stamp), mode: stamp.mode, kept });
+        for (path, stat) in files.ok().context("cannot list files")?? {
+            match unchanged.remove(&path).zip(stat.and_then(|stat| stat.settled_by(since))) {
+                Some((Stored { object, size }, stat)) if size.is_none_or(|size| size == stat.size) => {
+                    let kept = Kept::InGit { object, size: stat.size };
+                    tracker.files.insert(path, Known { stat: Some(stat), mode: stat.mode, kept });
                 }
-                _ => others.push((path, stamp)),
+                _ => others.push((path, stat)),
             }
         }
         tracker.learn(others, since)?;
@@ -83,9 +83,9 @@ impl Tracker {
         let has_own_rules = |path: &str| checkout_around(&root.join(path)).is_some_and(|top| top != self.repo.top);
         // A file that was moved is old too, but was known under another name.
         let moved: HashSet<u64> =
-            suspects.iter().filter_map(|(path, _)| Some(self.files.get(path)?.stamp?.inode)).collect();
-        let is_uncovered = |(path, stamp): &mut (String, Option<Stamp>)| {
-            let is_known = self.files.contains_key(path) || stamp.is_some_and(|stamp| moved.contains(&stamp.inode));
+            suspects.iter().filter_map(|(path, _)| Some(self.files.get(path)?.stat?.inode)).collect();
+        let is_uncovered = |(path, stat): &mut (String, Option<FileStat>)| {
+            let is_known = self.files.contains_key(path) || stat.is_some_and(|stat| moved.contains(&stat.inode));
             !is_known && self.is_old(path) && (rules_changed || has_own_rules(path))
         };
         let uncovered = suspects.extract_if(.., is_uncovered).collect();
@@ -93,23 +93,23 @@ impl Tracker {
         suspects.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let from_git = self.fetch(suspects.iter().map(|(path, _)| path.as_str()), blobs)?;
         let mut found = Found::default();
-        for (path, stamp) in suspects {
+        for (path, stat) in suspects {
             let old = self.files.swap_remove(&path);
-            let read = if stamp.is_some() { self.tree.read(&path) } else { Ok(None) };
+            let read = if stat.is_some() { self.tree.read(&path) } else { Ok(None) };
             let Ok(now) = read else {
-                self.files.extend(stamp.map(|stamp| (path.clone(), Known::unread(stamp))));
+                self.files.extend(stat.map(|stat| (path.clone(), Known::unread(stat))));
                 found.unrecorded.push(path);
                 continue;
             };
-            let stamp = stamp.and_then(|stamp| stamp.settled_by(looked));
+            let stat = stat.and_then(|stat| stat.settled_by(looked));
             if let Some((old, (bytes, mode))) = old.as_ref().zip(now.as_ref())
                 && old.is(Version::new(Digest::of(bytes), *mode))
             {
-                self.files.insert(path, Known { stamp, mode: *mode, kept: old.kept.clone() });
+                self.files.insert(path, Known { stat, mode: *mode, kept: old.kept.clone() });
                 continue;
             }
             let after = now.map(|(bytes, mode)| Version::new(blobs.put(bytes), mode));
-            self.files.extend(after.map(|after| (path.clone(), Known::recorded(after, stamp))));
+            self.files.extend(after.map(|after| (path.clone(), Known::recorded(after, stat))));
             match self.recall(old, &from_git, blobs)? {
                 Some(before) if before == after => {}
                 Some(before) => found.changes.push(FileChange { path, before, after }),
@@ -142,67 +142,67 @@ impl Tracker {
         let root = self.tree.root();
         let list = self.repo.untracked().args(["--cached", "--exclude-standard"]).within(root);
         let known: Vec<&str> = self.files.keys().map(String::as_str).collect();
-        let (stamps, listed) = std::thread::scope(|scope| {
+        let (stats, listed) = std::thread::scope(|scope| {
             let listed = scope.spawn(|| list.records());
-            (Stamp::of_files(root, &known), listed.join())
+            (FileStat::of_files(root, &known), listed.join())
         });
         let mut new = listed.ok().context("cannot list files")??;
         new.dedup();
-        let respelled = self.respell(&mut new);
+        let recased = self.change_case(&mut new);
         new.retain(|path| !self.files.contains_key(path));
-        let mut new_stamps = Stamp::of_files(root, &Vec::from_iter(new.iter().map(String::as_str)));
-        let folders = new.iter().zip(&new_stamps).filter(|(_, stamp)| stamp.is_none());
+        let mut new_stats = FileStat::of_files(root, &Vec::from_iter(new.iter().map(String::as_str)));
+        let folders = new.iter().zip(&new_stats).filter(|(_, stat)| stat.is_none());
         let mut nested: Vec<String> = folders.flat_map(|(path, _)| files_of_nested_repository(root, path)).collect();
         nested.retain(|path| !self.files.contains_key(path));
-        new_stamps.extend(Stamp::of_files(root, &Vec::from_iter(nested.iter().map(String::as_str))));
+        new_stats.extend(FileStat::of_files(root, &Vec::from_iter(nested.iter().map(String::as_str))));
 
-        let known = self.files.iter().zip(stamps).map(|((path, known), stamp)| (path, Some(known), stamp));
-        let new = new.iter().chain(&nested).zip(new_stamps).map(|(path, stamp)| (path, None, stamp));
+        let known = self.files.iter().zip(stats).map(|((path, known), stat)| (path, Some(known), stat));
+        let new = new.iter().chain(&nested).zip(new_stats).map(|(path, stat)| (path, None, stat));
         let all: Vec<_> = known.chain(new).collect();
 
         // A file behind a folder that has become a link is gone, as git and the file tools see it.
-        let links = all.iter().filter(|(.., stamp)| stamp.is_some_and(|stamp| is_link(stamp.mode)));
+        let links = all.iter().filter(|(.., stat)| stat.is_some_and(|stat| is_link(stat.mode)));
         let links: HashSet<&str> = links.map(|(path, ..)| path.as_str()).collect();
         let behind_link = |path: &str| path.match_indices('/').any(|(at, _)| links.contains(&path[..at]));
-        let suspect = |&(path, known, stamp): &(&String, Option<&Known>, Option<Stamp>)| {
-            let stamp = stamp.filter(|_| !respelled.contains(path) && (links.is_empty() || !behind_link(path)));
-            let differs = known.map_or(stamp.is_some(), |known| known.stamp.is_none() || known.stamp != stamp);
-            differs.then(|| (path.clone(), stamp))
+        let suspect = |&(path, known, stat): &(&String, Option<&Known>, Option<FileStat>)| {
+            let stat = stat.filter(|_| !recased.contains(path) && (links.is_empty() || !behind_link(path)));
+            let differs = known.map_or(stat.is_some(), |known| known.stat.is_none() || known.stat != stat);
+            differs.then(|| (path.clone(), stat))
         };
         Ok(all.iter().filter_map(suspect).collect())
     }
 
     /// Spells `listed` as the disk does, which git may not. Gives the known paths whose case has changed, and lists
     /// their new ones.
-    fn respell(&self, listed: &mut Vec<String>) -> HashSet<&String> {
-        let (mut spellings, mut respelled) = (self.tree.spellings(), HashSet::new());
-        if self.tree.ignores_spelling() {
-            let mut on_disk = |path: &String| spellings.of(path).unwrap_or_else(|_| path.clone());
+    fn change_case(&self, listed: &mut Vec<String>) -> HashSet<&String> {
+        let (mut names_on_disk, mut recased) = (self.tree.names_on_disk(), HashSet::new());
+        if self.tree.ignores_case() {
+            let mut on_disk = |path: &String| names_on_disk.of(path).unwrap_or_else(|_| path.clone());
             *listed = listed.iter().filter(|path| !self.files.contains_key(*path)).map(&mut on_disk).collect();
             for (path, now) in self.files.keys().map(|path| (path, on_disk(path))).filter(|(path, now)| *path != now) {
-                respelled.insert(path);
+                recased.insert(path);
                 listed.push(now);
             }
             listed.sort_unstable();
             listed.dedup();
         }
-        respelled
+        recased
     }
 
     fn learn(&mut self, mut suspects: Suspects, looked: SystemTime) -> anyhow::Result<()> {
         // Small files first: if there is no room for all, they are the likelier to be someone's work.
-        suspects.sort_unstable_by_key(|(_, stamp)| stamp.map(|stamp| stamp.size));
-        for (path, stamp) in suspects {
+        suspects.sort_unstable_by_key(|(_, stat)| stat.map(|stat| stat.size));
+        for (path, stat) in suspects {
             let old = self.files.swap_remove(&path);
-            let Some(stamp) = stamp else { continue };
-            let read = self.shelf.has_room(stamp.size).then(|| self.tree.read(&path).ok()).flatten().flatten();
+            let Some(stat) = stat else { continue };
+            let read = self.saved.has_room(stat.size).then(|| self.tree.read(&path).ok()).flatten().flatten();
             let known = match read {
                 Some((bytes, mode)) => {
                     let same = old.filter(|old| old.is(Version::new(Digest::of(&bytes), mode)));
-                    let kept = same.map_or_else(|| self.shelf.put(&bytes), |old| Ok(old.kept))?;
-                    Known { stamp: stamp.settled_by(looked), mode, kept }
+                    let kept = same.map_or_else(|| self.saved.put(&bytes), |old| Ok(old.kept))?;
+                    Known { stat: stat.settled_by(looked), mode, kept }
                 }
-                None => Known::unread(stamp),
+                None => Known::unread(stat),
             };
             self.files.insert(path, known);
         }
@@ -227,7 +227,7 @@ impl Tracker {
             _ => None,
         });
         let mut digests = HashMap::new();
-        shelf::read_objects(&self.repo, &objects.collect::<Vec<_>>(), |object, bytes| {
+        saved::read_objects(&self.repo, &objects.collect::<Vec<_>>(), |object, bytes| {
             digests.insert(object.to_owned(), blobs.put(bytes.to_vec()));
         })?;
         Ok(digests)
@@ -243,7 +243,7 @@ impl Tracker {
         let Some(Known { mode, kept, .. }) = known else { return Ok(Some(None)) };
         let contents = match kept {
             Kept::InGit { object, .. } => from_git.get(&object).copied(),
-            Kept::Copied { at, size, .. } => Some(blobs.put(self.shelf.get(at, size)?)),
+            Kept::Copied { at, size, .. } => Some(blobs.put(self.saved.get(at, size)?)),
             Kept::InJournal(contents) => Some(contents),
             Kept::Nowhere => None,
         };
@@ -265,12 +265,12 @@ fn files_of_nested_repository(root: &Path, entry: &str) -> Vec<String> {
 }
 
 impl Known {
-    fn recorded(version: Version, stamp: Option<Stamp>) -> Self {
-        Self { stamp, mode: version.mode, kept: Kept::InJournal(version.contents) }
+    fn recorded(version: Version, stat: Option<FileStat>) -> Self {
+        Self { stat, mode: version.mode, kept: Kept::InJournal(version.contents) }
     }
 
-    fn unread(stamp: Stamp) -> Self {
-        Self { stamp: Some(stamp), mode: stamp.mode, kept: Kept::Nowhere }
+    fn unread(stat: FileStat) -> Self {
+        Self { stat: Some(stat), mode: stat.mode, kept: Kept::Nowhere }
     }
 
     fn is(&self, version: Version) -> bool {

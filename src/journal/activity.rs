@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Journal;
 use super::read::{entry, rows};
-use crate::event::{Entry, Event, Millis};
-use crate::id::{CallId, RunId};
+use crate::types::event::{Entry, Event, Millis};
+use crate::types::id::{CallId, RunId};
 
 impl Journal {
     /// The events that change files, take changes back or make a worktree, oldest first.

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Journal;
 use super::read::rows;
-use crate::event::Decision;
-use crate::id::{ApprovalId, RunId};
+use super::write::CommandId;
+use crate::types::event::Decision;
+use crate::types::id::{ApprovalId, RunId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,9 +26,6 @@ pub enum Command {
         text: String,
     },
 }
-
-#[derive(Clone, Copy, Debug)]
-pub struct CommandId(pub(super) i64);
 
 impl Journal {
     pub fn leave_command(&self, family: RunId, command: &Command) -> Result<CommandId> {

@@ -8,8 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Journal;
-use crate::id::RunId;
+use crate::types::id::RunId;
 
 const HELD: libc::c_short = libc::F_WRLCK as _;
 const FREE: libc::c_short = libc::F_UNLCK as _;
@@ -19,10 +18,9 @@ pub struct Lock {
     byte: libc::off_t,
 }
 
-impl Journal {
-    /// `None` if another holder has the family, in this process or any other.
-    pub fn try_lock(&self, family: RunId) -> Result<Option<Lock>> {
-        let lock = Lock::open(self.dir(), byte_of(family))?;
+impl Lock {
+    pub(super) fn try_take(dir: &Path, family: RunId) -> Result<Option<Self>> {
+        let lock = Self::open(dir, byte_of(family))?;
         match lock.control(libc::F_OFD_SETLK, HELD) {
             Ok(_) => Ok(Some(lock)),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
@@ -31,12 +29,10 @@ impl Journal {
     }
 
     /// Looks without taking the lock, so that a look never turns a driver away.
-    pub fn is_driven(&self, family: RunId) -> Result<bool> {
-        Ok(Lock::open(self.dir(), byte_of(family))?.control(libc::F_OFD_GETLK, HELD)? != FREE)
+    pub(super) fn is_held(dir: &Path, family: RunId) -> Result<bool> {
+        Ok(Self::open(dir, byte_of(family))?.control(libc::F_OFD_GETLK, HELD)? != FREE)
     }
-}
 
-impl Lock {
     pub(super) fn for_setup(dir: &Path) -> Result<Self> {
         let lock = Self::open(dir, 0)?;
         lock.control(libc::F_OFD_SETLKW, HELD)?;

@@ -3,16 +3,19 @@
 mod activity;
 mod commands;
 mod contents;
+mod folder;
 mod lock;
+mod log;
 mod migrate;
+mod pieces;
+mod poll;
 mod progress;
 mod prune;
 mod read;
 mod schema;
 mod write;
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
@@ -22,12 +25,13 @@ use parking_lot::Mutex;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ToSql};
 
-pub use self::commands::{Command, CommandId};
+pub use self::commands::Command;
+use self::folder::{family_dir, private_folder};
 pub use self::lock::Lock;
+pub use self::log::Log;
+pub use self::poll::Poll;
 pub use self::read::Position;
-pub use self::write::Log;
-pub use crate::change::Durability;
-use crate::id::{ApprovalId, RunId};
+use crate::types::id::{ApprovalId, RunId};
 
 /// A handle on a state folder. Clones share their connections.
 #[derive(Clone)]
@@ -60,6 +64,16 @@ impl Journal {
         family_dir(self.dir(), family)
     }
 
+    /// `None` if another holder has the family, in this process or any other.
+    pub fn try_lock(&self, family: RunId) -> Result<Option<Lock>> {
+        Lock::try_take(self.dir(), family)
+    }
+
+    /// Whether a process holds the family's lock.
+    pub fn is_driven(&self, family: RunId) -> Result<bool> {
+        Lock::is_held(self.dir(), family)
+    }
+
     /// Moves what this process has written out of the write-ahead log, so that the database file alone holds it.
     pub fn checkpoint(&self) -> Result<()> {
         self.with(|db| {
@@ -78,14 +92,6 @@ impl Journal {
         work(&mut self.0.connection.lock())
             .with_context(|| format!("cannot use the journal in {}", self.dir().display()))
     }
-}
-
-fn family_dir(state_dir: &Path, family: RunId) -> PathBuf {
-    state_dir.join("families").join(family.to_string())
-}
-
-fn private_folder(dir: &Path) -> std::io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
 macro_rules! stored_as_integer {

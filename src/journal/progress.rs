@@ -3,28 +3,16 @@
 //! SQLite reads a database without its write-ahead log as a sound but older one. A resume from that would repeat
 //! effects, so it first looks for the event that was noted here.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 
-use super::{Journal, family_dir, private_folder};
-use crate::id::RunId;
-
-impl Journal {
-    /// Whether events of this family were stored once, and are not there now.
-    pub fn has_lost_events(&self, family: RunId) -> Result<bool> {
-        let noted = fs::read_to_string(file(self.dir(), family)).unwrap_or_default();
-        let numbers: Vec<i64> = noted.split_whitespace().filter_map(|number| number.parse().ok()).collect();
-        let [seq, length] = numbers[..] else { return Ok(false) };
-        // The place of a lost event may have gone to a later one.
-        let sql = "SELECT 1 FROM events WHERE seq = ? AND length(body) = ? AND family = ?";
-        Ok(self.first::<bool>(sql, params![seq, length, family])?.is_none())
-    }
-}
+use super::folder::{family_dir, private_folder};
+use crate::types::id::RunId;
 
 /// Call it only once the events are synced, so that not even a power cut leaves the note ahead of them.
 pub fn note(db: &Connection, dir: &Path, family: RunId) -> Result<()> {
@@ -36,6 +24,6 @@ pub fn note(db: &Connection, dir: &Path, family: RunId) -> Result<()> {
     Ok(file.write_all(latest.as_bytes())?)
 }
 
-fn file(dir: &Path, family: RunId) -> PathBuf {
+pub fn file(dir: &Path, family: RunId) -> PathBuf {
     family_dir(dir, family).join("progress")
 }

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result};
 use rusqlite::TransactionBehavior;
 
-use super::{Journal, Lock, contents};
-use crate::event::Millis;
-use crate::id::RunId;
-use crate::tree::remove_folder;
+use super::lock::Lock;
+use super::{Journal, pieces};
+use crate::fs::tree::remove_folder;
+use crate::types::event::Millis;
+use crate::types::id::RunId;
 
 impl Journal {
     /// The families that finished before `time`, newest first.
@@ -47,7 +48,7 @@ impl Journal {
     /// Gives the space of removed families back to the disk.
     pub fn shrink(&self) -> Result<()> {
         self.with(|db| {
-            contents::collect_garbage(db)?;
+            pieces::collect_garbage(db)?;
             Ok(db.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
         })
     }

@@ -1,6 +1,7 @@
 //! Finds runs, and reads their events.
 
 use std::ffi::OsString;
+use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,9 +11,12 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, Params, Row, params};
 
 use super::Journal;
-use crate::event::{Entry, Event, Finish, Start};
-use crate::id::{ApprovalId, Digest, RunId};
+use super::progress::file;
 use crate::state::RunState;
+use crate::types::event::{Entry, Event};
+use crate::types::finish::Finish;
+use crate::types::id::{ApprovalId, Digest, RunId};
+use crate::types::job::Start;
 
 /// A place in the journal. Later entries have greater ones, and all are above 0.
 pub type Position = i64;
@@ -198,4 +202,16 @@ pub(super) fn entry(row: &Row<'_>, first: usize) -> Result<Entry> {
 fn id_range(prefix: &str) -> Option<[RunId; 2]> {
     let (least, greatest) = (format!("{prefix:0<16}").parse().ok()?, format!("{prefix:f<16}").parse().ok()?);
     (!prefix.is_empty()).then_some([least, greatest])
+}
+
+impl Journal {
+    /// Whether events of this family were stored once, and are not there now.
+    pub fn has_lost_events(&self, family: RunId) -> Result<bool> {
+        let noted = fs::read_to_string(file(self.dir(), family)).unwrap_or_default();
+        let numbers: Vec<i64> = noted.split_whitespace().filter_map(|number| number.parse().ok()).collect();
+        let [seq, length] = numbers[..] else { return Ok(false) };
+        // The place of a lost event may have gone to a later one.
+        let sql = "SELECT 1 FROM events WHERE seq = ? AND length(body) = ? AND family = ?";
+        Ok(self.first::<bool>(sql, params![seq, length, family])?.is_none())
+    }
 }

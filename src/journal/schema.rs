@@ -10,8 +10,10 @@ use anyhow::Result;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::{Lock, contents, migrate, private_folder};
-use crate::problem::Problem;
+use super::folder::private_folder;
+use super::lock::Lock;
+use super::{migrate, pieces};
+use crate::types::problem::Problem;
 
 /// The version of these tables and of every type that they hold. A change that an older omni would misread raises it,
 /// and brings a migration.
@@ -90,7 +92,7 @@ fn bring_up_to_date(dir: &Path, connection: &mut Connection) -> Result<()> {
     }
     let db = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     match found {
-        0 => db.execute_batch(&[TABLES, contents::TABLES].concat())?,
+        0 => db.execute_batch(&[TABLES, pieces::TABLES].concat())?,
         1 => migrate::from_format_1(&db)?,
         _ => return Ok(()),
     }

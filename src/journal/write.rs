@@ -6,113 +6,44 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock, mpsc};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rusqlite::{Connection, TransactionBehavior, params};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::{CommandId, Journal, Lock, contents, progress, schema};
-use crate::change::{Blobs, Durability};
-use crate::event::{Entry, Event};
-use crate::id::{Digest, RunId};
+use super::{pieces, progress};
+use crate::types::change::Durability;
+use crate::types::event::{Entry, Event};
+use crate::types::id::{Digest, RunId};
 
 const MOST_IN_A_GROUP: usize = 4096;
 
-/// The right to append to one family.
-pub struct Log {
-    journal: Journal,
-    writer: mpsc::Sender<Job>,
-    stream: Arc<Stream>,
-    _lock: Lock,
-}
-
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot write to the journal: {0}")]
-pub struct WriteFailed(String);
+pub struct WriteFailed(pub(super) String);
 
-struct Stream {
-    family: RunId,
+pub struct Stream {
+    pub family: RunId,
     /// Such a family must go on failing that check, so its progress is no longer noted.
-    has_lost_events: bool,
-    failure: OnceLock<WriteFailed>,
+    pub has_lost_events: bool,
+    pub failure: OnceLock<WriteFailed>,
     /// Cancelled on a failure, so that nothing more is paid for or done unrecorded.
-    halt: CancellationToken,
+    pub halt: CancellationToken,
 }
 
 pub struct Job {
-    stream: Arc<Stream>,
-    write: Write,
+    pub stream: Arc<Stream>,
+    pub write: Write,
 }
 
-enum Write {
+pub enum Write {
     Event(Entry),
     Blob(Digest, Vec<u8>),
     Obeyed(CommandId),
     Barrier(Durability, oneshot::Sender<()>),
 }
 
-impl Journal {
-    /// Opens a locked family for writing. `halt` is cancelled if a write fails.
-    pub fn log(&self, family: RunId, lock: Lock, halt: CancellationToken) -> Result<Log> {
-        if self.0.writer.get().is_none() {
-            let (connection, (writer, jobs)) = (schema::connect(self.dir())?, mpsc::channel());
-            let thread = std::thread::Builder::new().name("journal".into());
-            let dir = self.dir().to_owned();
-            thread.spawn(move || write_groups(connection, &dir, &jobs)).context("cannot start the journal's writer")?;
-            _ = self.0.writer.set(writer);
-        }
-        let has_lost_events = self.has_lost_events(family)?;
-        let stream = Arc::new(Stream { family, has_lost_events, failure: OnceLock::new(), halt });
-        Ok(Log { journal: self.clone(), writer: self.0.writer.wait().clone(), stream, _lock: lock })
-    }
-}
-
-impl Log {
-    pub fn append(&self, entry: Entry) {
-        self.send(Write::Event(entry));
-    }
-
-    /// Takes a command off the family's list, along with what has been appended for it.
-    pub fn obeyed(&self, command: CommandId) {
-        self.send(Write::Obeyed(command));
-    }
-
-    /// Waits until all that has been appended is stored.
-    pub async fn flush(&self, durability: Durability) -> Result<(), WriteFailed> {
-        let (done, stored) = oneshot::channel();
-        self.send(Write::Barrier(durability, done));
-        let stopped = stored.await.err().map(|_| WriteFailed("its writer has stopped".into()));
-        self.stream.failure.get().cloned().or(stopped).map_or(Ok(()), Err)
-    }
-
-    /// The same, for a thread that may block.
-    pub fn wait(&self, durability: Durability) -> Result<(), WriteFailed> {
-        futures::executor::block_on(tokio::task::unconstrained(self.flush(durability)))
-    }
-
-    fn send(&self, write: Write) {
-        // If the writer is gone, the next flush says so.
-        _ = self.writer.send(Job { stream: self.stream.clone(), write });
-    }
-}
-
-impl Blobs for Log {
-    fn put(&self, bytes: Vec<u8>) -> Digest {
-        let digest = Digest::of(&bytes);
-        self.send(Write::Blob(digest, bytes));
-        digest
-    }
-
-    fn get(&self, digest: Digest) -> Result<Vec<u8>> {
-        self.journal.blob(self.stream.family, digest).or_else(|_| {
-            // It may still be in the queue.
-            self.wait(Durability::Committed)?;
-            self.journal.blob(self.stream.family, digest)
-        })
-    }
-}
-
-fn write_groups(mut connection: Connection, dir: &Path, jobs: &mpsc::Receiver<Job>) {
+pub fn write_groups(mut connection: Connection, dir: &Path, jobs: &mpsc::Receiver<Job>) {
     let (mut group, mut durability) = (Vec::new(), None);
     while let Ok(first) = jobs.recv() {
         group.push(first);
@@ -155,7 +86,7 @@ fn commit(connection: &mut Connection, current: &mut Option<Durability>, group: 
     for Job { stream, write } in live() {
         match write {
             Write::Event(entry) => insert(&transaction, stream.family, entry)?,
-            Write::Blob(digest, bytes) => contents::store(&transaction, stream.family, &digest.to_bytes(), bytes)?,
+            Write::Blob(digest, bytes) => pieces::store(&transaction, stream.family, &digest.to_bytes(), bytes)?,
             Write::Obeyed(command) => execute(&transaction, "DELETE FROM commands WHERE id = ?", [command.0])?,
             Write::Barrier(..) => {}
         }
@@ -202,3 +133,6 @@ fn execute(db: &Connection, sql: &str, params: impl rusqlite::Params) -> Result<
     db.prepare_cached(sql)?.execute(params)?;
     Ok(())
 }
+
+#[derive(Clone, Copy, Debug)]
+pub struct CommandId(pub(super) i64);

@@ -6,8 +6,9 @@ use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::config::{ModelConfig, Provider, Template};
-use crate::problem::Problem;
+use crate::config::{ModelConfig, Template};
+use crate::types::problem::Problem;
+use crate::types::provider::Provider;
 
 /// Shorter values are too likely to be ordinary words to be hidden in messages.
 const SHORTEST_SECRET: usize = 4;

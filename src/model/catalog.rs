@@ -3,7 +3,8 @@
 use rig_core::catalog::{Catalog, ModelSpec};
 use rig_core::providers::registry::ProviderId;
 
-use crate::config::{ModelConfig, Provider};
+use crate::config::ModelConfig;
+use crate::types::provider::Provider;
 
 /// The families whose names say how new a model is. `o` is OpenAI's `o3` and its kin.
 const FAMILIES: [&str; 4] = ["claude", "gpt", "gemini", "o"];

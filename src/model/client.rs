@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::{Certificate, Client, redirect};
 use url::Url;
 
-use crate::problem::Problem;
+use crate::types::problem::Problem;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 

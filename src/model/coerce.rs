@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::loose_json;
 use super::tool_schema::{COMBINATORS, referent};
-use crate::message::{ToolCall, ToolSpec};
-use crate::schema::Validator;
+use crate::types::message::{ToolCall, ToolSpec};
+use crate::types::schema::Validator;
 
 /// The channels of gpt-oss. A server that removes the marker may still leave the channel's name.
 const CHANNELS: [&str; 2] = ["commentary", "analysis"];

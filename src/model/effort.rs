@@ -2,7 +2,7 @@
 
 use rig_core::completion::{self, Reasoning};
 
-use crate::config::Effort;
+use crate::types::provider::Effort;
 
 /// Each level, with rig's name for it and the tokens of thought that stand in for it where a model has no levels.
 const LEVELS: [(Effort, completion::Effort, u32); 6] = [

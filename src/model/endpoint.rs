@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::error::{Cause, ModelError};
-use super::{OnProgress, Progress};
+use super::request::{OnProgress, Progress};
 
 /// A server that asks for a longer pause is out of service, as far as a run is concerned.
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(300);

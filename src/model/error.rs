@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use rig_core::ProviderError;
 
-use super::REPLY_LIMIT;
 use super::address::Address;
 use super::refusal::{Meaning, Refusal};
-use crate::usage::Usage;
+use super::request::REPLY_LIMIT;
+use crate::types::usage::Usage;
 
 /// How many characters of a server's words are shown.
 const QUOTE_LIMIT: usize = 600;

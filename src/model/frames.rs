@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use rig_core::http_client::framing::SseFramer;
 
-use super::REPLY_LIMIT;
 use super::error::Fault;
+use super::request::REPLY_LIMIT;
 
 /// Streams wrap every token in an envelope, so a reply within the limit can take several times that on the wire.
 const WIRE_LIMIT: usize = 8 * REPLY_LIMIT;

@@ -10,10 +10,10 @@ use rig_core::message::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Prompt;
 use super::reply::{Kept, Provenance};
-use crate::id::Digest;
-use crate::message::{Outcome, Part, Reply, ToolCall, ToolResult, Turn, wire_name};
+use super::request::Prompt;
+use crate::types::id::Digest;
+use crate::types::message::{Outcome, Part, Reply, ToolCall, ToolResult, Turn, wire_name};
 
 /// The model that a conversation is sent to.
 pub struct Reader {

@@ -4,7 +4,6 @@ mod address;
 mod catalog;
 mod client;
 mod coerce;
-mod concession;
 mod details;
 mod effort;
 mod ending;
@@ -17,16 +16,17 @@ mod ollama;
 mod price;
 mod refusal;
 mod reply;
+mod request;
 mod retry;
 mod thoughts;
 mod tokens;
 mod tool_schema;
 mod transport;
 mod wire;
+mod workaround;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::StreamExt;
 use parking_lot::Mutex;
@@ -42,17 +42,17 @@ use self::endpoint::Endpoint;
 use self::error::Fault;
 pub use self::error::{ErrorKind, ModelError};
 use self::price::Pricing;
+use self::request::{OnProgress, REPLY_LIMIT};
+pub use self::request::{Progress, Prompt};
 pub use self::retry::Retries;
 pub use self::tokens::{estimate_tokens, turn_tokens};
 use self::transport::Http;
 use self::wire::Wire;
-use crate::config::{Effort, ModelConfig, Provider};
-use crate::message::{Part, Reply, ToolSpec, Turn};
-use crate::problem::Problem;
-use crate::usage::Usage;
-
-/// The most bytes that one reply may hold.
-const REPLY_LIMIT: usize = 32 << 20;
+use crate::config::ModelConfig;
+use crate::types::message::{Part, Reply};
+use crate::types::problem::Problem;
+use crate::types::provider::{Effort, Provider};
+use crate::types::usage::Usage;
 
 /// The models of one family, which share connections and cooldowns.
 #[derive(Default)]
@@ -98,21 +98,6 @@ pub fn warm_up() {
 pub fn has_price(config: &ModelConfig) -> bool {
     Pricing::of(config).worst(1, 1).is_some()
 }
-
-pub struct Prompt<'a> {
-    pub instruction: &'a str,
-    pub tools: &'a [ToolSpec],
-    pub turns: &'a [Turn],
-    /// A budget's bound on the reply, in tokens.
-    pub max_output: Option<u64>,
-}
-
-pub enum Progress<'a> {
-    Text(&'a str),
-    Waiting { why: &'a str, delay: Option<Duration> },
-}
-
-type OnProgress<'a> = &'a (dyn Fn(Progress<'_>) + Send + Sync);
 
 pub struct Model {
     config: ModelConfig,

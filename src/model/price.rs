@@ -2,8 +2,9 @@
 
 use genai_prices::{Calculator, PriceRequest, UsageKey};
 
-use crate::config::{ModelConfig, Price, Provider};
-use crate::usage::Usage;
+use crate::config::{ModelConfig, Price};
+use crate::types::provider::Provider;
+use crate::types::usage::Usage;
 
 pub enum Pricing {
     Given(Price),

@@ -9,8 +9,8 @@ use super::details::Details;
 use super::ending::{self, Ending};
 use super::error::Fault;
 use super::{loose_json, thoughts};
-use crate::id::Digest;
-use crate::message::{Part, Reply, ToolCall};
+use crate::types::id::Digest;
+use crate::types::message::{Part, Reply, ToolCall};
 
 /// What [`Reply::origin`] holds.
 #[derive(Serialize, Deserialize)]

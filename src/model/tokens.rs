@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Prompt;
-use crate::message::{Part, Reply, Turn};
+use super::request::Prompt;
+use crate::types::message::{Part, Reply, Turn};
 
 /// What a provider's framing adds to a message, a call or a tool.
 const FRAMING: u64 = 4;

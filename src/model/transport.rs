@@ -15,13 +15,13 @@ use rig_core::wire::{Body, Encoded, Wire, WireFrame};
 use serde_json::Value;
 use url::Url;
 
-use super::REPLY_LIMIT;
 use super::address::Address;
-use super::concession::{Concession, conceding};
 use super::details::Details;
 use super::error::Fault;
 use super::frames::Frames;
 use super::refusal::Refusal;
+use super::request::REPLY_LIMIT;
+use super::workaround::{Workaround, with_workaround};
 
 /// Models that reason can be silent for minutes.
 const STALL_TIMEOUT: Duration = Duration::from_secs(300);
@@ -39,7 +39,7 @@ pub struct Http {
     url: Url,
     /// Replies come as lines of JSON, and not as events.
     by_line: bool,
-    concessions: Arc<Mutex<Vec<Concession>>>,
+    workarounds: Arc<Mutex<Vec<Workaround>>>,
     details: Arc<Mutex<Details>>,
 }
 
@@ -52,7 +52,7 @@ impl Http {
             address,
             stall_timeout: stall_timeout.unwrap_or(STALL_TIMEOUT),
             by_line: false,
-            concessions: Arc::default(),
+            workarounds: Arc::default(),
             details: Arc::default(),
         }
     }
@@ -82,10 +82,10 @@ impl Http {
     }
 
     /// Makes this change to every request from now on.
-    pub fn concede(&self, concession: Concession) {
-        let mut concessions = self.concessions.lock();
-        if !concessions.contains(&concession) {
-            concessions.push(concession);
+    pub fn work_around(&self, workaround: Workaround) {
+        let mut workarounds = self.workarounds.lock();
+        if !workarounds.contains(&workaround) {
+            workarounds.push(workaround);
         }
     }
 
@@ -96,11 +96,11 @@ impl Http {
         };
         let body = Bytes::from(body);
         loop {
-            let made = self.concessions.lock().clone();
-            let answer = self.post(&head.headers, conceding(&made, &body)).await;
+            let made = self.workarounds.lock().clone();
+            let answer = self.post(&head.headers, with_workaround(&made, &body)).await;
             let Err(Fault::Refused(refusal)) = &answer else { return answer };
-            match Concession::asked_by(refusal).filter(|asked| !made.contains(asked)) {
-                Some(concession) => self.concede(concession),
+            match Workaround::asked_by(refusal).filter(|asked| !made.contains(asked)) {
+                Some(workaround) => self.work_around(workaround),
                 None => return answer,
             }
         }

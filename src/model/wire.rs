@@ -8,7 +8,8 @@ use rig_core::completion::{CompletionRequest, Reasoning, ReplayTarget, ToolDefin
 use rig_core::message::ToolName;
 use rig_core::operation::Completion;
 use rig_core::providers::anthropic::wire::{AnthropicConfig, Messages, ToolInputStreaming};
-use rig_core::providers::gemini::{GeminiConfig, completion::GenerateContent};
+use rig_core::providers::gemini::GeminiConfig;
+use rig_core::providers::gemini::completion::GenerateContent;
 use rig_core::providers::ollama::{self, OllamaConfig};
 use rig_core::providers::openai::responses_api::wire::Responses;
 use rig_core::providers::openai::wire::{BodyRewrite, Chat, Dialect, OPENROUTER, OpenAIConfig, Quirks};
@@ -18,17 +19,19 @@ use rig_core::{DynModel, Model};
 use serde_json::{Map, Value, json};
 
 use super::address::Address;
-use super::concession::Concession;
 use super::details::Details;
 use super::effort::Thinking;
 use super::error::Fault;
-use super::history::Reader;
+use super::history::{self, Reader};
 use super::reply::Reading;
+use super::request::Prompt;
 use super::transport::Http;
-use super::{Prompt, catalog, history, tool_schema};
-use crate::config::{Effort, ModelConfig, Provider};
-use crate::id::Digest;
-use crate::message::Turn;
+use super::workaround::Workaround;
+use super::{catalog, tool_schema};
+use crate::config::ModelConfig;
+use crate::types::id::Digest;
+use crate::types::message::Turn;
+use crate::types::provider::{Effort, Provider};
 
 const UNKNOWN_WINDOW: u64 = 128_000;
 /// A bound on output that nearly every model accepts, and one that all of Anthropic's current ones do.
@@ -86,7 +89,7 @@ impl Wire {
             Provider::Openai | Provider::Azure => {
                 fields.insert("store".into(), false.into());
                 if spec.is_some_and(|spec| !spec.reasoning.supported) {
-                    http.concede(Concession::NoEncryptedReasoning);
+                    http.work_around(Workaround::NoEncryptedReasoning);
                 }
                 bind(Responses::new(OpenAIConfig::new(""), known_as), effort)
             }

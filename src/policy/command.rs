@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token};
 
-use crate::spelling::fold;
+use crate::fs::case::fold;
 
 /// Words that make a line more than a list of commands.
 const KEYWORDS: [&str; 21] = [

@@ -1,7 +1,7 @@
 //! What a person's "always" covers.
 
 use super::command::{self, Line, Word};
-use crate::action::Action;
+use crate::types::action::Action;
 
 /// Programs whose second word says what they do. For any other, "always" keeps every word that was shown.
 const HAVE_SUBCOMMANDS: [&str; 16] = [

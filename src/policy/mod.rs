@@ -4,43 +4,18 @@ mod command;
 mod grant;
 mod pattern;
 mod rule;
+mod ruling;
 mod secret;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Action, Capability};
-use command::{Line, Match};
-pub use grant::{grant_covers, grant_scope};
-pub use pattern::Pattern;
-pub use rule::Rule;
-pub use secret::{has_secrets_among_settings, is_secret};
-
-/// The stricter effect is the greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effect {
-    Allow,
-    Ask,
-    Deny,
-}
-
-impl Effect {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Allow => "allow",
-            Self::Ask => "ask",
-            Self::Deny => "deny",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ruling {
-    pub effect: Effect,
-    /// The rule or governance profile that decided.
-    pub by: String,
-    pub reason: Option<String>,
-}
+use self::command::{Line, Match};
+pub use self::grant::{grant_covers, grant_scope};
+pub use self::rule::Rule;
+pub use self::ruling::{Effect, Ruling};
+pub use self::secret::{has_secrets_among_settings, is_secret};
+use crate::types::action::{Action, Capability};
 
 /// What decides when none of an agent's rules matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

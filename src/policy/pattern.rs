@@ -6,7 +6,7 @@ use globset::{Glob, GlobSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::spelling::{composed, fold};
+use crate::fs::case::{composed, fold};
 
 /// A glob. `*` stands for any text, `/` included.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -5,8 +5,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Effect, Pattern, Ruling};
-use crate::action::{Action, Capability};
+use super::pattern::Pattern;
+use super::ruling::{Effect, Ruling};
+use crate::types::action::{Action, Capability};
 
 /// Matches the actions that fit all of its parts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,7 +72,7 @@ impl Rule {
 
     /// Whether everything but the command matches. What a rule holds back, it holds back in any case that the disk takes.
     pub(super) fn applies(&self, effect: Effect, capability: Capability, action: &Action) -> bool {
-        let path_test = if action.any_spelling && effect != Effect::Allow {
+        let path_test = if action.ignores_case && effect != Effect::Allow {
             Pattern::matches_path_in_any_case
         } else {
             Pattern::matches_path

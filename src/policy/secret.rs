@@ -1,6 +1,6 @@
 //! Which files hold secrets, judged by name.
 
-use crate::spelling::fold;
+use crate::fs::case::fold;
 
 /// Stores of credentials, each by the end of its path.
 const CREDENTIALS: [&str; 33] = [

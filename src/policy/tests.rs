@@ -2,8 +2,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::Effect::{Allow, Ask, Deny};
 use super::GovernanceProfile::{InteractiveDev, PermissiveDev, StrictProduction};
+use super::pattern::Pattern;
+use super::ruling::Effect::{Allow, Ask, Deny};
 use super::*;
 
 fn rules(rules: Value) -> Vec<Rule> {

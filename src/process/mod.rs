@@ -13,7 +13,8 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::tree::is_out_of_descriptors;
+pub use self::reaper::in_turn;
+use crate::fs::tree::is_out_of_descriptors;
 
 /// How much of each output is kept.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
@@ -51,14 +52,6 @@ impl Process {
             is_alive = self.descendants.any_alive();
         }
     }
-}
-
-/// Makes pipes or starts a program. macOS marks a pipe close-on-exec only after making it, so a program that another
-/// thread started in between would hold it open (rust-lang/rust#95584).
-pub fn in_turn<T>(start: impl FnOnce() -> T) -> T {
-    static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-    let _turn = cfg!(target_os = "macos").then(|| TURN.lock());
-    start()
 }
 
 pub struct Finished {

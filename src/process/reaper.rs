@@ -14,8 +14,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid, test_kill_process_group};
 
-use crate::id::RunId;
-use crate::tree::patiently;
+use crate::fs::tree::patiently;
+use crate::types::id::RunId;
 
 const MARK: &str = "OMNI_PROCESS";
 
@@ -50,7 +50,7 @@ impl Reaper {
         static REAPER: Mutex<Option<Arc<Reaper>>> = Mutex::new(None);
         patiently(|| match &mut *REAPER.lock() {
             Some(reaper) => Ok(reaper.clone()),
-            none => Ok(none.insert(Arc::new(super::in_turn(Self::start)?)).clone()),
+            none => Ok(none.insert(Arc::new(crate::process::reaper::in_turn(Self::start)?)).clone()),
         })
     }
 
@@ -158,6 +158,14 @@ impl Drop for Watch {
         }
         _ = (&self.reaper.pipe).write(format!("{}\n", self.id).as_bytes());
     }
+}
+
+/// Makes pipes or starts a program. macOS marks a pipe close-on-exec only after making it, so a program that another
+/// thread started in between would hold it open (rust-lang/rust#95584).
+pub fn in_turn<T>(start: impl FnOnce() -> T) -> T {
+    static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let _turn = cfg!(target_os = "macos").then(|| TURN.lock());
+    start()
 }
 
 #[cfg(test)]

@@ -1,43 +1,20 @@
 //! Drives families of runs.
 
-mod agent;
-mod answer;
-mod approvals;
-mod budget;
-mod caller;
-mod calls;
-mod child;
-mod commands;
-mod completion;
-mod context;
-mod delegation;
-mod drive;
-mod family;
-mod frontend;
-mod gate;
-mod governor;
-mod hooks;
-mod listing;
-pub mod map;
-mod merge;
-mod place;
-pub mod program;
-mod prompt;
-mod receipt;
-mod recovery;
-mod report;
-mod restore;
-mod run;
-mod strand;
-mod task;
-mod worktree;
+pub mod agent;
+pub mod execution;
+pub mod family;
+pub mod gate;
+pub mod jobs;
+pub mod service;
+pub mod task;
+pub mod tools;
+pub mod workdir;
 
-pub use approvals::ApprovalMode;
-pub use commands::{cancel, decide, steer};
-pub use drive::{Launch, Resumption, check_prices};
-pub use family::{Family, Settings, recorded_team};
-pub use frontend::{Answer, Frontend, Silent, Update};
-pub use listing::each_readable;
-pub use recovery::Folders;
-pub use report::{Detail, chat_to_continue, messages, report, trace};
-pub use task::{Task, seconds};
+pub use self::execution::{cancel, decide, steer};
+pub use self::family::{Answer, ApprovalMode, Family, Frontend, Settings, Silent, Update, recorded_team};
+pub use self::jobs::{CallStatus, Items, ProgramCall, RUN_VARIABLE, RunningProgram, SOCKET_VARIABLE};
+pub use self::service::{
+    Detail, Launch, Resumption, chat_to_continue, check_prices, each_readable, messages, report, trace,
+};
+pub use self::task::{Task, seconds};
+pub use self::workdir::FamilyFolders;

@@ -8,14 +8,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::drive::role_of;
-use super::report::chat_to_continue;
+use super::service::{chat_to_continue, role_of};
 use crate::config::Team;
-use crate::event::{Job, MAX_TASK_BYTES, Options, Request};
-use crate::id::RunId;
+use crate::git;
 use crate::journal::Journal;
-use crate::problem::Problem;
-use crate::{git, schema};
+use crate::types::id::RunId;
+use crate::types::job::{Job, MAX_TASK_BYTES, Options, Request};
+use crate::types::problem::Problem;
+use crate::types::schema;
 
 const MOST_ATTEMPTS: u32 = 100;
 
@@ -39,7 +39,7 @@ pub struct Task {
     #[schemars(range(min = 1, max = MOST_ATTEMPTS))]
     pub attempts: Option<u32>,
     /// The first pause between tries and the longest, in seconds.
-    #[serde(default, deserialize_with = "crate::number::with_fractions")]
+    #[serde(default, deserialize_with = "crate::types::number::with_fractions")]
     pub backoff: Option<[f64; 2]>,
     /// Work in a git worktree beside the checkout, on the branch of this name.
     pub worktree: Option<String>,
@@ -69,7 +69,7 @@ impl Task {
     }
 
     /// Here `continues` is the chat's first run, which stays the same while the chat grows.
-    pub(super) fn request_in_chat(self, team: &Team, journal: &Journal) -> Result<Request> {
+    pub fn request_in_chat(self, team: &Team, journal: &Journal) -> Result<Request> {
         self.check()?;
         let Self { query, agent, chat_id, schema, verify, attempts, backoff, worktree, tags, provenance } = self;
         let no_chat = |id| Problem::new(format!("there is no chat {id}")).fix("give the `chat_id` of an earlier run");
@@ -100,7 +100,7 @@ impl Task {
 }
 
 /// Has a request go on from the last run of its chat.
-pub(super) fn follow_chat(mut request: Request, journal: &Journal) -> Result<Request> {
+pub fn follow_chat(mut request: Request, journal: &Journal) -> Result<Request> {
     if let Some(chat) = &mut request.options.continues {
         *chat = chat_to_continue(journal, *chat)?.0;
     }

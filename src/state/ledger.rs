@@ -1,7 +1,7 @@
 //! What a family has spent and set aside, against its budget.
 
-use super::RunState;
-use crate::usage::{Budget, Meter, Shortfall, Usage};
+use super::run::RunState;
+use crate::types::usage::{Budget, Meter, Shortfall, Usage};
 
 const DEFAULT_SUBAGENT_RUNS: f64 = 100.0;
 
@@ -44,7 +44,7 @@ pub struct Ledger {
 
 /// Why a charge cannot be reserved.
 #[derive(Debug, PartialEq)]
-pub enum Refusal {
+pub enum Unaffordable {
     /// It may fit once the open reservations are settled.
     NotYet,
     Empty(Shortfall),
@@ -89,12 +89,12 @@ impl Ledger {
         bearing.map(|(&meter, &limit)| ((left(meter, limit) / unit.on(meter)) as u64).saturating_sub(1)).min()
     }
 
-    pub fn reserve(&mut self, charge: Charge) -> Result<(), Refusal> {
+    pub fn reserve(&mut self, charge: Charge) -> Result<(), Unaffordable> {
         for (&meter, &limit) in &self.limits {
             let (spent, needed) = (self.spent.on(meter), charge.on(meter));
             if needed > 0.0 && spent + self.reserved.on(meter) + needed > limit {
-                let empty = Refusal::Empty(Shortfall { meter, limit, spent, needed });
-                return Err(if self.open > 0 { Refusal::NotYet } else { empty });
+                let empty = Unaffordable::Empty(Shortfall { meter, limit, spent, needed });
+                return Err(if self.open > 0 { Unaffordable::NotYet } else { empty });
             }
         }
         self.reserved.add(charge, 1.0);
@@ -139,8 +139,8 @@ mod tests {
                         open.push((most, used));
                         total += used;
                     }
-                    Err(Refusal::NotYet) => prop_assert!(!open.is_empty()),
-                    Err(Refusal::Empty(_)) => prop_assert!(open.is_empty() && total + most > f64::from(limit)),
+                    Err(Unaffordable::NotYet) => prop_assert!(!open.is_empty()),
+                    Err(Unaffordable::Empty(_)) => prop_assert!(open.is_empty() && total + most > f64::from(limit)),
                 }
                 if settles && let Some((most, used)) = open.pop() {
                     ledger.settle(tokens(most), tokens(used));

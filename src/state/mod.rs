@@ -4,6 +4,6 @@ mod ledger;
 mod run;
 mod status;
 
-pub use ledger::{Charge, Ledger, Refusal};
-pub use run::{Call, Item, RunState, Step};
-pub use status::Status;
+pub use self::ledger::{Charge, Ledger, Unaffordable};
+pub use self::run::{Call, Item, RunState, Step};
+pub use self::status::Status;

@@ -5,16 +5,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::action::Action;
-use crate::change::FileChange;
-use crate::config::Role;
-use crate::event::{
-    Approval, Boards, Decision, Entry, Event, Failure, Finish, Millis, Nudge, Pause, Receipt, Sender, Setup, Start,
-    Verification, Worktree,
-};
-use crate::id::{ApprovalId, CallId, RunId};
-use crate::message::{Reply, ToolCall, ToolResult};
-use crate::usage::{Budget, Usage};
+use crate::types::action::Action;
+use crate::types::change::FileChange;
+use crate::types::event::{Approval, Boards, Decision, Entry, Event, Millis, Nudge, Pause, Sender, Setup, Worktree};
+use crate::types::finish::{Failure, Finish, Receipt, Verification};
+use crate::types::id::{ApprovalId, CallId, RunId};
+use crate::types::job::{Role, Start};
+use crate::types::message::{Reply, ToolCall, ToolResult};
+use crate::types::usage::{Budget, Usage};
 
 #[derive(Clone, Debug)]
 pub struct RunState {

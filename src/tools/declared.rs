@@ -10,26 +10,24 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::Plan;
-use super::environment::Withheld;
-use super::plan::{timed_out, within};
-use crate::action::{Action, Capability, Preview};
-use crate::config::DeclaredTool;
-use crate::message::{ToolResult, ToolSpec, wire_name};
+use super::plan::{Plan, timed_out, within};
+use crate::config::{DeclaredTool, WithheldVariables};
 use crate::process;
-use crate::schema::Validator;
+use crate::types::action::{Action, Capability, Preview};
+use crate::types::message::{ToolResult, ToolSpec, wire_name};
+use crate::types::schema::Validator;
 
 /// A declared tool whose command is empty.
 pub type Closure = Arc<dyn Fn(Value) -> BoxFuture<'static, anyhow::Result<String>> + Send + Sync>;
 
-pub struct Declared {
+pub struct DeclaredCommand {
     name: String,
     tool: DeclaredTool,
     closure: Option<Closure>,
     validator: OnceLock<Result<Validator, String>>,
 }
 
-impl Declared {
+impl DeclaredCommand {
     pub fn new(name: String, tool: DeclaredTool, closure: Option<Closure>) -> Self {
         Self { name, tool, closure, validator: OnceLock::new() }
     }
@@ -39,7 +37,7 @@ impl Declared {
         ToolSpec { name: wire_name(&self.name), description: description.clone(), parameters: parameters.clone() }
     }
 
-    pub fn plan(self: &Arc<Self>, arguments: &Value, host: Host, limit: Duration) -> Result<Plan, String> {
+    pub fn plan(self: &Arc<Self>, arguments: &Value, host: HostRunner, limit: Duration) -> Result<Plan, String> {
         let validator = self.validator.get_or_init(|| Validator::new(&self.tool.parameters)).as_ref()?;
         validator.check(arguments).map_err(|violations| format!("Bad arguments: {violations}"))?;
         let (this, arguments) = (self.clone(), arguments.clone());
@@ -66,12 +64,12 @@ impl Declared {
 }
 
 /// Where declared programs run: in the workspace, unconfined, without the keys.
-pub struct Host {
-    pub withheld: Arc<Withheld>,
+pub struct HostRunner {
+    pub withheld: Arc<WithheldVariables>,
     pub folder: Box<Path>,
 }
 
-impl Host {
+impl HostRunner {
     pub async fn call(
         &self,
         what: &str,

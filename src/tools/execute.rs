@@ -10,15 +10,16 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::arguments::number;
-use super::blocking::SLOW;
-use super::sandbox::{Bubblewrap, Cell};
-use super::skills::Skill;
-use super::{Permit, Plan, Toolshed, Workspace};
-use crate::action::{Action, Capability, Preview};
-use crate::builtin::EXECUTE;
+use super::plan::{Permit, Plan};
+use super::team_tools::TeamTools;
 use crate::config::Agent;
-use crate::message::{Outcome, ToolResult, ToolSpec};
+use crate::fs::blocking::SLOW;
 use crate::process::{self, Finished};
+use crate::sandbox::{Bubblewrap, SandboxSpec};
+use crate::types::action::{Action, Capability, Preview};
+use crate::types::builtin::EXECUTE;
+use crate::types::message::{Outcome, ToolResult, ToolSpec};
+use crate::workspace::{Skill, Workspace};
 
 const DEFAULT_SECONDS: f64 = 120.0;
 const MAX_SECONDS: f64 = 3600.0;
@@ -59,7 +60,7 @@ impl Execute {
 /// Runs one agent's commands.
 #[derive(Clone)]
 pub struct Shell {
-    pub shed: Arc<Toolshed>,
+    pub team_tools: Arc<TeamTools>,
     pub agent: Arc<Agent>,
     pub workspace: Arc<Workspace>,
     pub skills: Arc<[Arc<Skill>]>,
@@ -69,7 +70,7 @@ pub struct Shell {
 
 impl Shell {
     pub fn plan(&self, line: &str, limit: Duration) -> Plan {
-        let sandbox = self.shed.sandbox(&self.workspace);
+        let sandbox = self.team_tools.sandbox(&self.workspace);
         let capability = if sandbox.is_ok() { Capability::Exec } else { Capability::HostExec };
         let (command, in_worktree) = (Some(line.to_owned()), self.workspace.in_worktree);
         let action = Action { command, in_worktree, ..Action::new(capability, EXECUTE) };
@@ -88,7 +89,7 @@ impl Shell {
     }
 
     async fn run_on_host(&self, script: &str, limit: Duration, permit: &dyn Permit) -> Result<ToolResult, String> {
-        let mut command = self.shed.withheld().command(interpreter(), self.workspace.root());
+        let mut command = self.team_tools.withheld().command(interpreter(), self.workspace.root());
         command.args(["-c", script]);
         let finished = process::run(command, &[], limit, permit.stop()).await.map_err(|error| error.to_string())?;
         Ok(report(finished, limit, &[]))
@@ -102,32 +103,32 @@ impl Shell {
         permit: &dyn Permit,
     ) -> Result<ToolResult, String> {
         if let Some(why) = &bubblewrap.cannot_record {
-            self.shed.warn_once(format!(
+            self.team_tools.warn_once(format!(
                 "this system does not let omni follow a command's changes ({why}), so undo covers only the files \
                  that git does not ignore"
             ));
         }
         let this = self.clone();
-        let cell = SLOW.run(move || {
-            Cell::build(bubblewrap, &this.workspace, &this.agent.sandbox, &this.skills, &this.temporary)
+        let spec = SLOW.run(move || {
+            SandboxSpec::build(bubblewrap, &this.workspace, &this.agent.sandbox, &this.skills, &this.temporary)
                 .map_err(|error| error.to_string())
         });
-        let cell = cell.await?;
-        let mut command = cell.command(&self.agent.sandbox, self.shed.withheld());
+        let spec = spec.await?;
+        let mut command = spec.command(&self.agent.sandbox, self.team_tools.withheld());
         command.args([interpreter(), "-c", script]);
-        let recorder = cell.record(&mut command, &self.workspace, permit.command_log());
+        let recorder = spec.record(&mut command, &self.workspace, permit.command_log());
         let recorder = recorder.map_err(|error| error.to_string())?;
         let finished = process::run(command, &[], limit, permit.stop()).await;
         let notes = spawn_blocking(|| recorder.map(|recorder| recorder.finish()).unwrap_or_default()).await;
         let finished = finished.map_err(|error| error.to_string())?;
 
         let output = if finished.succeeded() { "" } else { &finished.stdout };
-        let mut hints = cell.hints(&self.agent.sandbox, self.shed.team.file.is_some(), output);
+        let mut hints = spec.hints(&self.agent.sandbox, self.team_tools.team.file.is_some(), output);
         for hint in &hints {
-            self.shed.warn_once(format!("{}'s command failed in the sandbox. {hint}", self.agent.name));
+            self.team_tools.warn_once(format!("{}'s command failed in the sandbox. {hint}", self.agent.name));
         }
-        for note in first_few(notes.unwrap_or_default()).into_iter().chain(cell.sentry.restore()) {
-            self.shed.warn_once(format!("{} ran a command: {note}", self.agent.name));
+        for note in first_few(notes.unwrap_or_default()).into_iter().chain(spec.guard.restore()) {
+            self.team_tools.warn_once(format!("{} ran a command: {note}", self.agent.name));
             hints.push(note);
         }
         Ok(report(finished, limit, &hints))

@@ -7,11 +7,11 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use super::Masker;
 use super::files::Change;
-use crate::action::{Action, Preview};
-use crate::change::{Blobs, ChangeLog};
-use crate::message::{Outcome, ToolResult};
+use crate::types::action::{Action, Preview};
+use crate::types::change::{Blobs, ChangeLog};
+use crate::types::message::{Outcome, ToolResult};
+use crate::workspace::Masker;
 
 /// What may be done about a call that was in flight at a crash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,12 +53,12 @@ enum Work {
 }
 
 impl Plan {
-    pub(super) fn change(actions: Vec<Action>, change: Change) -> Self {
+    pub fn change(actions: Vec<Action>, change: Change) -> Self {
         Self { actions, repeat: Repeat::Settled, is_opaque: false, heeds_stop: false, work: Work::Change(change) }
     }
 
     /// A plan that only reads.
-    pub(super) fn look<F: Future<Output = ToolResult> + Send + 'static>(
+    pub fn look<F: Future<Output = ToolResult> + Send + 'static>(
         actions: Vec<Action>,
         summary: String,
         run: impl FnOnce(Arc<dyn Permit>) -> F + Send + Sync + 'static,
@@ -68,7 +68,7 @@ impl Plan {
     }
 
     /// A plan that hands over to code which is not omni's.
-    pub(super) fn program<F: Future<Output = ToolResult> + Send + 'static>(
+    pub fn program<F: Future<Output = ToolResult> + Send + 'static>(
         action: Action,
         repeatable: bool,
         preview: Preview,
@@ -79,11 +79,11 @@ impl Plan {
         Self { actions: vec![action], repeat, is_opaque: true, heeds_stop: false, work }
     }
 
-    pub(super) fn opaque_if(self, is_opaque: bool) -> Self {
+    pub fn opaque_if(self, is_opaque: bool) -> Self {
         Self { is_opaque, ..self }
     }
 
-    pub(super) fn heeding_stop_if(self, heeds_stop: bool) -> Self {
+    pub fn heeding_stop_if(self, heeds_stop: bool) -> Self {
         Self { heeds_stop, ..self }
     }
 

@@ -9,16 +9,16 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::arguments::parse;
-use super::declared::Declared;
+use super::declared::DeclaredCommand;
 use super::execute::{self, Execute, Shell};
 use super::files::{self, Caller, Files};
-use super::mcp::{Server, Tool};
-use super::place::{RESULTS, SKILLS};
-use super::secrets::refuse_masks;
-use super::{Masker, Occasion, Plan, Toolshed, Workspace, skills};
-use crate::builtin::{EXECUTE, FILE_TOOLS};
-use crate::config::Agent;
-use crate::message::{ToolSpec, wire_name};
+use super::mcp::{McpClient, McpTool};
+use super::plan::Plan;
+use super::team_tools::TeamTools;
+use crate::config::{Agent, AgentPolicy};
+use crate::types::builtin::{EXECUTE, FILE_TOOLS};
+use crate::types::message::{ToolSpec, wire_name};
+use crate::workspace::{Masker, Occasion, RESULTS, SKILLS, Workspace, refuse_masks, skills};
 
 const VERIFY_LIMIT: Duration = Duration::from_secs(30 * 60);
 
@@ -27,14 +27,14 @@ pub struct Toolbox {
     /// The one file that a worker without `write_file` may write.
     only_output: Option<String>,
     /// By the name that the model is given.
-    mcp_tools: IndexMap<String, (Arc<Server>, Arc<Tool>)>,
+    mcp_tools: IndexMap<String, (Arc<McpClient>, Arc<McpTool>)>,
     /// Why some of its servers' tools are missing.
     failures: Vec<String>,
 }
 
 impl Toolbox {
-    pub(super) async fn new(
-        shed: &Arc<Toolshed>,
+    pub async fn new(
+        team_tools: &Arc<TeamTools>,
         agent: &Arc<Agent>,
         workspace: &Arc<Workspace>,
         output_path: Option<&str>,
@@ -43,13 +43,19 @@ impl Toolbox {
         if workspace.has_unread_guidance() {
             workspace.secrets.refresh(Occasion::BeforeCall).await;
         }
-        let skills = shed.skills(agent);
-        let shell = Shell { shed: shed.clone(), agent: agent.clone(), workspace: workspace.clone(), skills, temporary };
+        let skills = team_tools.skills(agent);
+        let shell = Shell {
+            team_tools: team_tools.clone(),
+            agent: agent.clone(),
+            workspace: workspace.clone(),
+            skills,
+            temporary,
+        };
         let mut toolbox = Self { shell, only_output: None, mcp_tools: IndexMap::new(), failures: Vec::new() };
         let as_recorded = |written: &str| workspace.output_path(written).unwrap_or_else(|_| written.to_owned());
         toolbox.only_output = output_path.filter(|_| !toolbox.has("write_file")).map(as_recorded);
 
-        let servers: Vec<_> = agent.mcp_servers.iter().filter_map(|name| shed.server(name, workspace)).collect();
+        let servers: Vec<_> = agent.mcp_servers.iter().filter_map(|name| team_tools.server(name, workspace)).collect();
         // Boxed, or every agent would carry the room for starting a server.
         let listed = join_all(servers.iter().map(|server| Box::pin(server.tools(toolbox.timeout())))).await;
         for (server, listed) in servers.iter().zip(listed) {
@@ -65,8 +71,8 @@ impl Toolbox {
 
     /// In a stable order.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        let Shell { shed, agent, skills, .. } = &self.shell;
-        let own = agent.tools.iter().filter_map(|name| match shed.declared.get(name) {
+        let Shell { team_tools, agent, skills, .. } = &self.shell;
+        let own = agent.tools.iter().filter_map(|name| match team_tools.declared.get(name) {
             Some(declared) => Some(declared.spec()),
             None if name == EXECUTE => Some(execute::spec(agent)),
             None => files::spec(name),
@@ -86,7 +92,7 @@ impl Toolbox {
 
     /// Checks and resolves a call, with no effect. The error is for the model.
     pub async fn plan(&self, name: &str, arguments: &Value, caller: &Arc<dyn Caller>) -> Result<Plan, String> {
-        let Shell { shed, workspace, .. } = &self.shell;
+        let Shell { team_tools, workspace, .. } = &self.shell;
         if !FILE_TOOLS.contains(&name) {
             refuse_masks(arguments)?;
         }
@@ -101,7 +107,7 @@ impl Toolbox {
             return Ok(self.shell.plan(&call.command, call.limit()?));
         }
         match self.declared(name) {
-            Some(declared) => declared.plan(arguments, shed.host(workspace.root()), self.timeout()),
+            Some(declared) => declared.plan(arguments, team_tools.host(workspace.root()), self.timeout()),
             // A resumed run still offers the tools of a server that no longer starts.
             None => {
                 Err(format!("The tool {name} is not available. {}", self.failures.join("\n")).trim_end().to_owned())
@@ -117,9 +123,9 @@ impl Toolbox {
         }
     }
 
-    fn declared(&self, name: &str) -> Option<&Arc<Declared>> {
+    fn declared(&self, name: &str) -> Option<&Arc<DeclaredCommand>> {
         let own = self.shell.agent.tools.iter().find(|own| wire_name(own) == name)?;
-        self.shell.shed.declared.get(own)
+        self.shell.team_tools.declared.get(own)
     }
 
     /// As `execute`, with half an hour. The outcome is success only for exit code 0.
@@ -130,7 +136,8 @@ impl Toolbox {
     fn plan_file_tool(&self, name: &str, arguments: &Value, caller: &Arc<dyn Caller>) -> Result<Plan, String> {
         let Shell { workspace, skills, .. } = &self.shell;
         let writes_only_output = self.only_output.is_some();
-        let masker = Masker::new(&workspace.secrets, caller, name);
+        let masker =
+            Masker::new(&workspace.secrets, &AgentPolicy::new(&self.shell.team_tools.team, &self.shell.agent), name);
         let plan = Files { workspace, skills, timeout: self.timeout(), caller, masker, writes_only_output }
             .plan(name, arguments)?;
         let mut paths = plan.actions.iter().filter_map(|action| action.path.as_deref());

@@ -5,8 +5,8 @@ use indexmap::IndexSet;
 use super::format::{self, count, joined};
 use super::style::{bold, cyan, diff_styles, dim, yellow};
 use super::text::{visible, visible_line, wrap};
-use crate::action::Preview;
-use crate::event::Approval;
+use crate::types::action::Preview;
+use crate::types::event::Approval;
 
 const INDENT: &str = "    ";
 

@@ -4,22 +4,23 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::row::{Kind, Row};
 use super::text::clip;
-use crate::event::{self, Boards, Entry, Event, Millis, Start};
-use crate::id::{ApprovalId, RunId};
 use crate::runtime::Update;
 use crate::state::{RunState, Status};
-use crate::usage::Usage;
+use crate::types::event::{self, Boards, Entry, Event, Millis};
+use crate::types::id::{ApprovalId, RunId};
+use crate::types::job::Start;
+use crate::types::usage::Usage;
 
 /// Only the end of a reply can be on the screen, so only about this many bytes of it are kept.
 const REPLY_KEPT: usize = 16 << 10;
 
 /// The order of arrival of a run's ancestors and of itself. Sorted, these put every run below its parent.
-type Place = Vec<u64>;
+type Position = Vec<u64>;
 
 #[derive(Default)]
 pub(super) struct Board {
-    rows: BTreeMap<Place, Row>,
-    places: HashMap<RunId, Place>,
+    rows: BTreeMap<Position, Row>,
+    positions: HashMap<RunId, Position>,
     arrivals: u64,
     /// By all the runs together.
     pub spent: Usage,
@@ -36,23 +37,22 @@ impl Board {
     }
 
     pub fn row(&self, run: RunId) -> Option<&Row> {
-        self.rows.get(self.places.get(&run)?)
+        self.rows.get(self.positions.get(&run)?)
     }
 
     fn row_mut(&mut self, run: RunId) -> Option<&mut Row> {
-        self.rows.get_mut(self.places.get(&run)?)
+        self.rows.get_mut(self.positions.get(&run)?)
     }
 
     pub fn children(&self, run: RunId) -> impl Iterator<Item = &Row> {
-        let below =
-            self.places.get(&run).into_iter().flat_map(|place| {
-                self.rows.range(place.clone()..).take_while(move |(other, _)| other.starts_with(place))
-            });
+        let below = self.positions.get(&run).into_iter().flat_map(|position| {
+            self.rows.range(position.clone()..).take_while(move |(other, _)| other.starts_with(position))
+        });
         below.map(|(_, row)| row).filter(move |row| row.parent == Some(run))
     }
 
     /// What tells the run that asks from others of its name: a map's item, or the task that a program gave it.
-    pub fn errand(&self, approval: ApprovalId) -> Option<String> {
+    pub fn command(&self, approval: ApprovalId) -> Option<String> {
         let row = self.rows().find(|row| row.asks.iter().any(|ask| ask.id == approval))?;
         (row.depth > 0 && row.call.is_none()).then(|| clip(if row.in_map { &row.name } else { &row.profile }, 40))
     }
@@ -88,16 +88,16 @@ impl Board {
 
     fn add(&mut self, run: RunId, start: &Start, at: Millis) -> &mut Row {
         self.remove(run);
-        let mut place = start.parent.and_then(|parent| self.places.get(&parent)).cloned().unwrap_or_default();
+        let mut position = start.parent.and_then(|parent| self.positions.get(&parent)).cloned().unwrap_or_default();
         let row = Row::new(run, start, start.parent.and_then(|parent| self.row(parent)), at);
         self.arrivals += 1;
-        place.push(self.arrivals);
-        self.places.insert(run, place.clone());
-        self.rows.entry(place).or_insert(row)
+        position.push(self.arrivals);
+        self.positions.insert(run, position.clone());
+        self.rows.entry(position).or_insert(row)
     }
 
     fn remove(&mut self, run: RunId) -> Option<Row> {
-        self.rows.remove(&self.places.remove(&run)?)
+        self.rows.remove(&self.positions.remove(&run)?)
     }
 
     fn attach(&mut self, state: &RunState) {
@@ -154,8 +154,12 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::event::{End, Finish, Job, Request};
-    use crate::id::Digest;
+    use crate::types::finish::End;
+    use crate::types::finish::Finish;
+    use crate::types::job::Job;
+    use crate::types::job::Request;
+
+    use crate::types::id::Digest;
 
     #[test]
     fn a_hundred_thousand_finished_runs_leave_nothing_behind() {
@@ -165,7 +169,7 @@ mod tests {
             board.apply(Update::Recorded(&entry));
             board.retire(&entry);
         };
-        let job = Job::Agent { role: crate::config::Role::Agent("a".into()), assignment: None };
+        let job = Job::Agent { role: crate::types::job::Role::Agent("a".into()), assignment: None };
         let request = Request { job, message: "".into(), options: Default::default() };
         let (family, session, chat, team, name) = (root, root, root, Digest::of(b""), "a".into());
         let start =
@@ -179,6 +183,6 @@ mod tests {
             record(run, Event::Started(item.clone()));
             record(run, Event::Finished(finish.clone()));
         }
-        assert_eq!((board.rows.len(), board.places.len()), (1, 1));
+        assert_eq!((board.rows.len(), board.positions.len()), (1, 1));
     }
 }

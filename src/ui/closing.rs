@@ -7,8 +7,8 @@ use super::output::styled;
 use super::screen::Stream;
 use super::style::{bold, dim, mark, red, tint, yellow};
 use super::text::{clip, inert, one_line};
-use crate::event::TerminationReason;
 use crate::state::Status;
+use crate::types::finish::TerminationReason;
 use crate::view::status::Report;
 
 /// Longer lists end in a count of the rest.

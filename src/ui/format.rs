@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::text::one_line;
-use crate::event::Millis;
-use crate::usage::{Meter, Shortfall};
+use crate::types::event::Millis;
+use crate::types::usage::{Meter, Shortfall};
 
 /// `950`, `8.1k`, `120k`, `1.2M`.
 pub fn tokens(n: u64) -> String {

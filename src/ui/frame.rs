@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
+use super::approval::Question;
 use super::board::Board;
 use super::format::{self, joined};
 use super::lines::Layout;
 use super::markdown;
-use super::prompt::Prompt;
 use super::row::{Kind, Row};
 use super::style::{bold, dim, mark};
-use super::text::{aligned, clip, column_widths, one_line};
-use crate::event::{self, Boards};
+use super::text::{aligned, clip, column_widths, one_line, width};
 use crate::state::Status;
+use crate::types::event::{self, Boards};
 
 /// More agents than this are counted and not listed, even in a tall window.
 const MOST_AGENTS: usize = 24;
@@ -126,4 +126,26 @@ fn task_mark(row: &Value) -> String {
         Some("working" | "running" | "in_progress") => Status::Working,
         _ => Status::Starting,
     })
+}
+
+/// A question on the screen, with the keys that answer it.
+pub(super) struct Prompt {
+    pub question: Question,
+    pub choices: Vec<(char, String)>,
+    /// The question has been printed above the live region.
+    pub printed: bool,
+}
+
+impl Prompt {
+    pub fn choice_rows(&self, columns: usize) -> Vec<String> {
+        let mut rows: Vec<String> = Vec::new();
+        for (key, meaning) in &self.choices {
+            let choice = format!("  {} {meaning}", bold(&format!("[{key}]")));
+            match rows.last_mut() {
+                Some(row) if width(row) + width(&choice) <= columns => row.push_str(&choice),
+                _ => rows.push(choice),
+            }
+        }
+        rows
+    }
 }

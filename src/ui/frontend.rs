@@ -15,9 +15,9 @@ use super::prompt::Prompter;
 use super::screen::{self, Stream, whole_line};
 use super::text::inert;
 use super::{keyboard, style};
-use crate::event::{Approval, Entry, Event};
 use crate::runtime::{Answer, Frontend, Update};
-use crate::usage::Shortfall;
+use crate::types::event::{Approval, Entry, Event};
+use crate::types::usage::Shortfall;
 use crate::view::trace::Narrator;
 
 /// What the command line asked to see.
@@ -150,8 +150,8 @@ impl Frontend for Ui {
     }
 
     fn approve(&self, asker: String, approvals: Vec<Arc<Approval>>) -> BoxFuture<'static, Answer> {
-        let errand = approvals.first().and_then(|approval| self.board.lock().errand(approval.id));
-        self.prompter.approve(errand.map_or(asker.clone(), |errand| format!("{asker} ({errand})")), approvals)
+        let command = approvals.first().and_then(|approval| self.board.lock().command(approval.id));
+        self.prompter.approve(command.map_or(asker.clone(), |command| format!("{asker} ({command})")), approvals)
     }
 
     fn raise_budget(&self, shortfall: Shortfall) -> BoxFuture<'static, Option<f64>> {

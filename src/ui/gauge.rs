@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
 use parking_lot::Mutex;
 
 use super::style::cyan;
-use crate::event::Millis;
+use crate::types::event::Millis;
 
 /// Catches what indicatif draws, so that it can become part of a row.
 #[derive(Clone, Debug, Default)]

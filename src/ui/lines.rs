@@ -6,8 +6,8 @@ use super::gauge::{self, Tally};
 use super::row::{Kind, ModelCall, Row};
 use super::style::{bold, dim, mark, red, tint, yellow};
 use super::text::{clip, fit, widest, width};
-use crate::event::Millis;
 use crate::state::Status;
+use crate::types::event::Millis;
 
 /// Columns spread wider than this are hard to read across.
 const WIDEST: usize = 110;

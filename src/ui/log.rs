@@ -13,12 +13,12 @@ use super::screen::Stream;
 use super::style::{bold, dim, mark, red};
 use super::text::{clip, one_line};
 use super::{approval, markdown};
-use crate::action::Preview;
-use crate::event::{self, Approval, Decision, Entry, Event};
-use crate::message::Outcome;
 use crate::runtime::Update;
 use crate::state::Status;
-use crate::view::trace::Naming;
+use crate::types::action::Preview;
+use crate::types::event::{self, Approval, Decision, Entry, Event};
+use crate::types::message::Outcome;
+use crate::view::naming::Naming;
 
 const LONGEST_LINE: usize = 240;
 const LONGEST_BOARD: usize = 50;

@@ -8,7 +8,7 @@ use super::markdown;
 use super::screen::{self, Stream, whole_line};
 use super::style::{bold, diff_styles, dim, red};
 use super::text::{self, inert, is_active};
-use crate::problem::Problem;
+use crate::types::problem::Problem;
 
 /// Whether a person is watching: stderr is a terminal.
 pub fn at_terminal() -> bool {

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::board::Board;
-use super::frame;
-use super::prompt::Prompt;
+use super::frame::{self, Prompt};
 use super::screen::{self, Stream};
 
 const FRAME: Duration = Duration::from_millis(100);

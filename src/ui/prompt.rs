@@ -10,38 +10,17 @@ use tokio::sync::oneshot;
 
 use super::approval::{self, Line, Question};
 use super::format::{self, joined};
+use super::frame::Prompt;
 use super::keyboard::{Keyboard, NoAnswer};
 use super::output::{at_terminal, styled};
 use super::printer::Printer;
 use super::screen::{self, Stream};
-use super::style::{bold, dim};
-use super::text::{clip, visible, visible_line, width};
-use crate::event::Approval;
+use super::style::dim;
+use super::text::{clip, visible, visible_line};
 use crate::policy;
 use crate::runtime::Answer;
-use crate::usage::Shortfall;
-
-/// A question on the screen, with the keys that answer it.
-pub(super) struct Prompt {
-    pub question: Question,
-    choices: Vec<(char, String)>,
-    /// The question has been printed above the live region.
-    pub printed: bool,
-}
-
-impl Prompt {
-    pub fn choice_rows(&self, columns: usize) -> Vec<String> {
-        let mut rows: Vec<String> = Vec::new();
-        for (key, meaning) in &self.choices {
-            let choice = format!("  {} {meaning}", bold(&format!("[{key}]")));
-            match rows.last_mut() {
-                Some(row) if width(row) + width(&choice) <= columns => row.push_str(&choice),
-                _ => rows.push(choice),
-            }
-        }
-        rows
-    }
-}
+use crate::types::event::Approval;
+use crate::types::usage::Shortfall;
 
 enum Ask {
     Approve { asker: String, approvals: Vec<Arc<Approval>>, reply: oneshot::Sender<Answer> },

@@ -6,11 +6,13 @@ use std::time::Duration;
 use super::format;
 use super::gauge::Tally;
 use super::text::one_line;
-use crate::event::{self, Approval, End, Entry, Event, Finish, Job, Millis, Pause, Setup, Start};
-use crate::id::{CallId, RunId};
-use crate::message::Reply;
 use crate::state::{Item, RunState, Status};
-use crate::view::trace::Naming;
+use crate::types::event::{self, Approval, Entry, Event, Millis, Pause, Setup};
+use crate::types::finish::{End, Finish};
+use crate::types::id::{CallId, RunId};
+use crate::types::job::{Job, Start};
+use crate::types::message::Reply;
+use crate::view::naming::Naming;
 
 pub(super) enum Kind {
     Agent,

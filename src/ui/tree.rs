@@ -5,10 +5,10 @@ use super::output::styled;
 use super::screen::Stream;
 use super::style::{bold, dim, mark, red, tint, yellow};
 use super::text::{aligned, clip, column_widths, one_line};
-use crate::builtin::SPAWN;
-use crate::event::{Approval, Decision, Millis, Sender};
-use crate::message::Outcome;
 use crate::state::{Item, Status, Step};
+use crate::types::builtin::SPAWN;
+use crate::types::event::{Approval, Decision, Millis, Sender};
+use crate::types::message::Outcome;
 use crate::view::status::ReceiptReport;
 use crate::view::trace::{CallOutcome, CallView, Family, Member};
 

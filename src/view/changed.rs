@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::change::{FileChange, REPORTS, Version};
-use crate::event::{Entry, Event};
-use crate::id::RunId;
+use crate::types::change::{FileChange, REPORTS, Version};
+use crate::types::event::{Entry, Event};
+use crate::types::id::RunId;
 
 /// Whether it is a change to one of the user's files.
 pub fn counts(change: &FileChange) -> bool {
@@ -51,7 +51,7 @@ fn transfer<'a>(changes: &[FileChange], from: &mut Files<'a>, to: &mut Files<'a>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::id::Digest;
+    use crate::types::id::Digest;
 
     fn change(path: &str, before: &str, after: &str) -> FileChange {
         let version = |text: &str| Some(Version::new(Digest::of(text.as_bytes()), 0o100_644));

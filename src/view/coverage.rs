@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::event::{End, Finish};
-use crate::id::RunId;
+use crate::types::finish::{End, Finish};
+use crate::types::id::RunId;
 
 /// How much of its input a map covered.
 #[derive(Clone, Debug, Serialize, JsonSchema)]

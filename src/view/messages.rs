@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::event::Sender;
-use crate::id::{CallId, RunId};
-use crate::message::Outcome;
 use crate::state::{Item, RunState};
+use crate::types::event::Sender;
+use crate::types::id::{CallId, RunId};
+use crate::types::message::Outcome;
 
 /// One message.
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -3,5 +3,6 @@
 pub mod changed;
 pub mod coverage;
 pub mod messages;
+pub mod naming;
 pub mod status;
 pub mod trace;

@@ -8,11 +8,13 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::coverage::Coverage;
-use super::trace::Labels;
-use crate::event::{Approval, End, Finish, Job, Millis, Pause, TerminationReason};
-use crate::id::{ApprovalId, RunId};
+use super::naming::Labels;
 use crate::state::{RunState, Status};
-use crate::usage::{Shortfall, Usage};
+use crate::types::event::{Approval, Millis, Pause};
+use crate::types::finish::{End, Finish, TerminationReason};
+use crate::types::id::{ApprovalId, RunId};
+use crate::types::job::Job;
+use crate::types::usage::{Shortfall, Usage};
 
 /// Where a run stands, and what it gave.
 #[derive(Clone, Debug, Serialize, JsonSchema)]

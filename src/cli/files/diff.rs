@@ -6,11 +6,11 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::stored::Stored;
-use super::{Which, files, name_what_is_left_out};
-use crate::change::{self, FileChange};
-use crate::history::{self, Record};
-use crate::spelling::twins;
+use super::report::{files, name_what_is_left_out};
+use super::stored::{Stored, Which};
+use crate::changes::{self, Record};
+use crate::fs::case::twins;
+use crate::types::change::{self, FileChange};
 use crate::{git, ui};
 
 /// Show what a run changed, as a patch
@@ -38,9 +38,9 @@ impl Diff {
         let entries = stored.entries()?;
         let record = Record::of(&entries);
         let measured = record.receipt(run).map(|receipt| receipt.changes.clone());
-        let changes = measured.unwrap_or_else(|| history::net(record.work(run, record.tree_of(run))));
+        let changes = measured.unwrap_or_else(|| changes::net(record.work(run, record.tree_of(run))));
         let is_for_reading = self.which.json || std::io::stdout().is_terminal();
-        let diff = if is_for_reading { history::unified(&changes, &stored)? } else { applicable(&changes, &stored)? };
+        let diff = if is_for_reading { changes::unified(&changes, &stored)? } else { applicable(&changes, &stored)? };
         if self.which.json {
             ui::json(&json!({"run_id": run, "files": files(&changes), "diff": diff}));
             return Ok(());
@@ -52,7 +52,7 @@ impl Diff {
         }
         let outside = record.work_outside(run);
         if !outside.is_empty() {
-            let names = history::listed(&Vec::from_iter(change::paths(&outside)));
+            let names = changes::listed(&Vec::from_iter(change::paths(&outside)));
             ui::note(&format!("it also changed files outside the workspace, which `omni undo` takes back: {names}"));
         }
         name_what_is_left_out(&stored, &record, "diff")
@@ -62,7 +62,7 @@ impl Diff {
 /// A patch that carries binary files too.
 fn applicable(changes: &[FileChange], stored: &Stored) -> Result<String> {
     let mut failure = None;
-    let patch = history::unified_with(changes, stored, &mut |old, new| {
+    let patch = changes::unified_with(changes, stored, &mut |old, new| {
         git::binary_patch(old, new).map_err(|error| failure = Some(error)).ok()
     })?;
     if let Some(error) = failure {

@@ -5,10 +5,9 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use super::stored::Stored;
-use crate::change::{Blobs, FileChange};
-
 use crate::git::MergedByHand;
 use crate::state::RunState;
+use crate::types::change::{Blobs, FileChange};
 use crate::view::status::{Unmerged, objection};
 
 impl Stored {

@@ -4,15 +4,16 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 
-use super::stored::{Stored, StoredLog, append};
-use super::{Which, earlier, files, report};
-use crate::event::{Cause, Event};
-use crate::git::MergedByHand;
-use crate::history::{self, Record};
-use crate::id::RunId;
-use crate::problem::Problem;
+use super::earlier;
+use super::report::{files, report};
+use super::stored::{Stored, StoredLog, Which, append};
+use crate::changes::{self, Record};
+use crate::git::{self, MergedByHand};
+use crate::types::event::{Cause, Event};
+use crate::types::id::RunId;
+use crate::types::problem::Problem;
+use crate::ui;
 use crate::view::status::Unmerged;
-use crate::{git, ui};
 
 /// Apply the changes in a run's worktree to the workspace
 #[derive(Args)]
@@ -46,7 +47,7 @@ impl Merge {
             (None, several) => {
                 let commands = several.iter().map(|it| format!("`omni merge {}` ({})", it.run_id.short(), it.label));
                 let cause = format!("run {} has {} unmerged worktrees", stored.run.short(), several.len());
-                bail!(Problem::new(cause).fix(format!("name one: {}", history::listed(&Vec::from_iter(commands)))))
+                bail!(Problem::new(cause).fix(format!("name one: {}", changes::listed(&Vec::from_iter(commands)))))
             }
         };
         let receipt = receipt.ok_or_else(|| match record.tree_of(run) == Some(run) {
@@ -86,10 +87,10 @@ impl Merge {
             );
         }
         let earlier_logs = earlier.iter().map(|it| stored.log(it.id, it.id)).collect::<Result<Vec<_>>>()?;
-        let wanted = history::overall(&[stored.changes_of(&earlier, &log)?, receipt.changes.clone()].concat());
+        let wanted = changes::overall(&[stored.changes_of(&earlier, &log)?, receipt.changes.clone()].concat());
 
         let merging = StoredLog { log: &log, run, tree: above, cause: Cause::Merge };
-        let history::Merge { changes, conflicts, .. } = history::merge_into(&tree, &wanted, &merging)?;
+        let changes::Merge { changes, conflicts, .. } = changes::merge_into(&tree, &wanted, &merging)?;
         if conflicts.is_empty() {
             append(&log, run, [Event::Merged])?;
             for (other, log) in earlier.iter().zip(&earlier_logs) {
@@ -108,7 +109,7 @@ impl Merge {
         } else if conflicts.is_empty() {
             report(&changes, &format!("merged run {} into {}", run.short(), tree.root().display()));
         }
-        let (names, id) = (history::listed(&conflicts), run.short());
+        let (names, id) = (changes::listed(&conflicts), run.short());
         ensure!(conflicts.is_empty(), "nothing was merged, because of conflicts in {names}; see `omni diff {id}`");
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::{git, history, ui};
+use crate::{changes, git, ui};
 
 /// Push a worktree's branch, and print the clone URL
 #[derive(Args)]
@@ -32,7 +32,7 @@ impl Publish {
         }
         ui::note(&format!("pushed {} at {:.8}", published.branch, published.commit));
         if !published.uncommitted.is_empty() {
-            ui::note(&format!("not committed, and so not pushed: {}", history::listed(&published.uncommitted)));
+            ui::note(&format!("not committed, and so not pushed: {}", changes::listed(&published.uncommitted)));
         }
         ui::out(&ui::inert(&published.url));
         Ok(())

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::stored::{Stored, append};
-use super::{Which, conclude_reversal};
-use crate::event::{Cause, Event};
+use super::report::conclude_reversal;
+use super::stored::{Stored, Which, append};
+use crate::changes::{self, Record};
 use crate::git::Checkout;
-use crate::history::{self, Record};
+use crate::types::event::{Cause, Event};
 
 /// Put back what `omni undo` took away
 #[derive(Args)]
@@ -30,7 +30,7 @@ impl Redo {
         let entries = stored.entries()?;
         let record = Record::of(&entries);
 
-        let mut redo = history::Merge::default();
+        let mut redo = changes::Merge::default();
         let mut summary = format!("run {} has no undo to take back", run.short());
         let mut places = vec![record.tree_of(run), record.tree_above(run), None];
         places.dedup();

@@ -4,19 +4,19 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use clap::Args;
 use tokio_util::sync::CancellationToken;
 
-use super::Which;
-use crate::change::{self, Blobs, ChangeLog, FileChange};
-use crate::cli::{find_run, open_journal, workspace};
-use crate::event::{self, Cause, Entry, Event};
-use crate::history::{self, Interrupted, Locked, Maker, TreeId};
-use crate::id::{Digest, RunId};
-use crate::journal::{Durability, Journal, Log};
-use crate::problem::Problem;
-use crate::runtime::{self, Detail, Folders};
+use crate::changes::{self, Interrupted, Locked, Maker, TreeId};
+use crate::cli::find::{find_run, open_journal, workspace};
+use crate::fs::tree::Tree;
+use crate::journal::{Journal, Log};
+use crate::runtime::{self, Detail, FamilyFolders};
 use crate::state::RunState;
-use crate::tree::Tree;
+use crate::types::change::{self, Blobs, ChangeLog, Durability, FileChange};
+use crate::types::event::{self, Cause, Entry, Event};
+use crate::types::id::{Digest, RunId};
+use crate::types::problem::Problem;
 use crate::view::status::Unmerged;
 
 /// The run that a command names.
@@ -63,8 +63,8 @@ impl Stored {
         )
     }
 
-    pub fn folders(&self) -> Folders<'_> {
-        Folders { journal: &self.journal, family: self.family, workspace: &self.workspace }
+    pub fn folders(&self) -> FamilyFolders<'_> {
+        FamilyFolders { journal: &self.journal, family: self.family, workspace: &self.workspace }
     }
 
     /// Records what became of the changes that a process had begun when it died.
@@ -103,11 +103,11 @@ impl Stored {
         place: TreeId,
         tree: &Tree,
         changes: &[FileChange],
-    ) -> Result<history::Merge> {
+    ) -> Result<changes::Merge> {
         // A folder that is older than the run is the user's. File times lag the journal's clock a little.
         let began = SystemTime::UNIX_EPOCH + Duration::from_millis(self.state(self.run)?.started_at.saturating_sub(10));
         let locked = Locked::take(tree, change::paths(changes))?.sparing_folders_older_than(began);
-        let reversal = history::undo(tree, changes, log)?;
+        let reversal = changes::undo(tree, changes, log)?;
         locked.apply(&reversal.changes, &StoredLog { log, run: self.run, tree: place, cause })?;
         log.wait(Durability::Synced)?;
         Ok(reversal)
@@ -161,4 +161,16 @@ impl ChangeLog for StoredLog<'_> {
 pub fn append(log: &Log, run: RunId, events: impl IntoIterator<Item = Event>) -> Result<()> {
     events.into_iter().for_each(|event| log.append(Entry { run, at: event::now(), event }));
     Ok(log.wait(Durability::Synced)?)
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// A run id, a unique prefix of one, or `last`
+    id: String,
+    /// The workspace, if it is not where the run was
+    #[arg(short = 'C', value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
 }

@@ -3,16 +3,17 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::stored::{Stored, append};
-use super::{Which, conclude_reversal, name_what_is_left_out};
-use crate::change::{FileChange, MAX_RECORDED_BYTES};
-use crate::event::{Cause, Event, Receipt};
-use crate::git::{Checkout, MergedByHand};
-use crate::history::{self, Record};
-use crate::problem::Problem;
+use super::report::{conclude_reversal, name_what_is_left_out};
+use super::stored::{Stored, Which, append};
+use crate::changes::{self, Record};
+use crate::git::{self, Checkout, MergedByHand};
 use crate::state::RunState;
+use crate::types::change::{FileChange, MAX_RECORDED_BYTES};
+use crate::types::event::{Cause, Event};
+use crate::types::finish::Receipt;
+use crate::types::problem::Problem;
+use crate::ui;
 use crate::view::status::Unmerged;
-use crate::{git, ui};
 
 /// Take back what a run changed
 #[derive(Args)]
@@ -43,7 +44,7 @@ impl Undo {
             refuse_if_merged_otherwise(&state, &stored)?;
         }
 
-        let mut undo = history::Merge::default();
+        let mut undo = changes::Merge::default();
         let mut summary = format!("run {} has no changes to undo", run.short());
         if place != Some(run) || !stored.is_gone(place)? {
             let tree = stored.tree(place)?;

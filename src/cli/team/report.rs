@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::builtin::SPAWN;
-use crate::config::{self, Effort, Loaded, Role, shown};
+use crate::config::{self, Loaded, shown};
 use crate::policy::{Effect, GovernanceProfile, Rule};
-use crate::usage::Budget;
+use crate::types::builtin::SPAWN;
+use crate::types::job::Role;
+use crate::types::provider::Effort;
+use crate::types::usage::Budget;
 
 #[derive(Serialize)]
 pub struct Report<'a> {

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
-use super::{Resolver, is_variable_name};
-use crate::builtin::{EXECUTE, FILE_TOOLS};
-use crate::config::yaml::{self, Either, Place};
-use crate::config::{Agent, ContextManagement, Sandbox, Strategy, written};
-use crate::problem::Problem;
+use super::resolver::{Resolver, is_variable_name};
+use crate::config::schema::expand_schema;
+use crate::config::team::{Agent, ContextManagement, Sandbox, Strategy};
+use crate::config::written;
+use crate::config::yaml::{self, Either, Location};
+use crate::types::builtin::{EXECUTE, FILE_TOOLS};
+use crate::types::problem::Problem;
 
 impl Resolver<'_> {
     pub fn agent(
@@ -17,29 +19,33 @@ impl Resolver<'_> {
         name: &str,
         written: &written::Agent,
         team_model: &written::Model,
-        place: &Place,
+        location: &Location,
     ) -> Result<Agent, Problem> {
-        self.agent_names.check_list(&written.sub_agents, &place.at("sub_agents"))?;
-        self.server_names.check_list(&written.mcp_servers, &place.at("mcp_servers"))?;
+        self.agent_names.check_list(&written.sub_agents, &location.at("sub_agents"))?;
+        self.server_names.check_list(&written.mcp_servers, &location.at("mcp_servers"))?;
         let leads = written.enable_subagents;
         if !leads && !written.worker_profiles.is_empty() {
             let cause = format!("`{name}` has worker_profiles, but cannot start workers");
-            return Err(place.at("worker_profiles").problem(cause).fix("add `enable_subagents: true`"));
+            return Err(location.at("worker_profiles").problem(cause).fix("add `enable_subagents: true`"));
         }
-        let mut tools = self.tools(written.tools.as_deref().unwrap_or(&["files".to_owned()]), &place.at("tools"))?;
+        let mut tools = self.tools(written.tools.as_deref().unwrap_or(&["files".to_owned()]), &location.at("tools"))?;
         tools.extend(leads.then(|| "read_file".to_owned()));
-        let governance = self.governance(name, &written.governance_config, &place.at("governance_config"))?;
+        let governance = self.governance(name, &written.governance_config, &location.at("governance_config"))?;
         if tools.contains(EXECUTE) {
             self.concerns.add(format!("`{name}` can run commands, under {}", governance.profile.name()), &());
         }
 
-        let laid = self.lay(team_model, &written.model_config, &place.at("model_config"))?;
+        let laid = self.lay(team_model, &written.model_config, &location.at("model_config"))?;
         let (context_management, offload_above) = long_run_settings(written);
         let mut agent = Agent {
             name: name.to_owned(),
             description: written.description.as_deref().unwrap_or_default().trim().to_owned(),
-            instruction: self.instruction(&written.system_instruction, self.folder, &place.at("system_instruction"))?,
-            model: self.model(&laid, &place.at("model_config"))?,
+            instruction: self.instruction(
+                &written.system_instruction,
+                self.folder,
+                &location.at("system_instruction"),
+            )?,
+            model: self.model(&laid, &location.at("model_config"))?,
             reasoning_effort: written.reasoning_effort,
             tools: tools.into_iter().collect(),
             mcp_servers: written.mcp_servers.clone(),
@@ -49,25 +55,25 @@ impl Resolver<'_> {
             max_steps: written.max_steps.map_or(50, |steps| steps.0),
             tool_call_timeout: written.tool_call_timeout.map_or(180, |timeout| timeout.whole()),
             subagent_timeout: written.subagent_timeout.map(|timeout| timeout.whole()),
-            output_schema: self.output_schema(&written.output_schema, &place.at("output_schema"))?,
-            verify: self.verify(name, &written.verify, &place.at("verify"))?,
+            output_schema: self.output_schema(&written.output_schema, &location.at("output_schema"))?,
+            verify: self.verify(name, &written.verify, &location.at("verify"))?,
             attempts: written.attempts.map_or(1, |attempts| attempts.0),
             worktree: written.worktree,
             context_management,
             offload_above,
-            skills: self.skills(&written.skills, &place.at("skills"))?,
-            sandbox: self.sandbox(name, &written.sandbox, &place.at("sandbox"))?,
+            skills: self.skills(&written.skills, &location.at("skills"))?,
+            sandbox: self.sandbox(name, &written.sandbox, &location.at("sandbox"))?,
         };
         if leads {
             agent.workers =
-                Some(self.workers(&agent, &laid, &written.worker_profiles, &place.at("worker_profiles"))?);
+                Some(self.workers(&agent, &laid, &written.worker_profiles, &location.at("worker_profiles"))?);
         }
         Ok(agent)
     }
 
     /// The named tools, with `files` spelled out.
-    pub fn tools(&self, names: &[String], place: &Place) -> Result<IndexSet<String>, Problem> {
-        self.tool_names.check_list(names, place)?;
+    pub fn tools(&self, names: &[String], location: &Location) -> Result<IndexSet<String>, Problem> {
+        self.tool_names.check_list(names, location)?;
         let spelled = names.iter().flat_map(|name| match name.as_str() {
             "files" => FILE_TOOLS.to_vec(),
             name => vec![name],
@@ -75,10 +81,15 @@ impl Resolver<'_> {
         Ok(spelled.map(str::to_owned).collect())
     }
 
-    pub fn verify(&mut self, name: &str, command: &Option<String>, place: &Place) -> Result<Option<String>, Problem> {
+    pub fn verify(
+        &mut self,
+        name: &str,
+        command: &Option<String>,
+        location: &Location,
+    ) -> Result<Option<String>, Problem> {
         let Some(command) = command else { return Ok(None) };
         if command.trim().is_empty() {
-            return Err(place.problem("verify is empty").fix("give a shell command, or remove the key"));
+            return Err(location.problem("verify is empty").fix("give a shell command, or remove the key"));
         }
         self.concerns.add(format!("`{name}` is verified by running: {command}"), &());
         Ok(Some(command.clone()))
@@ -87,36 +98,36 @@ impl Resolver<'_> {
     fn output_schema(
         &mut self,
         written: &Option<Either<String, Map<String, Value>>>,
-        place: &Place,
+        location: &Location,
     ) -> Result<Option<Value>, Problem> {
-        let (value, place) = match written {
+        let (value, location) = match written {
             None => return Ok(None),
-            Some(Either::Full(fields)) => (Value::Object(fields.clone()), place.clone()),
+            Some(Either::Full(fields)) => (Value::Object(fields.clone()), location.clone()),
             Some(Either::Short(file)) => {
                 let path = self.folder.join(file);
-                yaml::parse(crate::config::shown(&path), self.named_text(&path, place)?)?
+                yaml::parse(crate::config::text::shown(&path), self.named_text(&path, location)?)?
             }
         };
-        crate::config::expand_schema(&value, &place).map(Some)
+        expand_schema(&value, &location).map(Some)
     }
 
-    fn skills(&mut self, folders: &[String], place: &Place) -> Result<Vec<PathBuf>, Problem> {
+    fn skills(&mut self, folders: &[String], location: &Location) -> Result<Vec<PathBuf>, Problem> {
         let resolved = folders.iter().enumerate().map(|(index, folder)| {
             let path = self.path(folder);
             if !path.is_dir() {
                 let cause = format!("there is no folder `{folder}` of skills");
-                return Err(place.at(index).problem(cause).fix("give its path from the team file's folder"));
+                return Err(location.at(index).problem(cause).fix("give its path from the team file's folder"));
             }
             Ok(self.admit(&path))
         });
         resolved.collect()
     }
 
-    fn sandbox(&mut self, name: &str, written: &written::Sandbox, place: &Place) -> Result<Sandbox, Problem> {
+    fn sandbox(&mut self, name: &str, written: &written::Sandbox, location: &Location) -> Result<Sandbox, Problem> {
         let written::Sandbox { network, readable, writable, env } = written;
         if let Some(index) = env.iter().position(|variable| !is_variable_name(variable)) {
             let fix = "list names only, as in `env: [DATABASE_URL]`";
-            return Err(place.at("env").at(index).problem("this is not the name of a variable").fix(fix));
+            return Err(location.at("env").at(index).problem("this is not the name of a variable").fix(fix));
         }
         let paths = |written: &[String]| -> Vec<PathBuf> {
             written.iter().map(|path| self.path(path)).map(|path| path.canonicalize().unwrap_or(path)).collect()

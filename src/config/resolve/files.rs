@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Resolver;
-use crate::config::yaml::{Either, Place};
-use crate::config::{shown, text, written};
+use super::resolver::Resolver;
+use crate::config::text::{self, shown};
+use crate::config::written;
+use crate::config::yaml::{Either, Location};
 use crate::policy::is_secret;
-use crate::problem::Problem;
+use crate::types::problem::Problem;
 
 impl Resolver<'_> {
     pub fn path(&self, written: &str) -> PathBuf {
@@ -36,17 +37,17 @@ impl Resolver<'_> {
         real
     }
 
-    pub fn named_text(&mut self, path: &Path, place: &Place) -> Result<String, Problem> {
+    pub fn named_text(&mut self, path: &Path, location: &Location) -> Result<String, Problem> {
         // Reading a pipe or a device could wait for ever.
         if !path.is_file() {
             let fix = "give its path from the folder of the file that names it";
-            return Err(place.problem(format!("there is no file {}", shown(path))).fix(fix));
+            return Err(location.problem(format!("there is no file {}", shown(path))).fix(fix));
         }
         let real = self.admit(path);
         if let Some(text) = self.texts.get(&real) {
             return Ok(text.clone());
         }
-        let text = text::read_file(path).map_err(|problem| place.locate(problem))?;
+        let text = text::read_file(path).map_err(|problem| location.locate(problem))?;
         self.texts.insert(real, text.clone());
         Ok(text)
     }
@@ -55,12 +56,12 @@ impl Resolver<'_> {
         &mut self,
         written: &Option<Either<String, written::File>>,
         folder: &Path,
-        place: &Place,
+        location: &Location,
     ) -> Result<String, Problem> {
         Ok(match written {
             None => String::new(),
             Some(Either::Short(text)) => text.trim().to_owned(),
-            Some(Either::Full(named)) => self.named_text(&folder.join(&named.file), place)?.trim().to_owned(),
+            Some(Either::Full(named)) => self.named_text(&folder.join(&named.file), location)?.trim().to_owned(),
         })
     }
 }

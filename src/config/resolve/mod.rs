@@ -5,45 +5,24 @@ mod files;
 mod models;
 mod profiles;
 mod programs;
+mod resolver;
 mod rules;
 mod tree;
 
-pub use programs::check_tool_name;
-
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
-
-use super::needs::Mentions;
-use super::trust::Concerns;
-use super::yaml::{self, Place};
-use super::{Loaded, Source, Team, Template, written};
-use crate::builtin::{EXECUTE, FILE_TOOLS};
-use crate::policy::Rule;
-use crate::problem::Problem;
-
-struct Resolver<'a> {
-    written: &'a written::Team,
-    agent_names: Names<'a>,
-    tool_names: Names<'a>,
-    server_names: Names<'a>,
-    /// The team file's folder, without links in it.
-    folder: &'a Path,
-    /// The built-in team takes no profile from the workspace.
-    built_in: bool,
-    in_repository: bool,
-    /// Each file that was named, read once.
-    texts: HashMap<PathBuf, String>,
-    protected: BTreeSet<PathBuf>,
-    concerns: Concerns,
-    mentions: Mentions,
-    /// The provider that `--model` put in place of the file's.
-    switched_to: Option<Template>,
-    /// Every rule, to be checked once all the names are known.
-    rules: Vec<(Rule, Place)>,
-}
+pub use self::programs::check_tool_name;
+use self::resolver::{Names, Resolver, each, keys};
+use super::mentions::Mentions;
+use super::source::Source;
+use super::team::Team;
+use super::trust::{Concerns, Loaded};
+use super::written;
+use super::yaml::{self, Location};
+use crate::types::builtin::{EXECUTE, FILE_TOOLS};
+use crate::types::problem::Problem;
 
 /// `file` is absolute, and `None` for the built-in team.
 pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source) -> Result<Loaded, Problem> {
@@ -51,7 +30,7 @@ pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source)
     if let Some(keys) = value.as_object_mut() {
         keys.retain(|key, _| !key.starts_with("x-"));
     }
-    let written: written::Team = top.read(&value)?;
+    let written: written::Team = yaml::read(&value, &top)?;
     let mut resolver = Resolver {
         written: &written,
         agent_names: Names::new("agent", keys(&written.agents)),
@@ -59,7 +38,7 @@ pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source)
         server_names: Names::new("MCP server", keys(&written.mcp_servers)),
         folder: file.and_then(Path::parent).unwrap_or(&source.workspace),
         built_in: file.is_none(),
-        in_repository: crate::tree::checkout_around(&source.workspace).is_some(),
+        in_repository: crate::fs::tree::checkout_around(&source.workspace).is_some(),
         texts: HashMap::new(),
         protected: BTreeSet::new(),
         concerns: Concerns::default(),
@@ -72,7 +51,7 @@ pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source)
 }
 
 impl Resolver<'_> {
-    fn team(&mut self, file: Option<&Path>, source: &Source, top: &Place) -> Result<Team, Problem> {
+    fn team(&mut self, file: Option<&Path>, source: &Source, top: &Location) -> Result<Team, Problem> {
         let written = self.written;
         let Some(first) = written.agents.keys().next() else {
             let fix = "add `agents:` with at least one, or remove the file to use the built-in team";
@@ -83,18 +62,19 @@ impl Resolver<'_> {
         file.into_iter().for_each(|file| self.protect(file));
 
         let model = self.team_model(source.model.as_deref(), &top.at("model_config"))?;
-        let tools = each(&written.tools, &top.at("tools"), |name, tool, place| self.tool(name, tool, place))?;
+        let tools = each(&written.tools, &top.at("tools"), |name, tool, location| self.tool(name, tool, location))?;
         let servers = top.at("mcp_servers");
-        let mcp_servers = each(&written.mcp_servers, &servers, |name, server, place| self.server(name, server, place))?;
-        let agents = each(&written.agents, &top.at("agents"), |name, agent, place| {
-            self.agent(name, agent, &model, place).map(Arc::new)
+        let mcp_servers =
+            each(&written.mcp_servers, &servers, |name, server, location| self.server(name, server, location))?;
+        let agents = each(&written.agents, &top.at("agents"), |name, agent, location| {
+            self.agent(name, agent, &model, location).map(Arc::new)
         })?;
         let team = Team {
             file: file.map(Path::to_owned),
             found: false,
             named: source.file.is_some(),
             chosen_model: source.model.clone(),
-            model_from_variable: source.model.is_some() && source.model == super::chosen_model(None),
+            model_from_variable: source.model.is_some() && source.model == crate::config::source::chosen_model(None),
             lead: lead.clone(),
             agents,
             tools,
@@ -113,64 +93,12 @@ impl Resolver<'_> {
         Ok(team)
     }
 
-    fn worktree_include(&mut self, place: &Place) -> Result<Vec<String>, Problem> {
+    fn worktree_include(&mut self, location: &Location) -> Result<Vec<String>, Problem> {
         let globs = &self.written.worktree_include;
         for (index, glob) in globs.iter().enumerate() {
-            globset::Glob::new(glob).map_err(|error| place.at(index).problem(error).fix("correct the glob"))?;
+            globset::Glob::new(glob).map_err(|error| location.at(index).problem(error).fix("correct the glob"))?;
             self.concerns.add(format!("copies the ignored files `{glob}` into worktrees"), &());
         }
         Ok(globs.clone())
     }
-}
-
-fn each<T, U>(
-    written: &IndexMap<String, T>,
-    place: &Place,
-    mut resolve: impl FnMut(&str, &T, &Place) -> Result<U, Problem>,
-) -> Result<IndexMap<String, U>, Problem> {
-    let entries = written.iter().map(|(name, value)| {
-        let place = place.at(name);
-        if name.trim().is_empty() || name.contains(char::is_control) {
-            return Err(place.problem("a name is empty, or holds a control character").fix("rename it"));
-        }
-        Ok((name.clone(), resolve(name, value, &place)?))
-    });
-    entries.collect()
-}
-
-fn keys<T>(map: &IndexMap<String, T>) -> impl Iterator<Item = &str> {
-    map.keys().map(String::as_str)
-}
-
-/// The names that one kind of thing goes by.
-struct Names<'a> {
-    kind: &'static str,
-    known: IndexSet<&'a str>,
-}
-
-impl<'a> Names<'a> {
-    fn new(kind: &'static str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { kind, known: known.into_iter().collect() }
-    }
-
-    fn check(&self, name: &str, place: &Place) -> Result<(), Problem> {
-        if self.known.contains(name) { Ok(()) } else { Err(place.unknown(self.kind, name, self.known.iter().copied())) }
-    }
-
-    /// Each must be known, and be there once.
-    fn check_list(&self, names: &[String], place: &Place) -> Result<(), Problem> {
-        let mut seen = BTreeSet::new();
-        names.iter().enumerate().try_for_each(|(index, name)| {
-            self.check(name, &place.at(index))?;
-            if seen.insert(name) { Ok(()) } else { Err(duplicate(self.kind, name, &place.at(index))) }
-        })
-    }
-}
-
-fn duplicate(kind: &str, name: &str, place: &Place) -> Problem {
-    place.problem(format!("duplicate {kind} `{name}`")).fix("remove or rename one of the two")
-}
-
-fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -2,20 +2,22 @@
 
 use indexmap::IndexMap;
 
-use super::{Resolver, is_variable_name};
-use crate::config::provider::is_set;
+use super::resolver::{Resolver, is_variable_name};
+use crate::config::credentials::{without_credentials, without_literals};
+use crate::config::team::{ModelConfig, Price};
+use crate::config::template::{Template, strings};
 use crate::config::written::Model;
-use crate::config::yaml::Place;
-use crate::config::{ModelConfig, Price, Provider, Template, record};
-use crate::problem::Problem;
+use crate::config::yaml::Location;
+use crate::types::problem::Problem;
+use crate::types::provider::{Provider, is_set};
 
 const AZURE_ENDPOINT: &str = "${AZURE_OPENAI_ENDPOINT}";
 const BASE_URL: &str = "OMNI_BASE_URL";
 
 impl Resolver<'_> {
     /// The team's default: its `model_config`, with `--model` over it.
-    pub fn team_model(&mut self, chosen: Option<&str>, place: &Place) -> Result<Model, Problem> {
-        let written = self.lay(&Model::default(), &self.written.model_config, place)?;
+    pub fn team_model(&mut self, chosen: Option<&str>, location: &Location) -> Result<Model, Problem> {
+        let written = self.lay(&Model::default(), &self.written.model_config, location)?;
         let Some(chosen) = chosen else { return Ok(written) };
         let (provider, model) = chosen.split_once('/').filter(|(_, model)| !model.is_empty()).ok_or_else(|| {
             let fix = "write PROVIDER/MODEL in --model or OMNI_MODEL, as in `openai/gpt-5.4-mini`";
@@ -27,35 +29,35 @@ impl Resolver<'_> {
         Ok(laid(&written, Model { provider, model, ..Model::default() }))
     }
 
-    /// Checks what is written at `place`, and lays it over `under`.
-    pub fn lay(&mut self, under: &Model, written: &Model, place: &Place) -> Result<Model, Problem> {
+    /// Checks what is written at `location`, and lays it over `under`.
+    pub fn lay(&mut self, under: &Model, written: &Model, location: &Location) -> Result<Model, Problem> {
         let mut over = written.clone();
         if let Some(provider) = &mut over.provider {
-            let place = place.at("provider");
-            let named = provider.expand().and_then(|name| Provider::named(&name)).map_err(|p| place.locate(p))?;
+            let location = location.at("provider");
+            let named = provider.expand().and_then(|name| Provider::named(&name)).map_err(|p| location.locate(p))?;
             *provider = Template(named.name().to_owned());
             let needs = named.key_variable().into_iter().chain((named == Provider::Azure).then_some(AZURE_ENDPOINT));
-            needs.chain([named.name()]).for_each(|text| self.mentions.add(text, &place));
+            needs.chain([named.name()]).for_each(|text| self.mentions.add(text, &location));
         }
         if let Some(variable) = &mut over.api_key_env {
-            let place = place.at("api_key_env");
+            let location = location.at("api_key_env");
             // A key is often put here by mistake, so neither the text nor its expansion is ever shown.
             if !is_variable_name(&variable.0) || (variable.0.len() > 30 && variable.0.contains(char::is_lowercase)) {
                 let fix = "write the name alone, as in `api_key_env: MY_API_KEY`, and export the key under it";
-                return Err(place.problem("api_key_env must be the name of a variable").fix(fix));
+                return Err(location.problem("api_key_env must be the name of a variable").fix(fix));
             }
-            self.mentions.add(&variable.0, &place);
+            self.mentions.add(&variable.0, &location);
         }
         for (key, template) in [("model", &over.model), ("base_url", &over.base_url)] {
-            template.iter().for_each(|template| self.mentions.add(&template.0, &place.at(key)));
+            template.iter().for_each(|template| self.mentions.add(&template.0, &location.at(key)));
         }
         if let Some(Ok(name)) = over.model.as_ref().map(Template::expand) {
-            self.mentions.add(&name, &place.at("model"));
+            self.mentions.add(&name, &location.at("model"));
         }
         for (key, value) in &over.extra {
-            record::strings(value).into_iter().for_each(|text| self.mentions.add(text, &place.at("extra").at(key)));
+            strings(value).into_iter().for_each(|text| self.mentions.add(text, &location.at("extra").at(key)));
         }
-        self.headers(&over.headers, &place.at("headers"))?;
+        self.headers(&over.headers, &location.at("headers"))?;
         let switched = self.switched_to.is_some() && self.switched_to == under.provider && under.base_url.is_none();
         if switched && over.provider.is_none() && over.base_url.is_none() {
             // These were written for the file's provider.
@@ -64,19 +66,19 @@ impl Resolver<'_> {
         Ok(laid(under, over))
     }
 
-    pub fn headers(&mut self, headers: &IndexMap<String, Template>, place: &Place) -> Result<(), Problem> {
+    pub fn headers(&mut self, headers: &IndexMap<String, Template>, location: &Location) -> Result<(), Problem> {
         for (name, value) in headers {
             if http::HeaderName::try_from(name).is_err() {
                 let fix = "write each header as `Name: value`";
-                return Err(place.at(name).problem("this is not the name of a header").fix(fix));
+                return Err(location.at(name).problem("this is not the name of a header").fix(fix));
             }
-            self.mentions.add(&value.0, &place.at(name));
+            self.mentions.add(&value.0, &location.at(name));
         }
         Ok(())
     }
 
     /// Fills in what all the layers left open.
-    pub fn model(&mut self, laid: &Model, place: &Place) -> Result<ModelConfig, Problem> {
+    pub fn model(&mut self, laid: &Model, location: &Location) -> Result<ModelConfig, Problem> {
         let provider = match &laid.provider {
             Some(name) => Provider::named(&name.0)?,
             // Without any key the team still loads, to be trusted or resumed. Running it is refused.
@@ -88,7 +90,7 @@ impl Resolver<'_> {
             None => provider.default_model().filter(|_| laid.base_url.is_none()).unwrap_or_default().to_owned(),
         };
         if !self.built_in {
-            self.mentions.add(provider.name(), place);
+            self.mentions.add(provider.name(), location);
         }
         let usual_key = provider.key_variable().filter(|_| laid.base_url.is_none());
         let mut config = ModelConfig {
@@ -134,10 +136,10 @@ impl Resolver<'_> {
         if usual && model.is_none() && headers.is_empty() && extra.is_empty() {
             return;
         }
-        let to = base_url.as_ref().map_or(provider.name().to_owned(), |url| record::without_credentials(&url.0));
+        let to = base_url.as_ref().map_or(provider.name().to_owned(), |url| without_credentials(&url.0));
         let with = (api_key_env.iter().map(|variable| format!(", with the key in ${variable}")))
             .chain(model.map(|model| format!(", for the model {}", model.0)))
-            .chain(headers.iter().map(|(name, value)| format!(", with {name}: {}", record::without_literals(&value.0))))
+            .chain(headers.iter().map(|(name, value)| format!(", with {name}: {}", without_literals(&value.0))))
             .chain(extra.iter().map(|(key, value)| format!(", with {key}: {value}")));
         self.concerns.add(format!("sends requests to {to}{}", with.collect::<String>()), &(base_url, headers));
     }

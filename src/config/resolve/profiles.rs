@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Resolver, duplicate};
+use super::resolver::{Resolver, duplicate};
+use crate::config::team::{Agent, Workers};
+use crate::config::text::shown;
 use crate::config::written::{self, WORKER_STEPS};
-use crate::config::yaml::{self, Either, Place};
-use crate::config::{Agent, Workers, shown};
-use crate::problem::Problem;
+use crate::config::yaml::{self, Either, Location};
+use crate::types::problem::Problem;
 
 pub const SHIPPED: [(&str, &str); 4] = [
     ("explorer", include_str!("../../../profiles/explorer.yaml")),
@@ -30,7 +31,7 @@ impl Resolver<'_> {
         lead: &Agent,
         model: &written::Model,
         listed: &[Either<String, written::Profile>],
-        place: &Place,
+        location: &Location,
     ) -> Result<Workers, Problem> {
         let plain = Agent {
             description: String::new(),
@@ -46,13 +47,13 @@ impl Resolver<'_> {
         };
         let (lead, mut profiles) = (Lead { worker: &plain, model }, IndexMap::new());
         for (index, entry) in listed.iter().enumerate() {
-            let place = place.at(index);
+            let location = location.at(index);
             let profile = match entry {
-                Either::Full(profile) => self.profile(&lead, profile, self.folder, &place)?,
-                Either::Short(name) => self.named_profile(&lead, name, &place)?,
+                Either::Full(profile) => self.profile(&lead, profile, self.folder, &location)?,
+                Either::Short(name) => self.named_profile(&lead, name, &location)?,
             };
             if let Some(twin) = profiles.insert(profile.name.clone(), Arc::new(profile)) {
-                return Err(duplicate("profile", &twin.name, &place));
+                return Err(duplicate("profile", &twin.name, &location));
             }
         }
         // A lead left with no profile at all would start unconfined workers instead.
@@ -62,13 +63,13 @@ impl Resolver<'_> {
         Ok(Workers { plain: Arc::new(plain), profiles })
     }
 
-    fn named_profile(&mut self, lead: &Lead<'_>, name: &str, listed_at: &Place) -> Result<Agent, Problem> {
+    fn named_profile(&mut self, lead: &Lead<'_>, name: &str, listed_at: &Location) -> Result<Agent, Problem> {
         check_profile_name(name, listed_at)?;
         let folder = self.folder.join("profiles");
         let mut files = ["yaml", "yml"].into_iter().map(|extension| folder.join(format!("{name}.{extension}")));
         if let Some(file) = files.find(|file| !self.built_in && file.exists()) {
             let (value, top) = yaml::parse(shown(&file), self.named_text(&file, listed_at)?)?;
-            let profile: written::Profile = top.read(&value)?;
+            let profile: written::Profile = yaml::read(&value, &top)?;
             if profile.name != name {
                 let cause = format!("the profile is listed as `{name}`, but named `{}`", profile.name);
                 return Err(top.at("name").problem(cause).fix(format!("write `name: {name}`, or rename the file")));
@@ -83,7 +84,7 @@ impl Resolver<'_> {
         };
         let (value, top) = yaml::parse(name.to_owned(), text.to_owned())?;
         // What a shipped profile lacks can only be put right in the team file, so that is where it is reported.
-        self.profile(lead, &top.read(&value)?, &folder, listed_at)
+        self.profile(lead, &yaml::read(&value, &top)?, &folder, listed_at)
     }
 
     /// Paths in the profile are relative to `folder`.
@@ -92,54 +93,54 @@ impl Resolver<'_> {
         &Lead { worker, model }: &Lead<'_>,
         written: &written::Profile,
         folder: &Path,
-        place: &Place,
+        location: &Location,
     ) -> Result<Agent, Problem> {
         let (name, lead) = (&written.name, &worker.name);
-        check_profile_name(name, &place.at("name"))?;
+        check_profile_name(name, &location.at("name"))?;
         if written.description.trim().is_empty() {
             let fix = "say what the profile is for; the lead chooses by it";
-            return Err(place.at("description").problem("description is empty").fix(fix));
+            return Err(location.at("description").problem("description is empty").fix(fix));
         }
         let narrow = |key: &str, wanted: Option<Vec<String>>, had: &[String]| {
             if let Some(extra) = wanted.iter().flatten().find(|wanted| !had.contains(wanted)) {
                 let cause = format!("profile `{name}` has `{extra}`, which its lead `{lead}` lacks");
                 let fix = format!("a profile only narrows: add `{extra}` to the {key} of `{lead}`");
-                return Err(place.at(key).problem(cause).fix(fix));
+                return Err(location.at(key).problem(cause).fix(fix));
             }
             Ok(wanted.unwrap_or_else(|| had.to_vec()))
         };
-        let tools = written.tools.as_ref().map(|names| self.tools(names, &place.at("tools"))).transpose()?;
+        let tools = written.tools.as_ref().map(|names| self.tools(names, &location.at("tools"))).transpose()?;
         let servers = written.mcp_servers.as_deref().unwrap_or_default();
-        self.server_names.check_list(servers, &place.at("mcp_servers"))?;
+        self.server_names.check_list(servers, &location.at("mcp_servers"))?;
 
         let mut governance = worker.governance.clone();
-        governance.added = self.restrictions(&written.policy, "a profile's policy", &place.at("policy"))?;
+        governance.added = self.restrictions(&written.policy, "a profile's policy", &location.at("policy"))?;
         if !governance.enabled && !governance.added.is_empty() {
             let cause = format!("profile `{name}` has a policy, but its lead `{lead}` has governance off");
-            return Err(place.at("policy").problem(cause).fix("remove `enabled: false` from the lead"));
+            return Err(location.at("policy").problem(cause).fix("remove `enabled: false` from the lead"));
         }
-        let laid = self.lay(model, &written.model_config, &place.at("model_config"))?;
+        let laid = self.lay(model, &written.model_config, &location.at("model_config"))?;
         Ok(Agent {
             name: name.clone(),
             description: written.description.trim().to_owned(),
-            instruction: self.instruction(&written.instructions, folder, &place.at("instructions"))?,
-            model: self.model(&laid, &place.at("model_config"))?,
+            instruction: self.instruction(&written.instructions, folder, &location.at("instructions"))?,
+            model: self.model(&laid, &location.at("model_config"))?,
             reasoning_effort: written.reasoning_effort.or(worker.reasoning_effort),
             tools: narrow("tools", tools.map(Vec::from_iter), &worker.tools)?,
             mcp_servers: narrow("mcp_servers", written.mcp_servers.clone(), &worker.mcp_servers)?,
             governance,
             max_steps: written.max_steps.map_or(worker.max_steps, |steps| steps.0.min(worker.max_steps)),
-            verify: self.verify(name, &written.verify, &place.at("verify"))?,
+            verify: self.verify(name, &written.verify, &location.at("verify"))?,
             worktree: written.worktree,
             ..worker.clone()
         })
     }
 }
 
-fn check_profile_name(name: &str, place: &Place) -> Result<(), Problem> {
+fn check_profile_name(name: &str, location: &Location) -> Result<(), Problem> {
     if !name.is_empty() && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_' | '-')) {
         return Ok(());
     }
     let fix = "use lowercase letters, digits, `_` and `-`";
-    Err(place.problem(format!("`{name:.80}` cannot be the name of a profile")).fix(fix))
+    Err(location.problem(format!("`{name:.80}` cannot be the name of a profile")).fix(fix))
 }

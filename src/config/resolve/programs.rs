@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Resolver;
-use crate::builtin::is_reserved;
-use crate::config::record::{without_credentials, without_literals};
-use crate::config::yaml::Place;
-use crate::config::{DeclaredTool, Hooks, McpServer, Template, expand_schema, written};
-use crate::problem::Problem;
-use crate::tree::is_executable;
+use super::resolver::Resolver;
+use crate::config::credentials::{without_credentials, without_literals};
+use crate::config::schema::expand_schema;
+use crate::config::team::{DeclaredTool, Hooks, McpServer};
+use crate::config::template::Template;
+use crate::config::written;
+use crate::config::yaml::Location;
+use crate::fs::tree::is_executable;
+use crate::types::builtin::is_reserved;
+use crate::types::problem::Problem;
 
 const SCRIPT_EXTENSIONS: [&str; 17] =
     ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "awk", "go", "jar", "mk"];
@@ -28,23 +31,23 @@ pub fn check_tool_name(name: &str) -> Result<(), Problem> {
 }
 
 impl Resolver<'_> {
-    pub fn tool(&mut self, name: &str, tool: &written::Tool, place: &Place) -> Result<DeclaredTool, Problem> {
-        check_tool_name(name).map_err(|problem| place.locate(problem))?;
+    pub fn tool(&mut self, name: &str, tool: &written::Tool, location: &Location) -> Result<DeclaredTool, Problem> {
+        check_tool_name(name).map_err(|problem| location.locate(problem))?;
         Ok(DeclaredTool {
             description: tool.description.trim().to_owned(),
-            parameters: expand_schema(&Value::Object(tool.parameters.clone()), &place.at("parameters"))?,
-            command: self.command(format!("the tool `{name}`"), &tool.command, &(), &place.at("command"))?,
+            parameters: expand_schema(&Value::Object(tool.parameters.clone()), &location.at("parameters"))?,
+            command: self.command(format!("the tool `{name}`"), &tool.command, &(), &location.at("command"))?,
             repeatable: tool.repeatable,
             read_only: tool.read_only,
         })
     }
 
-    pub fn hooks(&mut self, place: &Place) -> Result<Hooks, Problem> {
+    pub fn hooks(&mut self, location: &Location) -> Result<Hooks, Problem> {
         let written::Hooks { run_start, before_tool, after_tool, run_end } = &self.written.hooks;
         let mut hook = |name: &str, words: &Option<Vec<String>>| {
             words
                 .as_ref()
-                .map(|words| self.command(format!("the hook {name}"), words, &(), &place.at(name)))
+                .map(|words| self.command(format!("the hook {name}"), words, &(), &location.at(name)))
                 .transpose()
         };
         Ok(Hooks {
@@ -55,30 +58,32 @@ impl Resolver<'_> {
         })
     }
 
-    pub fn server(&mut self, name: &str, server: &written::Server, place: &Place) -> Result<McpServer, Problem> {
+    pub fn server(&mut self, name: &str, server: &written::Server, location: &Location) -> Result<McpServer, Problem> {
         let written::Server { command, args, env, url, headers } = server;
         match (command, url) {
             (Some(command), None) if headers.is_empty() => {
-                self.mentions.add(&command.0, &place.at("command"));
-                args.iter().enumerate().for_each(|(index, arg)| self.mentions.add(&arg.0, &place.at("args").at(index)));
-                env.iter().for_each(|(name, value)| self.mentions.add(&value.0, &place.at("env").at(name)));
+                self.mentions.add(&command.0, &location.at("command"));
+                args.iter()
+                    .enumerate()
+                    .for_each(|(index, arg)| self.mentions.add(&arg.0, &location.at("args").at(index)));
+                env.iter().for_each(|(name, value)| self.mentions.add(&value.0, &location.at("env").at(name)));
                 let with: String = env.iter().map(|(name, value)| format!(", with {}", setting(name, value))).collect();
                 let words: Vec<String> = [command].into_iter().chain(args).map(|word| word.0.clone()).collect();
                 let words =
-                    self.command(format!("the MCP server `{name}`{with}"), &words, env, &place.at("command"))?;
+                    self.command(format!("the MCP server `{name}`{with}"), &words, env, &location.at("command"))?;
                 let mut words = words.into_iter().map(Template);
                 let command = words.next().unwrap_or_else(|| command.clone());
                 Ok(McpServer::Stdio { command, args: words.collect(), env: env.clone() })
             }
             (None, Some(url)) if args.is_empty() && env.is_empty() => {
-                self.mentions.add(&url.0, &place.at("url"));
-                self.headers(headers, &place.at("headers"))?;
+                self.mentions.add(&url.0, &location.at("url"));
+                self.headers(headers, &location.at("headers"))?;
                 let with = headers.iter().map(|(name, value)| format!(", with {name}: {}", without_literals(&value.0)));
                 let (to, with) = (without_credentials(&url.0), with.collect::<String>());
                 self.concerns.add(format!("the MCP server `{name}` is at {to}{with}"), &(url, headers));
                 Ok(McpServer::Http { url: url.clone(), headers: headers.clone() })
             }
-            _ => Err(place
+            _ => Err(location
                 .problem(format!("the MCP server `{name}` needs either a command or a url"))
                 .fix("give `command` with any `args` and `env`, or `url` with any `headers`")),
         }
@@ -91,29 +96,29 @@ impl Resolver<'_> {
         who: String,
         written: &[String],
         unshown: &impl Serialize,
-        place: &Place,
+        location: &Location,
     ) -> Result<Vec<String>, Problem> {
         let program = written.first().map_or("", String::as_str);
         if program.trim().is_empty() {
-            return Err(place.problem("the command is empty").fix("name a program, as in `[python3, tool.py]`"));
+            return Err(location.problem("the command is empty").fix("name a program, as in `[python3, tool.py]`"));
         }
         if program.contains(' ') && !program.contains("${") && !self.path(program).exists() {
             let fix = "no shell reads it, so give the program and each argument separately";
-            return Err(place.problem("the program's name holds a space").fix(fix));
+            return Err(location.problem("the program's name holds a space").fix(fix));
         }
-        self.mentions.add(program, place);
+        self.mentions.add(program, location);
         let (mut words, mut scripts) = (Vec::new(), Vec::new());
         for (index, word) in written.iter().enumerate() {
             // A program named without a slash is looked for on the PATH.
             let file = Some(self.path(word)).filter(|file| (index > 0 || word.contains('/')) && file.is_file());
             if let Some(file) = file.map(|file| file.components().collect::<PathBuf>()) {
                 self.protect(&file);
-                self.mentions.add(&file.to_string_lossy(), place);
+                self.mentions.add(&file.to_string_lossy(), location);
                 words.push(file.to_string_lossy().into_owned());
                 scripts.extend(is_script(&file).then_some(file));
             } else if index == 0 && word.contains('/') && !word.contains("${") {
                 let fix = "give its path from the team file's folder";
-                return Err(place.problem(format!("there is no program {word}")).fix(fix));
+                return Err(location.problem(format!("there is no program {word}")).fix(fix));
             } else {
                 // Scripts inside an argument, as in `sh -c './check.sh --all'`.
                 let inner = word.split(|c: char| c.is_whitespace() || ";&|=\"'()".contains(c)).filter(|w| w != word);

@@ -3,16 +3,22 @@
 use std::collections::HashSet;
 
 use super::profiles::SHIPPED;
-use super::{Names, Resolver, duplicate, keys};
-use crate::action::Capability::{self, *};
-use crate::builtin::{EXECUTE, FILE_TOOLS, MERGE};
-use crate::config::yaml::Place;
-use crate::config::{Team, written};
+use super::resolver::{Names, Resolver, duplicate, keys};
+use crate::config::team::Team;
+use crate::config::written;
+use crate::config::yaml::Location;
 use crate::policy::{Governance, Restrictions, Rule};
-use crate::problem::Problem;
+use crate::types::action::Capability::{self, *};
+use crate::types::builtin::{EXECUTE, FILE_TOOLS, MERGE};
+use crate::types::problem::Problem;
 
 impl Resolver<'_> {
-    pub fn governance(&mut self, name: &str, written: &written::Governance, at: &Place) -> Result<Governance, Problem> {
+    pub fn governance(
+        &mut self,
+        name: &str,
+        written: &written::Governance,
+        at: &Location,
+    ) -> Result<Governance, Problem> {
         let governance = Governance {
             enabled: written.enabled.unwrap_or(true),
             profile: written.profile.unwrap_or_default(),
@@ -34,7 +40,7 @@ impl Resolver<'_> {
         &mut self,
         written: &written::Policy,
         whose: &str,
-        at: &Place,
+        at: &Location,
     ) -> Result<Restrictions, Problem> {
         if !written.allow.is_empty() {
             let cause = format!("`allow` is refused in {whose}, which can only be stricter");
@@ -44,22 +50,22 @@ impl Resolver<'_> {
     }
 
     /// Notes all of its rules for [`check`], and gives those that restrict.
-    fn policy(&mut self, written: &written::Policy, place: &Place) -> Result<Restrictions, Problem> {
+    fn policy(&mut self, written: &written::Policy, location: &Location) -> Result<Restrictions, Problem> {
         let mut ids = HashSet::new();
         for (key, rules) in [("deny", &written.deny), ("ask", &written.ask), ("allow", &written.allow)] {
             for (index, rule) in rules.iter().enumerate() {
-                let place = place.at(key).at(index);
+                let location = location.at(key).at(index);
                 if let Some(id) = rule.rule_id.as_ref().filter(|id| !ids.insert(*id)) {
-                    return Err(duplicate("rule_id", id, &place.at("rule_id")));
+                    return Err(duplicate("rule_id", id, &location.at("rule_id")));
                 }
-                self.rules.push((rule.clone(), place));
+                self.rules.push((rule.clone(), location));
             }
         }
         Ok(Restrictions { deny: written.deny.clone(), ask: written.ask.clone() })
     }
 }
 
-pub fn check(rules: &[(Rule, Place)], team: &Team) -> Result<(), Problem> {
+pub fn check(rules: &[(Rule, Location)], team: &Team) -> Result<(), Problem> {
     let leads = || team.agents.values().filter_map(|agent| agent.workers.as_ref());
     let profiles = leads().flat_map(|workers| keys(&workers.profiles)).chain(SHIPPED.map(|(name, _)| name));
     let children = Names::new("profile or agent", profiles.chain(keys(&team.agents)));
@@ -69,8 +75,8 @@ pub fn check(rules: &[(Rule, Place)], team: &Team) -> Result<(), Problem> {
     let tools = Names::new("tool", own_tools.chain(keys(&team.tools)));
     let servers = Names::new("MCP server", keys(&team.mcp_servers));
 
-    for (rule, place) in rules {
-        let tools_are_known = !capabilities(rule, place)?.iter().any(|named| matches!(named, McpTool | Spawn));
+    for (rule, location) in rules {
+        let tools_are_known = !capabilities(rule, location)?.iter().any(|named| matches!(named, McpTool | Spawn));
         for (key, name) in rule.targets().filter_map(|(key, pattern)| Some((key, pattern.literal()?))) {
             let names = match key {
                 "mcp_server" => &servers,
@@ -78,25 +84,25 @@ pub fn check(rules: &[(Rule, Place)], team: &Team) -> Result<(), Problem> {
                 "tool_name" if tools_are_known => &tools,
                 _ => continue,
             };
-            names.check(name, &place.at("target").at(key))?;
+            names.check(name, &location.at("target").at(key))?;
         }
     }
     Ok(())
 }
 
 /// The capabilities that the rule can match.
-fn capabilities(rule: &Rule, place: &Place) -> Result<Vec<Capability>, Problem> {
+fn capabilities(rule: &Rule, location: &Location) -> Result<Vec<Capability>, Problem> {
     let named = rule.capability.as_str();
     let mut matched: Vec<_> = Capability::ALL.into_iter().filter(|c| rule.capability.matches(c.name())).collect();
     if matched.is_empty() {
-        return Err(place.at("capability").unknown("capability", named, Capability::ALL.map(Capability::name)));
+        return Err(location.at("capability").unknown("capability", named, Capability::ALL.map(Capability::name)));
     }
     if rule
         .prefix()
         .is_some_and(|words| words.first().is_none_or(|program| program.is_empty() || program.contains(' ')))
     {
         let fix = "give each word by itself, as in `prefix: [git, status]`";
-        return Err(place.at("command").problem("prefix must start with the name of a program").fix(fix));
+        return Err(location.at("command").problem("prefix must start with the name of a program").fix(fix));
     }
     for key in rule.targets().map(|(key, _)| key).chain(rule.prefix().map(|_| "command")) {
         let takers: &[Capability] = match key {
@@ -110,7 +116,7 @@ fn capabilities(rule: &Rule, place: &Place) -> Result<Vec<Capability>, Problem> 
         if matched.is_empty() {
             let takers: Vec<&str> = takers.iter().map(|capability| capability.name()).collect();
             let fix = format!("remove `{key}`; it only goes with {}", takers.join(", "));
-            return Err(place.problem(format!("this rule on {named} can never match")).fix(fix));
+            return Err(location.problem(format!("this rule on {named} can never match")).fix(fix));
         }
     }
     Ok(matched)

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use crate::config::team::{Agent, Team};
 use crate::config::written::DEEPEST;
-use crate::config::yaml::Place;
-use crate::config::{Agent, Team};
-use crate::problem::Problem;
+use crate::config::yaml::Location;
+use crate::types::problem::Problem;
 
-pub fn check(team: &Team, agents: &Place) -> Result<(), Problem> {
+pub fn check(team: &Team, agents: &Location) -> Result<(), Problem> {
     let mut walk = Walk { team, agents, above: Vec::new(), chains: HashMap::new() };
     let chains: Vec<_> = team.agents.values().map(|agent| walk.longest_chain(agent)).collect::<Result<_, _>>()?;
     match chains.iter().rev().max_by_key(|chain| chain.len()) {
@@ -18,7 +18,7 @@ pub fn check(team: &Team, agents: &Place) -> Result<(), Problem> {
 
 struct Walk<'a> {
     team: &'a Team,
-    agents: &'a Place,
+    agents: &'a Location,
     above: Vec<&'a str>,
     chains: HashMap<&'a str, Vec<&'a str>>,
 }
@@ -60,11 +60,11 @@ impl<'a> Walk<'a> {
         let (allowed, depth) = (self.team.max_depth as usize, chain.len().saturating_sub(1));
         let parent = chain.get(allowed).copied().unwrap_or_default();
         let has_children = chain.get(allowed + 1).is_some_and(|child| self.team.agents.contains_key(*child));
-        let place = self.agents.at(parent).at(if has_children { "sub_agents" } else { "enable_subagents" });
+        let location = self.agents.at(parent).at(if has_children { "sub_agents" } else { "enable_subagents" });
         let fix = match depth <= DEEPEST as usize {
             true => format!("set `max_depth: {depth}` at the top of the file"),
             false => format!("shorten the chain; max_depth is at most {DEEPEST}"),
         };
-        place.problem(format!("{} is deeper than max_depth, which is {allowed}", chain.join(" → "))).fix(fix)
+        location.problem(format!("{} is deeper than max_depth, which is {allowed}", chain.join(" → "))).fix(fix)
     }
 }

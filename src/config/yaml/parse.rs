@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::problem::Problem;
+use crate::types::problem::Problem;
 
 /// Roughly the memory that a document may take once its aliases are spelled out.
 const ROOM: usize = 64 << 20;
@@ -156,7 +156,7 @@ impl<'de> Visitor<'de> for &Builder {
         while let Some(key) = entries.next_key_seed(NewKey { builder: self, taken: &map })? {
             map.insert(key, entries.next_value_seed(self)?);
         }
-        if let Some(number) = crate::number::from_map(&map) {
+        if let Some(number) = crate::types::number::from_map(&map) {
             return Ok(number);
         }
         let sources = match map.shift_remove("<<") {

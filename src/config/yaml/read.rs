@@ -4,11 +4,13 @@
 
 use std::fmt::Display;
 
-use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 use serde_json::Value;
 
-use super::Place;
-use crate::problem::{Problem, suggest};
+use super::location::Location;
+use crate::types::problem::{Problem, suggest};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{kind:?}")]
@@ -45,13 +47,13 @@ impl Mistake {
         self
     }
 
-    pub fn report(self, top: &Place) -> Problem {
-        let place = self.path.iter().rev().fold(top.clone(), |place, step| place.at(step));
+    pub fn report(self, top: &Location) -> Problem {
+        let location = self.path.iter().rev().fold(top.clone(), |location, step| location.at(step));
         let is_index = |step: &String| step.parse::<usize>().is_ok();
-        let key = place.path.iter().rfind(|step| !is_index(step)).map_or("the file", String::as_str);
-        let subject = if place.path.last().is_some_and(is_index) { format!("an item of {key}") } else { key.into() };
+        let key = location.path.iter().rfind(|step| !is_index(step)).map_or("the file", String::as_str);
+        let subject = if location.path.last().is_some_and(is_index) { format!("an item of {key}") } else { key.into() };
         let (cause, fix) = match self.kind {
-            Kind::UnknownKey(name, known) => return place.unknown("key", &name, known.iter().copied()),
+            Kind::UnknownKey(name, known) => return location.unknown("key", &name, known.iter().copied()),
             Kind::UnknownValue(name, known) => {
                 let kind = if name == key { "key" } else { key };
                 (format!("unknown {kind} `{name:.80}`"), suggest(&name, known.iter().copied()))
@@ -71,7 +73,7 @@ impl Mistake {
                 (format!("{subject} must be {what}"), fix)
             }
         };
-        place.problem(cause).fix(fix)
+        location.problem(cause).fix(fix)
     }
 }
 
@@ -201,4 +203,9 @@ impl<'de, I: Iterator<Item = (&'de String, &'de Value)>> MapAccess<'de> for Entr
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Mistake> {
         seed.deserialize(Reader(self.current.1)).map_err(|mistake| mistake.under(self.current.0))
     }
+}
+
+/// Reads the value that is at `location`.
+pub fn read<T: DeserializeOwned>(value: &Value, location: &Location) -> Result<T, Problem> {
+    T::deserialize(Reader(value)).map_err(|mistake| mistake.report(location))
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::read::UNREADABLE;
-use crate::config::Template;
+use crate::config::template::Template;
 
 /// A whole number in a range.
 #[derive(Clone, Copy, Debug)]

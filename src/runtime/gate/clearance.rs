@@ -6,14 +6,14 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Effect;
-use crate::action::{Action, Preview};
-use crate::change::Blobs;
-use crate::event::{Approval, Decision};
-use crate::id::{ApprovalId, CallId};
 use crate::policy::{self, Ruling};
 use crate::runtime::agent::AgentRun;
-use crate::runtime::approvals::Question;
-use crate::tools::Masker;
+use crate::runtime::family::Question;
+use crate::types::action::{Action, Preview};
+use crate::types::change::Blobs;
+use crate::types::event::{Approval, Decision};
+use crate::types::id::{ApprovalId, CallId};
+use crate::workspace::Masker;
 
 const OUTDATED: &str = "The files have changed since this was first asked, and so has what it would do.";
 
@@ -22,22 +22,22 @@ pub type Verdict = Result<String, String>;
 
 impl AgentRun<'_> {
     /// A verdict for each part, or else the questions that must be answered first.
-    pub(super) async fn clear(
+    pub async fn clear(
         &self,
         call: CallId,
         tool_name: &str,
         arguments: &Value,
         effect: &Effect,
     ) -> Result<(Vec<Verdict>, Vec<Question>)> {
-        let (active, run) = (self.active, &self.active.run);
+        let (context, run) = (self.context, &self.context.run);
         let (mut verdicts, mut questions) = (Vec::new(), Vec::new());
         for (part, actions) in effect.parts().into_iter().enumerate() {
-            let rule = |action| (policy::decide(&active.crew.team.policy, &self.agent.governance, action), action);
+            let rule = |action| (policy::decide(&context.loaded.team.policy, &self.agent.governance, action), action);
             let rulings: Vec<(Ruling, &Action)> = actions.iter().map(rule).collect();
             let mut recorded = run.state().approval(call, part).cloned();
             let is_outdated = match &recorded {
                 Some((approval, Some(decision))) if approval.action.is_among(actions) => {
-                    effect.has_outgrown(approval, decision, active.family.log(), &self.masker(tool_name)).await
+                    effect.has_outgrown(approval, decision, context.family.log(), &self.masker(tool_name)).await
                 }
                 _ => false,
             };
@@ -56,11 +56,11 @@ impl AgentRun<'_> {
                     continue;
                 }
                 (policy::Effect::Allow, None) => Ok(ruling.by.clone()),
-                (policy::Effect::Ask, None) => match active.standing_approver(self.role, &asked)? {
+                (policy::Effect::Ask, None) => match context.approver_by_grant(self.role, &asked)? {
                     Some(approver) => Ok(approver),
                     None => {
                         let (arguments, preview) =
-                            effect.show(part, arguments, active.family.log(), &self.masker(tool_name)).await;
+                            effect.show(part, arguments, context.family.log(), &self.masker(tool_name)).await;
                         let (tool_name, action) = (tool_name.to_owned(), (*action).clone());
                         let id = outdated.map_or_else(|| ApprovalId::of(run.id, call, part), ApprovalId::next);
                         let (asked_by, reason) =

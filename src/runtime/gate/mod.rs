@@ -1,7 +1,7 @@
 //! The one gate for every effect: resolve, apply policy, ask, check again, reserve, record the intent, execute.
 
-mod clearance;
-mod permit;
+pub mod clearance;
+pub mod permit;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -11,47 +11,46 @@ use serde_json::{Value, json};
 
 pub use self::clearance::Verdict;
 use super::agent::AgentRun;
-use super::delegation::Batch;
-use super::merge;
-use super::run::Stopped;
-use super::strand::Strand;
-use crate::action::Capability;
-use crate::builtin::EXECUTE;
-use crate::event::Event;
-use crate::id::CallId;
-use crate::message::{Outcome, ToolCall, ToolResult};
-use crate::problem::suggest;
+use super::family::{Activity, Stopped};
+use super::tools::{Batch, merge_subagent};
 use crate::state::{Charge, Step};
-use crate::tools::{self, Occasion, Plan, Repeat};
-use crate::usage::Meter;
+use crate::tools::{self, Plan, Repeat};
+use crate::types::action::Capability;
+use crate::types::builtin::EXECUTE;
+use crate::types::event::Event;
+use crate::types::id::CallId;
+use crate::types::message::{Outcome, ToolCall, ToolResult};
+use crate::types::problem::suggest;
+use crate::types::usage::Meter;
+use crate::workspace::Occasion;
 
 const UNKNOWN_OUTCOME: &str = "unknown_outcome: omni was stopped while this call was running, so it may or may not \
                                have taken effect. Check before you call it again.";
 
 /// What a call would do. Its parts are decided one by one: a batch has one for each child.
-enum Effect {
+pub enum Effect {
     Tool(Plan),
     Children(Batch),
 }
 
 impl AgentRun<'_> {
     /// Takes one call to its recorded result.
-    pub async fn call(&self, id: CallId, call: &ToolCall, strand: Strand) -> Result<()> {
+    pub async fn call(&self, id: CallId, call: &ToolCall, activity: Activity) -> Result<()> {
         let result = match &call.invalid {
             Some(why) => ToolResult::error(format!("Nothing ran: {why}")),
             None => match self.contract.take(call) {
                 Some(result) => result,
-                None => self.pass(id, call, &strand).await?,
+                None => self.pass(id, call, &activity).await?,
             },
         };
         self.finish_call(id, call, result).await
     }
 
-    pub(super) async fn finish_call(&self, id: CallId, call: &ToolCall, mut result: ToolResult) -> Result<()> {
+    pub async fn finish_call(&self, id: CallId, call: &ToolCall, mut result: ToolResult) -> Result<()> {
         if !tools::masks_own_result(&call.name) {
             result = self.masked(&call.name, result);
         }
-        let edited = self.active.run.state().call(id).and_then(|call| call.edited.clone());
+        let edited = self.context.run.state().call(id).and_then(|call| call.edited.clone());
         if let Some(arguments) = &edited {
             let (note, text) = (format!("A person changed the arguments to {arguments}"), &result.text);
             result.text = match result.outcome {
@@ -61,8 +60,8 @@ impl AgentRun<'_> {
             };
         }
         let result = self.offload(call, result)?;
-        self.active.run.record(Event::CallFinished { call: id, result: result.clone() });
-        self.active.hooks().after_tool(&call.name, edited.as_deref().unwrap_or(&call.arguments), &result).await;
+        self.context.run.record(Event::CallFinished { call: id, result: result.clone() });
+        self.context.hooks().after_tool(&call.name, edited.as_deref().unwrap_or(&call.arguments), &result).await;
         Ok(())
     }
 
@@ -73,11 +72,11 @@ impl AgentRun<'_> {
         }
     }
 
-    async fn pass(&self, id: CallId, call: &ToolCall, strand: &Strand) -> Result<ToolResult> {
-        let (active, run) = (self.active, &self.active.run);
+    async fn pass(&self, id: CallId, call: &ToolCall, activity: &Activity) -> Result<ToolResult> {
+        let (context, run) = (self.context, &self.context.run);
         let begun = run.state().call(id).is_some_and(|call| call.started_at.is_some());
         let (effect, verdicts, edited) = loop {
-            run.unless_stopped(active.family.secrets.refresh(Occasion::BeforeCall)).await?;
+            run.unless_stopped(context.family.secrets.refresh(Occasion::BeforeCall)).await?;
             let edited = self.take_up_edit(id, call);
             let arguments = edited.as_deref().unwrap_or(&call.arguments);
             let effect = match run.unless_stopped(self.resolve(id, &call.name, arguments)).await? {
@@ -92,12 +91,12 @@ impl AgentRun<'_> {
                 break (effect, verdicts, edited);
             }
             if let Effect::Tool(plan) = &effect
-                && let Some(why) = plan.refusal(active.family.log())
+                && let Some(why) = plan.refusal(context.family.log())
             {
                 return Ok(ToolResult::error(why));
             }
             // Things change while a person decides, so the call is then resolved and checked anew.
-            active.ask(strand, self.role, &questions).await?;
+            context.ask(activity, self.role, &questions).await?;
         };
 
         let arguments = edited.as_deref().unwrap_or(&call.arguments);
@@ -107,16 +106,16 @@ impl AgentRun<'_> {
             let denials: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
             return Ok(ToolResult::new(Outcome::Denied, denials.join("\n")));
         }
-        if !begun && let Err(why) = active.hooks().before_tool(&call.name, arguments).await? {
+        if !begun && let Err(why) = context.hooks().before_tool(&call.name, arguments).await? {
             return Ok(ToolResult::new(Outcome::Denied, format!("Denied by the before_tool hook: {why}")));
         }
 
-        let children = if let Effect::Children(batch) = &effect { batch.new_children(active, &verdicts)? } else { 0 };
+        let children = if let Effect::Children(batch) = &effect { batch.new_children(context, &verdicts)? } else { 0 };
         let charge =
             Charge::default().with(Meter::ToolCalls, f64::from(!begun)).with(Meter::SubagentRuns, children as f64);
-        drop(active.reserve(strand, |_| Ok((charge, ()))).await?);
-        let stood_aside = matches!(effect, Effect::Tool(_)) && !active.holds_slot();
-        let borrowed = if stood_aside { active.borrow_slot(strand).await? } else { None };
+        drop(context.reserve(activity, |_| Ok((charge, ()))).await?);
+        let needs_slot = matches!(effect, Effect::Tool(_)) && !context.holds_slot();
+        let borrowed = if needs_slot { context.borrow_slot(activity).await? } else { None };
         if run.is_stopped() {
             return Err(Stopped.into());
         }
@@ -124,7 +123,7 @@ impl AgentRun<'_> {
         run.record(Event::CallStarted { call: id, allowed_by: allowed_by.join(", ") });
         let result = match effect {
             Effect::Tool(plan) => self.execute(Some(id), plan).await?,
-            Effect::Children(batch) => batch.run(active, strand, &verdicts).await?,
+            Effect::Children(batch) => batch.run(context, activity, &verdicts).await?,
         };
         // With no other call to wait for, giving the slot back would let a new run in ahead of this one.
         if let Some(slot) = borrowed
@@ -133,9 +132,9 @@ impl AgentRun<'_> {
                 .open_step()
                 .is_some_and(|step| step.calls.iter().filter(|it| it.result.is_none()).count() == 1)
         {
-            active.keep_slot(slot);
+            context.keep_slot(slot);
         }
-        merge::note_merge(self, &call.name, arguments, &result).await?;
+        merge_subagent::note_merge(self, &call.name, arguments, &result).await?;
         Ok(result)
     }
 
@@ -148,7 +147,7 @@ impl AgentRun<'_> {
         if let Some(batch) = self.batch(id, name, arguments) {
             return batch.map(Effect::Children);
         }
-        match merge::plan_merge(self, name, arguments).await {
+        match merge_subagent::plan_merge(self, name, arguments).await {
             Some(plan) => plan.map(Effect::Tool),
             None => self.toolbox.plan(name, arguments, &self.as_caller()).await.map(Effect::Tool),
         }
@@ -156,7 +155,7 @@ impl AgentRun<'_> {
 
     /// Records the call's new arguments, if whoever approved it changed them.
     fn take_up_edit(&self, id: CallId, call: &ToolCall) -> Option<Arc<Value>> {
-        let run = &self.active.run;
+        let run = &self.context.run;
         let arguments = {
             let state = Some(run.state()).filter(|state| !state.approvals.is_empty())?;
             let edit = |part| state.approval(id, part)?.1.as_ref().filter(|it| it.approved)?.arguments.clone();
@@ -168,19 +167,19 @@ impl AgentRun<'_> {
 
     /// Runs `verify`. A person ordered it, but it runs what the agent wrote, so outside a sandbox the policy decides.
     pub async fn verify(&self, command: &str) -> Result<ToolResult> {
-        let (active, plan) = (self.active, self.toolbox.plan_verify(command));
+        let (context, plan) = (self.context, self.toolbox.plan_verify(command));
         if plan.actions.iter().any(|action| action.capability == Capability::HostExec) {
             let after_last_call = |step: &Step| CallId { step: step.number, index: step.calls.len() };
-            let id = active.run.state().open_step().map(after_last_call).context("there is no step to verify")?;
+            let id = context.run.state().open_step().map(after_last_call).context("there is no step to verify")?;
             let (effect, arguments) = (Effect::Tool(self.toolbox.plan_verify(command)), json!({"command": command}));
             loop {
                 match self.clear(id, "verify", &arguments, &effect).await? {
                     (_, questions) if !questions.is_empty() => {
-                        active.ask(&active.strand, self.role, &questions).await?
+                        context.ask(&context.activity, self.role, &questions).await?
                     }
                     (verdicts, _) => match verdicts.into_iter().find_map(Result::err) {
                         Some(denial) => return Ok(ToolResult::new(Outcome::Denied, denial)),
-                        None => break active.take_slot().await?,
+                        None => break context.take_slot().await?,
                     },
                 }
             }

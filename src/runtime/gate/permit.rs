@@ -6,35 +6,34 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use crate::action::Action;
-use crate::change::{Blobs, ChangeLog};
+use crate::changes::Maker;
 use crate::config::Agent;
-use crate::event::Cause;
-use crate::history::Maker;
-use crate::id::CallId;
-use crate::journal::Durability;
-use crate::message::ToolResult;
 use crate::policy;
 use crate::runtime::agent::AgentRun;
-use crate::runtime::family::{Crew, Family};
-use crate::runtime::place::Place;
-use crate::runtime::run::{Run, Stopped};
-use crate::tools::{Occasion, Permit, Plan, Repeat};
+use crate::runtime::family::{Family, LoadedTeam, Run, Stopped};
+use crate::runtime::workdir::WorkDir;
+use crate::tools::{Permit, Plan, Repeat};
+use crate::types::action::Action;
+use crate::types::change::{Blobs, ChangeLog, Durability};
+use crate::types::event::Cause;
+use crate::types::id::CallId;
+use crate::types::message::ToolResult;
+use crate::workspace::Occasion;
 
 /// How long an effect that is under way has to finish when its run is interrupted.
 const GRACE: Duration = Duration::from_secs(2);
 
 impl AgentRun<'_> {
     /// `call` is `None` for `verify`.
-    pub(super) async fn execute(&self, call: Option<CallId>, plan: Plan) -> Result<ToolResult> {
-        let (active, run) = (self.active, &self.active.run);
+    pub async fn execute(&self, call: Option<CallId>, plan: Plan) -> Result<ToolResult> {
+        let (context, run) = (self.context, &self.context.run);
         let Plan { repeat, is_opaque, heeds_stop, .. } = plan;
         let stop = CancellationToken::new();
         let permit = Arc::new(Pass {
-            family: active.family.clone(),
+            family: context.family.clone(),
             run: run.clone(),
-            crew: active.crew.clone(),
-            place: active.place.clone(),
+            loaded: context.loaded.clone(),
+            workdir: context.workdir.clone(),
             agent: self.agent.clone(),
             call,
             cleared: plan.actions.clone(),
@@ -47,7 +46,9 @@ impl AgentRun<'_> {
             let cut_off = async {
                 run.stopped().await;
                 // What can run again, or belongs to a run that is over, is not worth waiting for.
-                if matches!(repeat, Repeat::Settled) || matches!(repeat, Repeat::Unsafe) && run.fate().is_none() {
+                if matches!(repeat, Repeat::Settled)
+                    || matches!(repeat, Repeat::Unsafe) && run.end_if_stopped().is_none()
+                {
                     tokio::time::sleep(GRACE).await;
                 }
             };
@@ -62,9 +63,9 @@ impl AgentRun<'_> {
             }
             Err(Stopped.into())
         };
-        let result = if is_opaque { active.place.compared(active, call, effect).await } else { effect.await }?;
+        let result = if is_opaque { context.workdir.compared(context, call, effect).await } else { effect.await }?;
         if is_opaque || heeds_stop {
-            active.family.secrets.refresh(Occasion::AfterProgram).await;
+            context.family.secrets.refresh(Occasion::AfterProgram).await;
         }
         Ok(result)
     }
@@ -74,8 +75,8 @@ impl AgentRun<'_> {
 struct Pass {
     family: Arc<Family>,
     run: Arc<Run>,
-    crew: Arc<Crew>,
-    place: Arc<Place>,
+    loaded: Arc<LoadedTeam>,
+    workdir: Arc<WorkDir>,
     agent: Arc<Agent>,
     call: Option<CallId>,
     cleared: Vec<Action>,
@@ -88,7 +89,7 @@ impl Permit for Pass {
     }
 
     fn allows(&self, action: &Action) -> bool {
-        let rule = |action| policy::decide(&self.crew.team.policy, &self.agent.governance, action);
+        let rule = |action| policy::decide(&self.loaded.team.policy, &self.agent.governance, action);
         let ruling = rule(action);
         // A person who approved a search approved what the same rule asks about within it, and nothing else.
         let approved = |cleared| rule(cleared).by == ruling.by && cleared.capability == action.capability;
@@ -97,11 +98,11 @@ impl Permit for Pass {
     }
 
     fn tool_log(&self) -> Arc<dyn ChangeLog> {
-        Arc::new(self.place.log(&self.run, self.call.map_or(Maker::Other(Cause::Command), Maker::Call)))
+        Arc::new(self.workdir.log(&self.run, self.call.map_or(Maker::Other(Cause::Command), Maker::Call)))
     }
 
     fn command_log(&self) -> Arc<dyn ChangeLog> {
-        Arc::new(self.place.log(&self.run, Maker::Other(Cause::Command)))
+        Arc::new(self.workdir.log(&self.run, Maker::Other(Cause::Command)))
     }
 
     fn stop(&self) -> &CancellationToken {

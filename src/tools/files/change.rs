@@ -4,16 +4,15 @@ use std::io;
 use std::sync::Arc;
 
 use super::queue::wait_for_turn;
-use crate::action::Preview;
-use crate::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
-use crate::history::{self, ApplyError, Locked};
-use crate::id::Digest;
-use crate::message::ToolResult;
-use crate::tools::blocking::WRITES;
-use crate::tools::place::{Area, Place};
-use crate::tools::workspace::make_root;
-use crate::tools::{Masker, Permit};
-use crate::tree::Tree;
+use crate::changes::{self, ApplyError, Locked};
+use crate::fs::blocking::WRITES;
+use crate::fs::tree::Tree;
+use crate::tools::plan::Permit;
+use crate::types::action::Preview;
+use crate::types::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
+use crate::types::id::Digest;
+use crate::types::message::ToolResult;
+use crate::workspace::{Area, Masker, ResolvedPath, make_root};
 
 /// A file's bytes and mode, or `None` for no file.
 pub type Contents = Option<(Vec<u8>, u32)>;
@@ -27,7 +26,7 @@ pub struct Change {
     summary: String,
     /// The workspace, which holds the places or has aliases for them.
     tree: Tree,
-    places: Vec<Place>,
+    places: Vec<ResolvedPath>,
     work: Work,
     guard: Option<Box<Guard>>,
 }
@@ -42,13 +41,19 @@ impl Change {
     pub fn new(
         summary: String,
         tree: &Tree,
-        places: Vec<Place>,
+        places: Vec<ResolvedPath>,
         transform: impl Fn(&[Contents]) -> Result<(Vec<Contents>, String), String> + Send + Sync + 'static,
     ) -> Self {
         Self { summary, tree: tree.clone(), places, work: Work::Transform(Box::new(transform)), guard: None }
     }
 
-    pub fn ready(summary: String, tree: &Tree, places: Vec<Place>, changes: Vec<FileChange>, result: String) -> Self {
+    pub fn ready(
+        summary: String,
+        tree: &Tree,
+        places: Vec<ResolvedPath>,
+        changes: Vec<FileChange>,
+        result: String,
+    ) -> Self {
         Self { summary, tree: tree.clone(), places, work: Work::Ready(changes, result), guard: None }
     }
 
@@ -60,7 +65,7 @@ impl Change {
         let summary = self.summary.clone();
         // The arguments are shown instead of a diff that cannot be made now, or that would not show the new text.
         let Ok((changes, _)) = self.work_out(blobs) else { return Preview::Call { summary } };
-        match history::unified(&changes, blobs) {
+        match changes::unified(&changes, blobs) {
             Ok(unified) if self.places.len() > 1 || !unified.contains("\nBinary files ") => {
                 Preview::Diff { summary, unified: masker.mask(&unified).into_owned() }
             }
@@ -83,7 +88,7 @@ impl Change {
 
     /// An error is the journal's. Any other failure is a result for the model.
     pub async fn make(self, permit: Arc<dyn Permit>) -> anyhow::Result<ToolResult> {
-        let turn = wait_for_turn(self.places.iter().map(Place::host).collect()).await;
+        let turn = wait_for_turn(self.places.iter().map(ResolvedPath::host).collect()).await;
         // One job, so that a cancellation cannot fall between a change and its record.
         let made = WRITES.run(move || {
             let _turn = turn;
@@ -139,7 +144,7 @@ impl Change {
         if after.iter().flatten().any(|(bytes, _)| bytes.len() as u64 > MAX_RECORDED_BYTES) {
             return Err(too_large());
         }
-        let record = |((place, before), after): ((&Place, Contents), Contents)| {
+        let record = |((place, before), after): ((&ResolvedPath, Contents), Contents)| {
             let shared_inode = before.as_ref().and_then(|_| place.tree.shared_inode(&place.inner));
             let keep = |(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode };
             FileChange { path: place.path.clone(), before: before.map(keep), after: after.map(keep) }
@@ -156,6 +161,6 @@ pub fn version(contents: &Contents) -> Option<Version> {
     contents.as_ref().map(|(bytes, mode)| Version::new(Digest::of(bytes), *mode))
 }
 
-fn read(place: &Place) -> Result<Contents, String> {
+fn read(place: &ResolvedPath) -> Result<Contents, String> {
     place.tree.read(&place.inner).map_err(|error| place.explain(&error))
 }

@@ -15,16 +15,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-pub use change::Change;
-pub use read::first_page;
-pub use seen::{Caller, FileCall};
-pub use write::plan_changes;
-
+pub use self::change::Change;
+pub use self::read::first_page;
+pub use self::seen::{Caller, FileCall};
+pub use self::write::plan_changes;
 use super::arguments::parse;
-use super::place::{Link, Place};
-use super::skills::Skill;
-use super::{Masker, Plan, Workspace};
-use crate::message::ToolSpec;
+use super::plan::Plan;
+use crate::types::message::ToolSpec;
+use crate::workspace::{Link, Masker, ResolvedPath, Skill, Workspace};
 
 pub const READING_TOOLS: [&str; 4] = ["ls", "read_file", "glob", "grep"];
 
@@ -59,7 +57,7 @@ impl Files<'_> {
         }
     }
 
-    fn locate(&self, written: Option<&str>) -> Result<Place, String> {
+    fn locate(&self, written: Option<&str>) -> Result<ResolvedPath, String> {
         self.workspace.locate(written.unwrap_or("."), Link::Follow, self.skills)
     }
 }

@@ -9,14 +9,13 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
 use super::Files;
-use crate::action::Capability;
-use crate::change::MAX_RECORDED_BYTES;
+use crate::fs::blocking::QUICK;
+use crate::fs::tree::patiently;
 use crate::tools::arguments::number;
-use crate::tools::blocking::QUICK;
-use crate::tools::place::{Area, Place, join};
-use crate::tools::plan::within;
-use crate::tools::{Masker, Permit, Plan};
-use crate::tree::patiently;
+use crate::tools::plan::{Permit, Plan, within};
+use crate::types::action::Capability;
+use crate::types::change::MAX_RECORDED_BYTES;
+use crate::workspace::{Area, Masker, ResolvedPath, join};
 
 /// A page is never offloaded, so it must suit a small window too.
 const PAGE_BYTES: usize = 32_000;
@@ -28,7 +27,7 @@ const MAX_ENTRIES: usize = 1_000;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ReadFile {
-    pub(super) path: String,
+    pub path: String,
     #[serde(default, deserialize_with = "number")]
     offset: Option<f64>,
     #[serde(default, deserialize_with = "number")]
@@ -54,13 +53,13 @@ impl ReadFile {
     }
 
     /// What this call gives for a file whose text is `text`.
-    pub(super) fn page_of(&self, mut text: &[u8]) -> Option<(String, Span)> {
+    pub fn page_of(&self, mut text: &[u8]) -> Option<(String, Span)> {
         read_window(&mut text, self.window()).ok()
     }
 }
 
 impl Files<'_> {
-    pub(super) fn read_file(&self, call: ReadFile) -> Result<Plan, String> {
+    pub fn read_file(&self, call: ReadFile) -> Result<Plan, String> {
         let place = self.locate(Some(&call.path))?;
         let timeout = self.timeout;
         let window = call.window();
@@ -71,7 +70,7 @@ impl Files<'_> {
         }))
     }
 
-    pub(super) fn ls(&self, Ls { path }: Ls) -> Result<Plan, String> {
+    pub fn ls(&self, Ls { path }: Ls) -> Result<Plan, String> {
         let (place, workspace, timeout) = (self.locate(path.as_deref())?, self.workspace.clone(), self.timeout);
         Ok(Plan::look(vec![place.action(Capability::Read, "ls")], format!("list {}", place.path), move |permit| {
             within(timeout, "ls", QUICK.run(move || list(&place, workspace.hidden(), &*permit)))
@@ -87,11 +86,11 @@ struct Window {
     lines: usize,
 }
 
-pub fn first_page(place: &Place, masker: &Masker) -> Result<String, String> {
+pub fn first_page(place: &ResolvedPath, masker: &Masker) -> Result<String, String> {
     page(place, Window { line: 1, column: 1, lines: PAGE_LINES }, Some(masker))
 }
 
-fn page(place: &Place, window: Window, masker: Option<&Masker>) -> Result<String, String> {
+fn page(place: &ResolvedPath, window: Window, masker: Option<&Masker>) -> Result<String, String> {
     let read = || {
         let mut text = open_text(place)?;
         let Some(masker) = masker else { return Ok(read_window(&mut text, window)?.0) };
@@ -115,7 +114,7 @@ pub fn decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// The file as a stream of UTF-8, so that a page of a huge log costs no more than reaching it.
-fn open_text(place: &Place) -> io::Result<Box<dyn BufRead>> {
+fn open_text(place: &ResolvedPath) -> io::Result<Box<dyn BufRead>> {
     let mut file = BufReader::new(place.tree.stream(&place.inner)?);
     let start = file.fill_buf()?;
     match Encoding::for_bom(start) {
@@ -190,7 +189,7 @@ fn skip_in_line(text: &mut impl BufRead) -> io::Result<usize> {
     }
 }
 
-fn list(place: &Place, hidden: Option<&Path>, permit: &dyn Permit) -> Result<String, String> {
+fn list(place: &ResolvedPath, hidden: Option<&Path>, permit: &dyn Permit) -> Result<String, String> {
     let entries = match patiently(|| place.host().read_dir()) {
         Ok(entries) => Some(entries),
         // The family's own folders are made when first written to.

@@ -6,7 +6,8 @@ use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use globset::GlobMatcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -18,15 +19,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::Files;
 use super::read::{MASKED_WHOLE, decoded};
-use crate::action::{Action, Capability};
+use crate::fs::blocking::SLOW;
+use crate::fs::case::composed;
+use crate::fs::selection::{self, Ignored, compile};
+use crate::fs::tree::{is_out_of_descriptors, patiently};
 use crate::policy::is_secret;
-use crate::selection::{self, Ignored, compile};
-use crate::spelling::composed;
-use crate::tools::blocking::SLOW;
-use crate::tools::place::{Area, Place, join};
-use crate::tools::plan::within;
-use crate::tools::{Masker, Permit, Plan};
-use crate::tree::{is_out_of_descriptors, patiently};
+use crate::tools::plan::{Permit, Plan, within};
+use crate::types::action::{Action, Capability};
+use crate::workspace::{Area, Masker, ResolvedPath, join};
 
 const MAX_PATHS: usize = 500;
 const MAX_MATCHES: usize = 200;
@@ -51,7 +51,7 @@ pub struct Grep {
 }
 
 impl Files<'_> {
-    pub(super) fn glob(&self, Glob { pattern, path }: Glob) -> Result<Plan, String> {
+    pub fn glob(&self, Glob { pattern, path }: Glob) -> Result<Plan, String> {
         // An absolute pattern names its own folder: all that comes before its first wildcard.
         let plain = pattern.split(['*', '?', '[', '{']).next().filter(|plain| plain.starts_with('/'));
         let (place, glob) = match plain.and_then(|plain| plain.rfind('/')).map(|slash| pattern.split_at(slash + 1)) {
@@ -67,7 +67,7 @@ impl Files<'_> {
         ))
     }
 
-    pub(super) fn grep(&self, Grep { pattern, path, include }: Grep) -> Result<Plan, String> {
+    pub fn grep(&self, Grep { pattern, path, include }: Grep) -> Result<Plan, String> {
         let place = self.locate(path.as_deref())?;
         let include = include.as_deref().filter(|glob| !glob.is_empty());
         let named = selection::named_by(&place.inner, include);
@@ -102,7 +102,7 @@ impl Files<'_> {
 
 struct Search {
     tool: &'static str,
-    place: Place,
+    place: ResolvedPath,
     /// What it names outright, and so takes in even if that is ignored.
     named: Vec<PathBuf>,
     glob: Option<GlobMatcher>,

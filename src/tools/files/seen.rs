@@ -8,12 +8,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::read::{ReadFile, Span, decoded};
-use crate::action::Action;
-use crate::change::{Blobs, FileChange, Version};
-use crate::id::Digest;
-use crate::tools::Workspace;
 use crate::tools::arguments::parse;
-use crate::tools::place::Link;
+use crate::types::action::Action;
+use crate::types::change::{Blobs, FileChange, Version};
+use crate::types::id::Digest;
+use crate::workspace::{Link, Workspace};
 
 /// What the file tools need to know about the agent that calls them.
 pub trait Caller: Send + Sync {

@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use super::change::too_large;
 use super::matching::{indent, reindented};
 use super::shown::{Piece, Quotes, Shown, is_mostly_crlf, with_ends};
-use crate::change::MAX_RECORDED_BYTES;
+use crate::types::change::MAX_RECORDED_BYTES;
 
 const ONLY_ASCII: &str = "The file is neither UTF-8 nor UTF-16, so only ASCII text can be added to it. \
                           Each � that you leave where it is keeps the file's own bytes.";

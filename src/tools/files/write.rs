@@ -13,13 +13,13 @@ use super::matching::nearest_lines;
 use super::seen::has_seen;
 use super::shown::{Quotes, Shown};
 use super::text::Text;
-use crate::action::{Action, Capability};
-use crate::change::{Blobs, FileChange};
-use crate::id::Digest;
-use crate::spelling::{composed, same};
-use crate::tools::place::{Area, Link, Place, join};
-use crate::tools::{Plan, Workspace};
-use crate::tree::{REGULAR, is_link, is_read_only};
+use crate::fs::case::{composed, same};
+use crate::fs::tree::{REGULAR, is_link, is_read_only};
+use crate::tools::plan::Plan;
+use crate::types::action::{Action, Capability};
+use crate::types::change::{Blobs, FileChange};
+use crate::types::id::Digest;
+use crate::workspace::{Area, Link, ResolvedPath, Workspace, join};
 
 static NEW_FILE_MODE: LazyLock<u32> = LazyLock::new(|| {
     // The mask can only be read by setting it. The usual one stands in meanwhile.
@@ -69,7 +69,7 @@ pub struct DeleteFile {
 }
 
 impl Files<'_> {
-    pub(super) fn write_file(&self, WriteFile { path, content, mode }: WriteFile) -> Result<Plan, String> {
+    pub fn write_file(&self, WriteFile { path, content, mode }: WriteFile) -> Result<Plan, String> {
         let place = self.workspace.writable(&path, Link::Follow)?;
         let mode = mode.unwrap_or(WriteMode::Create);
         let (verb, done, actions) = match mode {
@@ -100,7 +100,7 @@ impl Files<'_> {
     /// Keeps `write_file` from replacing what is not this agent's to replace.
     fn guard(
         &self,
-        place: &Place,
+        place: &ResolvedPath,
         mode: WriteMode,
         new: Digest,
     ) -> impl Fn(&Contents, &dyn Blobs) -> Option<String> + use<> {
@@ -108,7 +108,7 @@ impl Files<'_> {
         let workspace = self.workspace.clone();
         let masker = self.masker.clone();
         let writes_only_output = self.writes_only_output;
-        let Place { path, area, .. } = place.clone();
+        let ResolvedPath { path, area, .. } = place.clone();
         move |now, blobs| {
             let (bytes, _) = now.as_ref()?;
             if writes_only_output {
@@ -130,7 +130,7 @@ impl Files<'_> {
         }
     }
 
-    pub(super) fn edit_file(&self, edit: EditFile) -> Result<Plan, String> {
+    pub fn edit_file(&self, edit: EditFile) -> Result<Plan, String> {
         let place = self.workspace.writable(&edit.path, Link::Follow)?;
         if edit.old_str.is_empty() || edit.old_str == edit.new_str {
             return Err("old_str must be text that is in the file, and new_str must differ from it.".to_owned());
@@ -158,11 +158,11 @@ impl Files<'_> {
         Ok(Plan::change(actions, change))
     }
 
-    pub(super) fn move_file(&self, MoveFile { old_path, new_path }: MoveFile) -> Result<Plan, String> {
+    pub fn move_file(&self, MoveFile { old_path, new_path }: MoveFile) -> Result<Plan, String> {
         let from = self.workspace.writable(&old_path, Link::Keep)?;
         let to = self.workspace.writable(&new_path, Link::Keep)?;
         if from.path == to.path {
-            return respell(self.workspace, from, &new_path);
+            return change_case(self.workspace, from, &new_path);
         }
         let (actions, paths) = moving(&from, &to);
         let places = vec![to.clone(), from.clone()];
@@ -174,7 +174,7 @@ impl Files<'_> {
         Ok(Plan::change(actions, change))
     }
 
-    pub(super) fn delete_file(&self, DeleteFile { path }: DeleteFile) -> Result<Plan, String> {
+    pub fn delete_file(&self, DeleteFile { path }: DeleteFile) -> Result<Plan, String> {
         let place = self.workspace.writable(&path, Link::Keep)?;
         let actions = place.actions(Capability::Delete, "delete_file");
         let change = self.change_one("delete", place, |place, before| match before {
@@ -188,8 +188,8 @@ impl Files<'_> {
     fn change_one(
         &self,
         verb: &str,
-        place: Place,
-        transform: impl Fn(&Place, &Contents) -> Result<(Contents, String), String> + Send + Sync + 'static,
+        place: ResolvedPath,
+        transform: impl Fn(&ResolvedPath, &Contents) -> Result<(Contents, String), String> + Send + Sync + 'static,
     ) -> Change {
         Change::new(format!("{verb} {}", place.path), self.workspace.tree(), vec![place.clone()], move |before| {
             let (after, result) = transform(&place, before.first().unwrap_or(&None))?;
@@ -198,14 +198,14 @@ impl Files<'_> {
     }
 }
 
-fn moving(from: &Place, to: &Place) -> (Vec<Action>, String) {
+fn moving(from: &ResolvedPath, to: &ResolvedPath) -> (Vec<Action>, String) {
     let mut actions = from.actions(Capability::Move, "move_file");
     actions.push(to.action(Capability::Move, "move_file"));
     (actions, format!("{} to {}", from.path, to.path))
 }
 
 /// A move to another spelling of the same name, on a disk that takes both for one file.
-fn respell(workspace: &Workspace, mut from: Place, new_path: &str) -> Result<Plan, String> {
+fn change_case(workspace: &Workspace, mut from: ResolvedPath, new_path: &str) -> Result<Plan, String> {
     let name = new_path.rsplit('/').next().unwrap_or_default();
     let renamed = |path: &str| join(path.rsplit_once('/').map_or("", |(folder, _)| folder), &composed(name));
     let (inner, path) = (renamed(&from.inner), renamed(&from.path));
@@ -213,7 +213,7 @@ fn respell(workspace: &Workspace, mut from: Place, new_path: &str) -> Result<Pla
         return Err(format!("{new_path} is {} itself.", from.path));
     }
     from.tree = from.tree.among([&*from.inner, &inner]);
-    let to = Place { inner, path, ..from.clone() };
+    let to = ResolvedPath { inner, path, ..from.clone() };
     let (actions, paths) = moving(&from, &to);
     let change =
         Change::new(format!("move {paths}"), workspace.tree(), vec![from.clone(), to], move |before| match before {
@@ -236,7 +236,7 @@ pub fn plan_changes(
     Ok(Plan::change(actions, Change::ready(summary, workspace.tree(), places, changes, result)))
 }
 
-fn text_of(place: &Place, contents: &Contents) -> Result<(Text, u32), String> {
+fn text_of(place: &ResolvedPath, contents: &Contents) -> Result<(Text, u32), String> {
     match contents {
         Some((_, mode)) if is_link(*mode) => Err(format!("{} became a link just now. Try again.", place.path)),
         Some((_, mode)) if is_read_only(*mode) => Err(read_only(place)),
@@ -245,10 +245,10 @@ fn text_of(place: &Place, contents: &Contents) -> Result<(Text, u32), String> {
     }
 }
 
-fn read_only(place: &Place) -> String {
+fn read_only(place: &ResolvedPath) -> String {
     format!("{} is read-only, and so is left as it is.", place.path)
 }
 
-fn absent(place: &Place) -> String {
+fn absent(place: &ResolvedPath) -> String {
     place.explain(&if place.host().is_dir() { ErrorKind::IsADirectory } else { ErrorKind::NotFound }.into())
 }

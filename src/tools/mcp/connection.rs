@@ -22,11 +22,10 @@ use tokio::time::timeout;
 
 use super::content;
 use super::stderr::Stderr;
-use crate::config::{McpServer, Template};
-use crate::message::ToolResult;
-use crate::problem::explain;
+use crate::config::{McpServer, Template, WithheldVariables};
 use crate::process::Process;
-use crate::tools::environment::Withheld;
+use crate::types::message::ToolResult;
+use crate::types::problem::explain;
 
 const MAX_PAGES: usize = 1_000;
 /// How long a server has to leave by itself.
@@ -41,7 +40,12 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(config: &McpServer, withheld: &Withheld, folder: &Path, limit: Duration) -> Result<Self, String> {
+    pub async fn open(
+        config: &McpServer,
+        withheld: &WithheldVariables,
+        folder: &Path,
+        limit: Duration,
+    ) -> Result<Self, String> {
         let stderr = Stderr::default();
         let client = ClientConfig::new(Default::default(), Implementation::new("omni", env!("CARGO_PKG_VERSION")));
         let start = async {

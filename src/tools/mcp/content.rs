@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
 
-use crate::message::{Outcome, ToolResult};
+use crate::types::message::{Outcome, ToolResult};
 
 pub fn to_result(result: CallToolResult) -> ToolResult {
     let mut parts: Vec<_> = result.content.into_iter().map(to_text).collect();

@@ -12,28 +12,27 @@ use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
 use self::connection::Connection;
-use super::environment::{Withheld, variables};
-use super::plan::timed_out;
-use super::{Plan, Warn};
-use crate::action::{Action, Capability, Preview};
-use crate::config::{McpServer, Template};
-use crate::message::{Outcome, ToolResult, ToolSpec, wire_name};
+use super::plan::{Plan, timed_out};
+use crate::config::{McpServer, Template, WithheldVariables, variables};
+use crate::types::action::{Action, Capability, Preview};
+use crate::types::message::{Outcome, ToolResult, ToolSpec, wire_name};
+use crate::types::problem::Warn;
 
 /// Long enough for `npx` to fetch a server.
 const START_LIMIT: Duration = Duration::from_secs(60);
 
-pub struct Server {
+pub struct McpClient {
     name: String,
     config: McpServer,
     folder: PathBuf,
-    withheld: Arc<Withheld>,
+    withheld: Arc<WithheldVariables>,
     warn: Warn,
     /// Listed once, so that every agent is offered the same tools.
-    tools: OnceCell<Result<Vec<Arc<Tool>>, String>>,
+    tools: OnceCell<Result<Vec<Arc<McpTool>>, String>>,
     connection: Mutex<Option<Arc<Connection>>>,
 }
 
-pub struct Tool {
+pub struct McpTool {
     /// As its server calls it.
     name: String,
     pub spec: ToolSpec,
@@ -41,13 +40,13 @@ pub struct Tool {
     pub is_read_only: bool,
 }
 
-impl Server {
-    pub fn new(name: String, config: McpServer, folder: PathBuf, withheld: Arc<Withheld>, warn: Warn) -> Self {
+impl McpClient {
+    pub fn new(name: String, config: McpServer, folder: PathBuf, withheld: Arc<WithheldVariables>, warn: Warn) -> Self {
         Self { name, config, folder, withheld, warn, tools: OnceCell::new(), connection: Mutex::new(None) }
     }
 
     /// The server's tools, or why there are none, which the person has then been told.
-    pub async fn tools(&self, limit: Duration) -> Result<&[Arc<Tool>], &String> {
+    pub async fn tools(&self, limit: Duration) -> Result<&[Arc<McpTool>], &String> {
         let list = || async {
             let listed = async { self.connect(limit).await?.list_tools(limit.min(START_LIMIT)).await };
             match listed.await {
@@ -61,7 +60,7 @@ impl Server {
         self.tools.get_or_init(list).await.as_deref()
     }
 
-    pub fn plan(self: &Arc<Self>, tool: &Arc<Tool>, arguments: &Value, limit: Duration) -> Plan {
+    pub fn plan(self: &Arc<Self>, tool: &Arc<McpTool>, arguments: &Value, limit: Duration) -> Plan {
         let action = Action { mcp_server: Some(self.name.clone()), ..Action::new(Capability::McpTool, &tool.name) };
         let preview = Preview::Call { summary: format!("call {} on the MCP server {}", tool.name, self.name) };
         let (this, name) = (self.clone(), tool.name.clone());
@@ -101,7 +100,7 @@ impl Server {
         Ok(current.insert(Arc::new(opened)).clone())
     }
 
-    fn describe(&self, tool: rmcp::model::Tool) -> Tool {
+    fn describe(&self, tool: rmcp::model::Tool) -> McpTool {
         let mut parameters = Arc::unwrap_or_clone(tool.input_schema);
         // Providers insist on both.
         parameters.entry("type").or_insert("object".into());
@@ -115,7 +114,7 @@ impl Server {
         };
         let hints = tool.annotations.unwrap_or_default();
         let is_read_only = hints.read_only_hint == Some(true);
-        Tool {
+        McpTool {
             name: tool.name.into(),
             spec,
             repeatable: is_read_only || hints.idempotent_hint == Some(true),

@@ -7,13 +7,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Naming;
-use crate::change::FileChange;
-use crate::event::{End, Entry, Event, Finish, Millis, Pause, Sender, Start, TerminationReason};
-use crate::id::{ApprovalId, CallId, RunId};
-use crate::message::{Outcome, Reply, ToolCall};
 use crate::state::{RunState, Status};
-use crate::usage::{Budget, Usage};
+use crate::types::change::FileChange;
+use crate::types::event::{Entry, Event, Millis, Pause, Sender};
+use crate::types::finish::{End, Finish, TerminationReason};
+use crate::types::id::{ApprovalId, CallId, RunId};
+use crate::types::job::Start;
+use crate::types::message::{Outcome, Reply, ToolCall};
+use crate::types::usage::{Budget, Usage};
+use crate::view::naming::Naming;
 
 /// Something that happened in a run.
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -8,13 +8,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Naming;
 use super::stops::{Stop, stops};
-use crate::event::{Approval, Decision, End, Entry, Event, Failure, Job, Millis};
-use crate::id::{CallId, RunId};
-use crate::message::{Outcome, ToolCall};
 use crate::state::{Call, RunState, Status, Step};
-use crate::usage::Usage;
+use crate::types::event::{Approval, Decision, Entry, Event, Millis};
+use crate::types::finish::{End, Failure};
+use crate::types::id::{CallId, RunId};
+use crate::types::job::Job;
+use crate::types::message::{Outcome, ToolCall};
+use crate::types::usage::Usage;
+use crate::view::naming::Naming;
 
 pub struct Family {
     /// In the order of their starts, so the root is first and parents precede children.

@@ -7,12 +7,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::events::{Narrator, TraceEvent};
+use super::family::{CallOutcome, CallView, Family, Member};
 use super::stops::Stop;
-use super::{CallOutcome, CallView, Family, Member, Narrator, TraceEvent};
-use crate::event::{Approval, Decision, Entry, Millis, TerminationReason};
-use crate::id::{ApprovalId, RunId};
 use crate::state::{Status, Step};
-use crate::usage::Usage;
+use crate::types::event::{Approval, Decision, Entry, Millis};
+use crate::types::finish::TerminationReason;
+use crate::types::id::{ApprovalId, RunId};
+use crate::types::usage::Usage;
 use crate::view::coverage::Coverage;
 use crate::view::status::ReceiptReport;
 

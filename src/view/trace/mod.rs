@@ -3,14 +3,12 @@
 mod events;
 mod family;
 mod json;
-mod naming;
 mod page;
 mod spans;
 mod stops;
 
-pub use events::{Kind, Narrator, TraceEvent};
-pub use family::{CallOutcome, CallView, Family, Member};
-pub use json::{Trace, json};
-pub use naming::{Labels, Naming};
-pub use page::page;
-pub use spans::{attribute, spans};
+pub use self::events::{Kind, Narrator, TraceEvent};
+pub use self::family::{CallOutcome, CallView, Family, Member};
+pub use self::json::{Trace, json};
+pub use self::page::page;
+pub use self::spans::{attribute, spans};

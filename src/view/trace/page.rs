@@ -1,7 +1,7 @@
 //! The trace as one HTML file that needs no network.
 
-use super::Trace;
 use super::events::Kind;
+use super::json::Trace;
 
 /// The page holds the trace as JSON. Its script puts every value into the document as text, never as markup.
 pub fn page(mut trace: Trace) -> serde_json::Result<String> {

@@ -7,13 +7,14 @@ use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{Span, Status as SpanStatus};
 use serde_json::{Value, json};
 
-use super::{CallOutcome, CallView, Family, Member};
-use crate::config::Provider;
-use crate::event::{Entry, Event, Job, Millis};
-use crate::id::{CallId, Digest};
-use crate::message::Outcome;
+use super::family::{CallOutcome, CallView, Family, Member};
 use crate::state::{Status, Step};
-use crate::usage::Usage;
+use crate::types::event::{Entry, Event, Millis};
+use crate::types::id::{CallId, Digest};
+use crate::types::job::Job;
+use crate::types::message::Outcome;
+use crate::types::provider::Provider;
+use crate::types::usage::Usage;
 
 /// The spans of all that has happened since the family last came to rest, which was when the earlier ones were sent.
 /// Tasks, replies, arguments and results are left out unless `with_text` is set.

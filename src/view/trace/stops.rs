@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::event::{Entry, Event, Millis};
+use crate::types::event::{Entry, Event, Millis};
 
 /// From a family's last work to its resume, or its cancellation.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]

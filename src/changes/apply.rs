@@ -1,0 +1,170 @@
+//! The one way to change files: lock them, check that they are as expected, record the intent, write, record that.
+
+use std::cmp::Reverse;
+use std::io;
+use std::path::Path;
+use std::time::SystemTime;
+
+use crate::fs::tree::{PathLock, Tree, is_link};
+use crate::types::change::{Blobs, ChangeLog, Durability, FileChange, Version, paths};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApplyError {
+    #[error("{0} was changed by someone else just now, so nothing was done; try again")]
+    Changed(String),
+    #[error("cannot change {path}: {error}")]
+    File { path: String, error: io::Error },
+    /// The journal failed.
+    #[error(transparent)]
+    Unrecorded(anyhow::Error),
+}
+
+/// Makes all of the changes, or none. Each names a different file. Folders that this empties are removed.
+pub fn apply(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> Result<(), ApplyError> {
+    Locked::take(tree, paths(changes))?.apply(changes, log)
+}
+
+/// Files that no other omni changes for now, so that a change can be worked out from what they hold.
+pub struct Locked {
+    tree: Tree,
+    /// Folders that were made before this stay, even when they are emptied.
+    spared: SystemTime,
+    _lock: PathLock,
+}
+
+impl Locked {
+    pub fn take<'a>(tree: &Tree, paths: impl IntoIterator<Item = &'a str>) -> Result<Self, ApplyError> {
+        let paths = Vec::from_iter(paths);
+        let lock = PathLock::take(paths.iter().map(|path| tree.locate(path)));
+        let lock = lock.map_err(|error| ApplyError::File { path: crate::changes::sum::listed(&paths), error })?;
+        Ok(Self { tree: tree.clone(), spared: SystemTime::UNIX_EPOCH, _lock: lock })
+    }
+
+    pub fn sparing_folders_older_than(self, spared: SystemTime) -> Self {
+        Self { spared, ..self }
+    }
+
+    /// As [`apply`], for changes to the locked files.
+    pub fn apply(&self, changes: &[FileChange], log: &dyn ChangeLog) -> Result<(), ApplyError> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let tree = self.tree.among(paths(changes));
+        check(&tree, changes)?;
+        log.begin(changes.to_vec());
+        log.store(Durability::Synced).map_err(ApplyError::Unrecorded)?;
+
+        // The lock does not bind a person's editor, and recording the intent takes a while.
+        if let Err(error) = check(&tree, changes) {
+            log.end(Vec::new(), paths(changes).map(str::to_owned).collect());
+            return Err(error);
+        }
+        for folder in changes.iter().filter(|change| change.is_folder()) {
+            // There may be work in it. If it stays shut, that work fails and says so.
+            if let Some(shut) = folder.before.filter(|before| before.mode & 0o700 != 0o700) {
+                _ = tree.make_folder(&folder.path, shut.mode | 0o700);
+            }
+        }
+        let ordered = in_order(&tree, changes);
+        for (done, change) in ordered.iter().enumerate() {
+            if let Err(error) = self.set(&tree, &change.path, change.after, log.blobs()) {
+                self.roll_back(&tree, &ordered, done, log);
+                return Err(ApplyError::File { path: change.path.clone(), error });
+            }
+        }
+        log.end(changes.to_vec(), Vec::new());
+        Ok(())
+    }
+
+    /// Takes back what was done before `ordered[failed]`. What cannot be taken back is recorded as made.
+    fn roll_back(&self, tree: &Tree, ordered: &[&FileChange], failed: usize, log: &dyn ChangeLog) {
+        // A write in place can fail half-way.
+        let is_torn = tree.remove_draft(&ordered[failed].path);
+        let (touched, untouched) = ordered.split_at(failed + usize::from(is_torn));
+        let mut stuck = Vec::new();
+        let mut unchanged = Vec::from_iter(untouched.iter().map(|change| change.path.clone()));
+        for &change in touched.iter().rev() {
+            match self.set(tree, &change.path, change.before, log.blobs()) {
+                Ok(()) => unchanged.push(change.path.clone()),
+                Err(_) => stuck.push(change.clone()),
+            }
+        }
+        log.end(stuck, unchanged);
+    }
+
+    /// Clears up after a process that died while it made `change`. Says whether the change has been made.
+    pub(super) fn finish_interrupted(&self, change: &FileChange, blobs: &dyn Blobs) -> io::Result<bool> {
+        let tree = &self.tree;
+        let was_writing = tree.remove_draft(&change.path);
+        let is_in_place = change.after.is_some_and(|after| is_in_place(tree, &change.path, after));
+        if was_writing && is_in_place && tree.version(&change.path)? != change.before {
+            self.set(tree, &change.path, change.after, blobs)?;
+        }
+        Ok(tree.version(&change.path)? == change.after)
+    }
+
+    fn set(&self, tree: &Tree, path: &str, version: Option<Version>, blobs: &dyn Blobs) -> io::Result<()> {
+        match (version, path.ends_with('/')) {
+            (Some(version), true) => tree.make_folder(path, version.mode),
+            // What is still in the folder is someone else's.
+            (None, true) => Ok(_ = tree.remove_folder_if_empty(path)),
+            (Some(version), false) => {
+                let bytes = blobs.get(version.contents).map_err(|error| io::Error::other(format!("{error:#}")))?;
+                let write = if is_in_place(tree, path, version) { Tree::write_in_place } else { Tree::write };
+                write(tree, path, &bytes, version.mode)
+            }
+            (None, false) => self.remove(tree, path),
+        }
+    }
+
+    fn remove(&self, tree: &Tree, path: &str) -> io::Result<()> {
+        let is_old = |path: &str| {
+            let made = tree.host(path).symlink_metadata().and_then(|found| found.created());
+            made.is_ok_and(|made| made < self.spared)
+        };
+        // An old file at a new path most likely came with its folder, which is then as old, and not the user's.
+        let was_moved = is_old(path);
+        tree.remove(path)?;
+        // Outside the workspace, omni knows too little to tidy up.
+        if tree.locate(path).0 != Path::new("/") {
+            let mut folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]);
+            folders.all(|folder| (was_moved || !is_old(folder)) && tree.remove_folder_if_empty(folder));
+        }
+        Ok(())
+    }
+}
+
+fn check(tree: &Tree, changes: &[FileChange]) -> Result<(), ApplyError> {
+    changes.iter().try_for_each(|FileChange { path, before, .. }| match tree.version(path) {
+        Ok(now) if now == *before => Ok(()),
+        Ok(_) => Err(ApplyError::Changed(path.clone())),
+        Err(error) => Err(ApplyError::File { path: path.clone(), error }),
+    })
+}
+
+/// A file with hard links is written in place, but only with contents that are meant for those links too.
+fn is_in_place(tree: &Tree, path: &str, version: Version) -> bool {
+    version.shared_inode.is_some() && !is_link(version.mode) && version.shared_inode == tree.shared_inode(path)
+}
+
+/// Deletions go before new files, because a file may take the place of a folder, or a folder that of a file. What is
+/// in a folder goes before the folder, which may end up read-only.
+fn in_order<'a>(tree: &Tree, changes: &'a [FileChange]) -> Vec<&'a FileChange> {
+    // A move makes its copy first, so that at no moment is there neither.
+    if let [to, from] = changes
+        && to.before.is_none()
+        && from.after.is_none()
+        && to.after == from.before
+        && !to.is_folder()
+        && !Path::new(&tree.identity(&to.path)).starts_with(tree.identity(&from.path))
+        && !Path::new(&tree.identity(&from.path)).starts_with(tree.identity(&to.path))
+    {
+        return vec![to, from];
+    }
+    let mut ordered = Vec::from_iter(changes);
+    ordered.sort_by_key(|change| {
+        let is_folder = change.is_folder();
+        (change.after.is_some(), is_folder, Reverse(if is_folder { change.path.len() } else { 0 }))
+    });
+    ordered
+}

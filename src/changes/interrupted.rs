@@ -1,0 +1,100 @@
+//! Changes that were begun and never heard of again, because omni died. The files say what became of them.
+
+use std::collections::BTreeMap;
+
+use super::apply::Locked;
+use super::record::{Record, TreeId};
+use super::sum::keep;
+use crate::fs::tree::Tree;
+use crate::types::change::{Blobs, FileChange, paths};
+use crate::types::event::{Cause, Entry, Event};
+use crate::types::id::{CallId, RunId};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Maker {
+    /// A file tool, or the merge tool.
+    Call(CallId),
+    Other(Cause),
+}
+
+pub struct Interrupted {
+    pub run: RunId,
+    pub tree: TreeId,
+    pub maker: Maker,
+    pub changes: Vec<FileChange>,
+}
+
+impl Interrupted {
+    pub fn among(entries: &[Entry]) -> Vec<Self> {
+        let record = Record::of(entries);
+        let mut open: BTreeMap<(TreeId, &str), (RunId, Maker, &FileChange)> = BTreeMap::new();
+        for &Entry { run, ref event, .. } in entries {
+            match event {
+                Event::ChangesIntended { call, changes } => {
+                    let tree = record.tree_of(run);
+                    open.extend(changes.iter().map(|it| ((tree, &*it.path), (run, Maker::Call(*call), it))));
+                }
+                Event::ChangesBegun { tree, cause, changes } => {
+                    open.extend(changes.iter().map(|it| ((*tree, &*it.path), (run, Maker::Other(*cause), it))));
+                }
+                Event::FilesChanged { tree, changes, .. }
+                | Event::Undone { tree, changes }
+                | Event::Redone { tree, changes } => paths(changes).for_each(|path| _ = open.remove(&(*tree, path))),
+                Event::ChangesDropped { tree, paths } => paths.iter().for_each(|path| _ = open.remove(&(*tree, path))),
+                _ => {}
+            }
+        }
+        let mut grouped: BTreeMap<_, Vec<FileChange>> = BTreeMap::new();
+        for ((tree, _), (run, maker, change)) in open {
+            grouped.entry((run, tree, maker)).or_default().push(change.clone());
+        }
+        grouped.into_iter().map(|((run, tree, maker), changes)| Self { run, tree, maker, changes }).collect()
+    }
+
+    /// The events that say what happened to the files, which are in `tree`. One that cannot be read stays open.
+    pub fn settle(&self, tree: &Tree, blobs: &dyn Blobs) -> anyhow::Result<Vec<Event>> {
+        let tree = tree.among(paths(&self.changes));
+        let locked = Locked::take(&tree, paths(&self.changes))?;
+        let mut made = Vec::new();
+        let mut unchanged = Vec::new();
+        for change in &self.changes {
+            let now = match self.maker {
+                Maker::Other(Cause::Command) => keep(&tree, &change.path, blobs).ok(),
+                // Anything but the intended contents is someone else's work.
+                _ => {
+                    let is_made = locked.finish_interrupted(change, blobs).ok();
+                    is_made.map(|is_made| if is_made { change.after } else { change.before })
+                }
+            };
+            match now {
+                Some(after) if after != change.before => made.push(FileChange { after, ..change.clone() }),
+                Some(_) => unchanged.push(change.path.clone()),
+                None => {}
+            }
+        }
+        Ok(self.maker.outcome(self.tree, made, unchanged))
+    }
+
+    /// For files that are out of reach, as after a move to a fresh clone.
+    pub fn give_up(&self) -> Vec<Event> {
+        self.maker.outcome(self.tree, Vec::new(), paths(&self.changes).map(str::to_owned).collect())
+    }
+}
+
+impl Maker {
+    pub fn intent(self, tree: TreeId, changes: Vec<FileChange>) -> Event {
+        match self {
+            Self::Call(call) => Event::ChangesIntended { call, changes },
+            Self::Other(cause) => Event::ChangesBegun { tree, cause, changes },
+        }
+    }
+
+    pub fn outcome(self, tree: TreeId, made: Vec<FileChange>, unchanged: Vec<String>) -> Vec<Event> {
+        let made = (!made.is_empty()).then(|| match self {
+            Self::Call(call) => Event::FilesChanged { tree, call: Some(call), changes: made, in_sandbox: false },
+            Self::Other(cause) => cause.outcome(tree, made),
+        });
+        let unchanged = (!unchanged.is_empty()).then_some(Event::ChangesDropped { tree, paths: unchanged });
+        made.into_iter().chain(unchanged).collect()
+    }
+}

@@ -1,0 +1,19 @@
+//! Remembers where the team file says things, so that later messages can point there.
+
+use std::collections::HashMap;
+
+use super::yaml::Location;
+
+/// Where each template, model, provider, program and key variable is first written.
+#[derive(Default)]
+pub(super) struct Mentions {
+    pub locations: HashMap<String, Location>,
+    /// The models that omni picked itself, and whether it picked the provider too.
+    pub picked: HashMap<String, bool>,
+}
+
+impl Mentions {
+    pub fn add(&mut self, text: &str, location: &Location) {
+        self.locations.entry(text.to_owned()).or_insert_with(|| location.clone());
+    }
+}

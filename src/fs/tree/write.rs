@@ -1,0 +1,143 @@
+//! The steps by which a [`Tree`] changes on disk.
+
+use std::fs::{File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::process::{Gid, Uid, getegid, geteuid};
+
+use super::{Tree, absent_as, enter, is_link, patiently};
+use crate::types::id::Digest;
+
+/// Matches the name of every draft, as in `.gitignore`.
+pub const DRAFTS: &str = ".omni-????????????????.tmp";
+
+impl Tree {
+    /// Replaces the file in one step, making its folders. With a link's mode, `bytes` is the target.
+    ///
+    /// Two writes to one path must not overlap, since they would share a draft.
+    pub fn write(&self, path: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
+        patiently(|| {
+            if self.shadowed.contains(path) {
+                self.rename_folders_above(path)?;
+            }
+            let (folder, name) = self.parent(path, true)?;
+            let draft = draft_of(name);
+            create(&folder, &draft, bytes, mode)
+                .inspect(|()| keep_owner(&folder, name, &draft))
+                .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, name)?))
+                .inspect_err(|_| _ = fs::unlinkat(&folder, &draft, AtFlags::empty()))
+        })
+    }
+
+    /// Writes into the file itself, so that its hard links see the change. That takes more than one step, so an empty
+    /// draft stands beside it meanwhile, to show after a crash that the file may be half written.
+    pub fn write_in_place(&self, path: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
+        patiently(|| {
+            let (folder, name) = self.parent(path, false)?;
+            let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+            let file = File::from(fs::openat(&folder, name, flags, Mode::empty())?);
+            let draft = draft_of(name);
+            create(&folder, &draft, &[], 0o600)?;
+            file.write_all_at(bytes, 0)?;
+            file.set_len(bytes.len() as u64)?;
+            // Only its owner may set a file's mode, while others may be allowed to write to it.
+            if file.metadata()?.mode() != mode {
+                file.set_permissions(Permissions::from_mode(mode & 0o7777))?;
+            }
+            Ok(fs::unlinkat(&folder, &draft, AtFlags::empty())?)
+        })
+    }
+
+    /// Removes what an interrupted write to `path` left beside it, and says whether there was anything.
+    pub fn remove_draft(&self, path: &str) -> bool {
+        let remove = || {
+            let (folder, name) = self.parent(path, false)?;
+            Ok(fs::unlinkat(folder, draft_of(name), AtFlags::empty())?)
+        };
+        patiently(remove).is_ok()
+    }
+
+    /// Makes the folder if it is not there, and gives it this mode.
+    pub fn make_folder(&self, path: &str, mode: u32) -> io::Result<()> {
+        patiently(|| {
+            let (above, name) = self.parent(path.trim_end_matches('/'), true)?;
+            File::from(enter(&above, name, true)?).set_permissions(Permissions::from_mode(mode & 0o7777))
+        })
+    }
+
+    pub fn rename(&self, old: &str, new: &str) -> io::Result<()> {
+        patiently(|| {
+            let (from, old) = self.parent(old, false)?;
+            let (to, new) = self.parent(new, false)?;
+            Ok(fs::renameat(from, old, to, new)?)
+        })
+    }
+
+    /// Removes a file or a link, if it is there.
+    pub fn remove(&self, path: &str) -> io::Result<()> {
+        absent_as((), self.unlink(path, AtFlags::empty()))
+    }
+
+    /// Says whether it did.
+    pub fn remove_folder_if_empty(&self, path: &str) -> bool {
+        self.unlink(path.trim_end_matches('/'), AtFlags::REMOVEDIR).is_ok()
+    }
+
+    fn unlink(&self, path: &str, flags: AtFlags) -> io::Result<()> {
+        patiently(|| self.parent(path, false).and_then(|(folder, name)| Ok(fs::unlinkat(folder, name, flags)?)))
+    }
+
+    fn rename_folders_above(&self, path: &str) -> io::Result<()> {
+        path.match_indices('/').map(|(at, _)| &path[..at]).try_for_each(|wanted| {
+            let now = self.names_on_disk().of(wanted)?;
+            if now == wanted { Ok(()) } else { self.rename(&now, wanted) }
+        })
+    }
+}
+
+/// Removes one of omni's own folders with all that it holds, if it is there. Commands leave read-only folders in it.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    match patiently(|| std::fs::remove_dir_all(folder)) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            make_writable(folder)?;
+            std::fs::remove_dir_all(folder)
+        }
+        removed => absent_as((), removed),
+    }
+}
+
+fn make_writable(folder: &Path) -> io::Result<()> {
+    std::fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    let mut folders = folder.read_dir()?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders.try_for_each(|entry| make_writable(&entry.path()))
+}
+
+/// The name follows from the file's, so that whoever finds an interrupted write in the journal can clear up after it.
+fn draft_of(name: &str) -> String {
+    format!(".omni-{:.16}.tmp", Digest::of(name.as_bytes()).to_string())
+}
+
+fn create(folder: &OwnedFd, name: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
+    _ = fs::unlinkat(folder, name, AtFlags::empty());
+    if is_link(mode) {
+        return Ok(fs::symlinkat(bytes, folder, name)?);
+    }
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let mut file = File::from(fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?);
+    file.write_all(bytes)?;
+    file.set_permissions(Permissions::from_mode(mode & 0o7777))
+}
+
+/// In a container omni is often root, among another user's files. Anyone else may be refused, which does no harm.
+fn keep_owner(folder: &OwnedFd, old: &str, new: &str) {
+    if let Ok(old) = fs::statat(folder, old, AtFlags::SYMLINK_NOFOLLOW)
+        && (old.st_uid, old.st_gid) != (geteuid().as_raw(), getegid().as_raw())
+    {
+        let (user, group) = (Uid::from_raw(old.st_uid), Gid::from_raw(old.st_gid));
+        _ = fs::chownat(folder, new, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW);
+    }
+}

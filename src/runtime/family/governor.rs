@@ -1,0 +1,99 @@
+//! Caps the children that work at once, and queues the rest.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::activity::{Activity, ActivityState};
+
+pub struct Governor(Mutex<Queue>);
+
+struct Queue {
+    cap: usize,
+    live: usize,
+    arrivals: u64,
+    waiting: BTreeMap<(Reverse<Rank>, u64), oneshot::Sender<Slot>>,
+}
+
+/// Greater goes first: finishing what has begun frees the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub depth: u32,
+    pub begun: bool,
+}
+
+/// Leave to work. Dropping it admits the next in the queue.
+pub struct Slot(Option<Arc<Governor>>);
+
+impl Governor {
+    pub fn new(cap: usize) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Queue { cap, live: 0, arrivals: 0, waiting: BTreeMap::new() })))
+    }
+
+    pub fn cap(&self) -> usize {
+        self.0.lock().cap
+    }
+
+    pub fn live(&self) -> usize {
+        self.0.lock().live
+    }
+
+    /// Lowering the cap cancels nothing.
+    pub fn set_cap(self: &Arc<Self>, cap: usize) {
+        self.adjust(|queue| queue.cap = cap);
+    }
+
+    /// Joins the queue at once, so that children are admitted in the order in which they were started.
+    pub fn enqueue(self: &Arc<Self>, rank: Rank) -> Ticket {
+        let (sender, receiver) = oneshot::channel();
+        self.adjust(|queue| {
+            queue.arrivals += 1;
+            queue.waiting.insert((Reverse(rank), queue.arrivals), sender);
+        });
+        Ticket(receiver)
+    }
+
+    fn adjust(self: &Arc<Self>, change: impl FnOnce(&mut Queue)) {
+        let mut queue = self.0.lock();
+        change(&mut queue);
+        while queue.live < queue.cap
+            && let Some((_, next)) = queue.waiting.pop_first()
+        {
+            match next.send(Slot(Some(self.clone()))) {
+                Ok(()) => queue.live += 1,
+                Err(mut unwanted) => unwanted.0 = None,
+            }
+        }
+    }
+}
+
+/// A place in the queue.
+pub struct Ticket(oneshot::Receiver<Slot>);
+
+impl Ticket {
+    pub async fn admitted(mut self, activity: &Activity) -> Slot {
+        match self.0.try_recv() {
+            Ok(slot) => slot,
+            Err(_) => activity.idle(ActivityState::Waiting, self.0).await.unwrap_or(Slot(None)),
+        }
+    }
+}
+
+impl From<Slot> for Ticket {
+    fn from(slot: Slot) -> Self {
+        let (sender, receiver) = oneshot::channel();
+        _ = sender.send(slot);
+        Self(receiver)
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        if let Some(governor) = self.0.take() {
+            governor.adjust(|queue| queue.live -= 1);
+        }
+    }
+}

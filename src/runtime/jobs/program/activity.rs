@@ -1,0 +1,75 @@
+//! Judges whether a script is working or only waiting for omni, so that a family can tell when to pause.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::runtime::family::{Activity, ActivityState};
+
+/// A script that waits for one call may be about to make others, from other threads or processes.
+const GRACE: Duration = Duration::from_secs(1);
+/// A script that has kept asking after unfinished runs for this long is waiting for them.
+const POLLING: Duration = Duration::from_secs(5);
+const BEAT: Duration = Duration::from_millis(100);
+
+pub struct ScriptActivity {
+    activity: Activity,
+    signs: Mutex<Signs>,
+}
+
+struct Signs {
+    waits: usize,
+    progressed_at: Instant,
+    /// The first and the latest time since then that it asked after an unfinished run.
+    polled: Option<(Instant, Instant)>,
+}
+
+/// Counts as a wait until it is dropped.
+pub struct Wait<'a>(&'a ScriptActivity);
+
+impl ScriptActivity {
+    pub fn new(activity: Activity) -> Self {
+        Self { activity, signs: Mutex::new(Signs { waits: 0, progressed_at: Instant::now(), polled: None }) }
+    }
+
+    /// The script has done something, or has been given something to act on.
+    pub fn note_progress(&self) {
+        let mut signs = self.signs.lock();
+        (signs.progressed_at, signs.polled) = (Instant::now(), None);
+        self.activity.set(ActivityState::Working);
+    }
+
+    pub fn wait(&self) -> Wait<'_> {
+        self.note_progress();
+        self.signs.lock().waits += 1;
+        Wait(self)
+    }
+
+    pub fn polled(&self) {
+        let now = Instant::now();
+        self.signs.lock().polled.get_or_insert((now, now)).1 = now;
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.signs.lock().progressed_at.elapsed() >= GRACE
+    }
+
+    /// Never returns.
+    pub async fn watch<T>(&self) -> T {
+        loop {
+            tokio::time::sleep(BEAT).await;
+            let signs = self.signs.lock();
+            let is_polling = signs.polled.is_some_and(|(first, latest)| latest - first >= POLLING);
+            if is_polling || (signs.waits > 0 && signs.progressed_at.elapsed() >= GRACE) {
+                self.activity.set(ActivityState::Parked);
+            }
+        }
+    }
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        self.0.signs.lock().waits -= 1;
+        self.0.note_progress();
+    }
+}

@@ -1,0 +1,139 @@
+//! What a script asks for, what makes two of its calls the same, and what it is told.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::config::Team;
+use crate::journal::Journal;
+use crate::runtime::service::role_of;
+use crate::runtime::task::{Task, seconds};
+use crate::state::Status;
+use crate::types::finish::{End, TerminationReason};
+use crate::types::id::{Digest, RunId};
+use crate::types::job::{Job, MapJob, Options, Request};
+use crate::types::problem::Problem;
+
+/// A program's call of an agent, or of a map.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProgramCall {
+    #[serde(flatten)]
+    pub task: Task,
+    /// Another team file than the program's.
+    pub team: Option<PathBuf>,
+    /// The team's default model, as `PROVIDER/MODEL`.
+    pub model: Option<String>,
+    /// A shell command that must pass.
+    pub verify: Option<String>,
+    /// Seconds of work after which the run fails.
+    pub timeout: Option<f64>,
+    /// Makes it a map, with `query` as the template.
+    pub map: Option<Items>,
+    /// A fresh start of the script may take this run up again.
+    #[serde(default)]
+    pub capture: bool,
+}
+
+/// What a map goes through.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Items {
+    pub items: Vec<Value>,
+    /// The fraction that must have a result.
+    pub min_coverage: f64,
+    /// Seconds of work after which an item fails.
+    pub item_timeout: Option<f64>,
+}
+
+impl Items {
+    /// Turns an agent's request into a map's, and gives the items as they are stored.
+    pub fn apply(self, request: &mut Request) -> Result<Vec<u8>, Problem> {
+        let lines: Vec<u8> = self.items.iter().flat_map(|item| format!("{item}\n").into_bytes()).collect();
+        let item_timeout = self.item_timeout.map(|limit| seconds("item_timeout", limit)).transpose()?;
+        if let Some(role) = role_of(&request.job).cloned() {
+            let (items, count, min_coverage) = (Digest::of(&lines), self.items.len(), self.min_coverage);
+            request.job = Job::Map(MapJob { role, items, count, min_coverage, item_timeout });
+        }
+        Ok(lines)
+    }
+}
+
+/// Calls that are alike share a likeness, and are told apart by the order in which they are made.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallSignature {
+    pub call: Digest,
+    /// Which start of the script the call belongs to. Captured calls all belong to the first.
+    pub launch: u32,
+}
+
+impl CallSignature {
+    pub fn key(self, occurrence: u32) -> String {
+        format!("call {} {} {occurrence}", self.call, self.launch)
+    }
+}
+
+/// Holds nothing that a resume may change: not the workspace's path, nor how far a chat has grown.
+pub fn digest(request: &Request, chat: Option<RunId>, team: &Team, workspace: &Path) -> Digest {
+    let file = team.file.as_deref().map(|file| file.strip_prefix(workspace).unwrap_or(file).to_string_lossy());
+    let model = role_of(&request.job).and_then(|role| team.agent(role)).map(|agent| &agent.model.model);
+    let options = Options { continues: chat, ..request.options.clone() };
+    let mut call = json!([file, model, request.job, request.message, options]);
+    call.sort_all_objects();
+    Digest::of(call.to_string().as_bytes())
+}
+
+/// Where one run stands. Unlike its report, this takes no longer to read in a large family.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CallStatus {
+    pub run_id: RunId,
+    pub chat_id: RunId,
+    pub agent_id: String,
+    /// A paused run reads `working`.
+    pub status: Status,
+    pub termination_reason: Option<TerminationReason>,
+    pub response: Option<String>,
+    /// The answer as a value, when there is a schema.
+    pub output: Option<Value>,
+    pub error: Option<String>,
+    /// How many tries it took, once it has ended.
+    pub attempts: u32,
+    /// The folder of its worktree, once it has ended.
+    pub worktree: Option<String>,
+}
+
+impl CallStatus {
+    pub fn read(journal: &Journal, run: RunId) -> Result<Self> {
+        let start = journal.start_of(run)?.ok_or_else(|| Problem::new(format!("there is no run {run}")))?;
+        let finish = journal.finish_of(run)?;
+        let status = match &finish {
+            Some(finish) => Status::of_end(&finish.end),
+            None if journal.state(run)?.is_some_and(|state| state.admitted_at.is_some()) => Status::Working,
+            None => Status::Starting,
+        };
+        let (response, output, failure) = match finish.as_ref().map(|finish| finish.end.clone()) {
+            Some(End::Succeeded { response, output }) => (Some(response), output, None),
+            Some(End::Failed(failure)) => (None, None, Some(failure)),
+            Some(End::Cancelled) | None => (None, None, None),
+        };
+        Ok(Self {
+            run_id: run,
+            chat_id: start.chat,
+            agent_id: start.name.clone(),
+            status,
+            termination_reason: failure.as_ref().and_then(|failure| failure.reason),
+            response,
+            output,
+            error: failure.map(|failure| failure.error),
+            attempts: finish.as_ref().map_or(0, |finish| finish.attempts),
+            worktree: finish.and_then(|finish| Some(finish.receipt.as_ref()?.path.to_string_lossy().into_owned())),
+        })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        !matches!(self.status, Status::Starting | Status::Working)
+    }
+}

@@ -1,0 +1,129 @@
+//! Notes what the files that a program's calls read are like, so that a resume can tell which have changed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, Read as _};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::footprint::{Footprints, Scope, has_succeeded, parts_of};
+use crate::fs::selection::{self, Ignored};
+use crate::journal::Journal;
+use crate::runtime::family::Family;
+use crate::types::change::Blobs;
+use crate::types::event::Event;
+use crate::types::id::{Digest, RunId};
+
+/// A larger file is known by its length and its start.
+const MOST_BYTES: u64 = 16 << 20;
+/// Of one folder, which may be a whole home folder.
+const MOST_FILES: usize = 100_000;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fingerprint {
+    File(Digest),
+    Missing,
+    /// omni's own stdout or stderr goes there.
+    Output,
+}
+
+/// By path in the workspace.
+pub type Fingerprints = BTreeMap<String, Fingerprint>;
+
+/// What one process has noted.
+#[derive(Default)]
+pub struct ReadFiles {
+    files: HashMap<String, Fingerprint>,
+    /// Each is gone through once, however many calls read it.
+    folders: HashSet<Scope>,
+}
+
+impl ReadFiles {
+    /// Notes what a call has read, if a resume could run it again.
+    pub fn add(&mut self, family: &Family, call: RunId) -> Result<()> {
+        let Family { journal, workspace, .. } = family;
+        let Some(start) = journal.start_of(call)? else { return Ok(()) };
+        let mut footprints = Footprints::new(journal, workspace);
+        let mut files = BTreeSet::new();
+        for run in parts_of(call, &start.request.job) {
+            if !has_succeeded(journal, run)? {
+                continue;
+            }
+            let footprint = footprints.of(run)?;
+            for scope in footprint.reads.iter().map(|read| &read.scope).filter(|_| !footprint.has_effects) {
+                if !workspace.join(&scope.path).is_dir() || self.folders.insert(scope.clone()) {
+                    files.extend(files_in(scope, workspace, journal));
+                }
+            }
+        }
+        let mut news = fingerprints(workspace, files);
+        news.retain(|path, now| self.files.insert(path.clone(), *now) != Some(*now));
+        record(family, &news)
+    }
+}
+
+pub fn record(family: &Family, files: &Fingerprints) -> Result<()> {
+    if !files.is_empty() {
+        let files = family.log().put(serde_json::to_vec(files)?);
+        family.run(family.id)?.record(Event::FilesSurveyed { files });
+    }
+    Ok(())
+}
+
+/// The latest that is known of each file.
+pub fn recorded(journal: &Journal, program: RunId) -> Result<Fingerprints> {
+    let mut known = Fingerprints::new();
+    for entry in journal.entries(program)? {
+        if let Event::FilesSurveyed { files } = entry.event {
+            known.extend(serde_json::from_slice::<Fingerprints>(&journal.blob(program, files)?)?);
+        }
+    }
+    Ok(known)
+}
+
+pub fn files_in(scope: &Scope, workspace: &Path, journal: &Journal) -> Vec<String> {
+    let host = workspace.join(&scope.path);
+    if !host.is_dir() {
+        return Vec::from_iter(scope.path.to_str().map(str::to_owned));
+    }
+    let Some(ignored) = Ignored::new(workspace, scope.named.clone()).filter(|_| scope.is_deep) else {
+        return Vec::new();
+    };
+    let ignored = Mutex::new(ignored);
+    let state = journal.dir().to_owned();
+    let mut walk = selection::walk(workspace, &host);
+    walk.standard_filters(false).filter_entry(move |entry| {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        entry.file_name() != ".git" && entry.path() != state && !ignored.lock().leaves_out(entry.path(), is_folder)
+    });
+    let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+    let inner = |entry: ignore::DirEntry| Some(entry.path().strip_prefix(workspace).ok()?.to_str()?.to_owned());
+    files.filter_map(inner).take(MOST_FILES).collect()
+}
+
+pub fn fingerprints(workspace: &Path, files: impl IntoIterator<Item = String>) -> Fingerprints {
+    let identity = |file: &std::fs::Metadata| (file.dev(), file.ino());
+    let streams = [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
+    let outputs = streams.into_iter().flatten().flat_map(|stream| File::from(stream).metadata());
+    let outputs: Vec<_> = outputs.map(|file| identity(&file)).collect();
+    let take = |path: &Path| {
+        let file = path.metadata().ok().filter(|file| file.is_file())?;
+        if outputs.contains(&identity(&file)) {
+            return Some(Fingerprint::Output);
+        }
+        let mut bytes = file.len().to_le_bytes().to_vec();
+        File::open(path).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
+        Some(Fingerprint::File(Digest::of(&bytes)))
+    };
+    let with_fingerprint = |path: String| {
+        let fingerprint = take(&workspace.join(&path)).unwrap_or(Fingerprint::Missing);
+        (path, fingerprint)
+    };
+    files.into_iter().map(with_fingerprint).collect()
+}

@@ -1,0 +1,56 @@
+//! A script as the root of a family. Resuming runs it again, and its calls find the children that they began.
+
+pub mod activity;
+pub mod call;
+pub mod capture;
+pub mod fingerprints;
+pub mod footprint;
+pub mod outdated;
+pub mod pools;
+pub mod python;
+pub mod script;
+pub mod session;
+pub mod teams;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::future::BoxFuture;
+use tokio::net::UnixListener;
+
+pub use self::call::{CallStatus, Items, ProgramCall};
+pub use self::capture::{captured_run, relaunch};
+pub use self::outdated::review_results;
+pub use self::script::{RUN_VARIABLE, SOCKET_VARIABLE, check_script};
+use self::script::{Script, SocketFolder};
+pub use self::session::RunningProgram;
+use crate::process;
+use crate::runtime::execution::RunContext;
+use crate::types::change::Blobs;
+use crate::types::finish::{End, Failure};
+use crate::types::id::Digest;
+
+/// Answers a script's calls until the session closes.
+pub type ProgramApi = fn(Arc<RunningProgram>, UnixListener) -> BoxFuture<'static, ()>;
+
+pub async fn run(context: &RunContext, file: &Path, args: &[String], input: Option<Digest>) -> Result<End> {
+    let family = &context.family;
+    let program_api = family.settings.program_api.context("only `omni resume` can continue a program")?;
+    let input = input.map(|input| family.log().get(input)).transpose()?.unwrap_or_default();
+    let (line, listener) = SocketFolder::open(family)?;
+    let session = Arc::new(RunningProgram::open(context).await?);
+
+    let answering = tokio::spawn(program_api(session.clone(), listener));
+    let ran = Script { family, file, args, input, line: &line }.run(&session).await;
+    session.close().await;
+    answering.await?;
+
+    let (status, printed) = ran?;
+    if status.success() {
+        return Ok(End::Succeeded { response: printed, output: None });
+    }
+    let (file, ending, id) = (file.display(), process::ending(status), family.id.short());
+    let error = format!("{file} ended with {ending}\n`omni resume {id}` runs it again, and keeps its finished calls");
+    Ok(End::Failed(Failure { reason: None, error }))
+}

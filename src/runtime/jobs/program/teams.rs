@@ -1,0 +1,73 @@
+//! The teams that a script calls on: its own, and others that it names. Each is loaded once.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use crate::config::{self, Source};
+use crate::runtime::family::{Family, LoadedTeam};
+use crate::types::job::Role;
+use crate::workspace::Workspace;
+
+pub struct Teams {
+    family: Arc<Family>,
+    workspace: Arc<Workspace>,
+    own: Arc<LoadedTeam>,
+    teams: Mutex<HashMap<Variant, Arc<LoadedTeam>>>,
+}
+
+/// How a call's team differs from the program's.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Variant {
+    file: Option<PathBuf>,
+    model: Option<String>,
+    without_workers: bool,
+}
+
+impl Teams {
+    pub fn new(family: Arc<Family>, workspace: Arc<Workspace>, own: Arc<LoadedTeam>) -> Self {
+        Self { family, workspace, own, teams: Mutex::default() }
+    }
+
+    /// The agents and profiles of the program's team, or of the one in `file`.
+    pub fn agents(&self, file: Option<PathBuf>) -> Result<Vec<String>> {
+        let team = self.loaded(file, None, false)?.team.clone();
+        let named = team.roles().into_iter().filter(|role| !matches!(role, Role::Worker { profile: None, .. }));
+        Ok(named.filter_map(|role| Some(team.agent(&role)?.name.clone())).collect())
+    }
+
+    pub fn loaded(&self, file: Option<PathBuf>, model: Option<String>, for_map: bool) -> Result<Arc<LoadedTeam>> {
+        let own = &self.own;
+        let real = |file: &PathBuf| file.canonicalize().ok();
+        let file = file.filter(|file| real(file).is_none() || real(file) != own.team.file.as_ref().and_then(real));
+        let model = model.filter(|model| file.is_some() || Some(model) != own.team.chosen_model.as_ref());
+        let without_workers = for_map && file.is_none() && own.team.file.is_none();
+        let variant = Variant { file, model, without_workers };
+        if variant == Variant::default() {
+            return Ok(own.clone());
+        }
+        let mut teams = self.teams.lock();
+        if let Some(loaded) = teams.get(&variant) {
+            return Ok(loaded.clone());
+        }
+        let file = variant.file.clone().or_else(|| own.team.file.clone());
+        let model = config::chosen_model(variant.model.clone());
+        let source = Source { workspace: self.family.workspace.clone(), file, model };
+        let team = match (&source.file, &variant.model) {
+            (Some(file), _) if variant.file.is_none() && own.team.found => {
+                let loaded = config::load_found(file, &source)?;
+                loaded.untrusted.map_or(Ok(loaded.team), |untrusted| Err(untrusted.problem()))?
+            }
+            (Some(_), _) => config::load(&source)?.team,
+            (None, Some(_)) => config::load_built_in(&source)?.team,
+            (None, None) => (*own.team).clone(),
+        };
+        // Also from the other teams' agents, while this one has not started or works only in worktrees.
+        self.workspace.protect(&team.protected);
+        let loaded = self.family.record_team(if without_workers { team.without_workers() } else { team })?;
+        Ok(teams.entry(variant).or_insert(loaded).clone())
+    }
+}

@@ -1,0 +1,222 @@
+//! Stores files before a command changes them, and records the result as soon as the command has done with each.
+//!
+//! Waiting for the command's end would not do: what a person saved in the meantime would pass for the command's work.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::listener::{Call, Listener};
+use super::scope::Scope;
+use crate::types::change::{ChangeLog, Durability};
+
+/// A command's first files get the most care. One that changes more is a build or a sweep, and must stay quick.
+const FIRST_FILES: usize = 64;
+const FIRST_WAIT: Duration = Duration::from_millis(1);
+/// Longer than most temporary files live, so that those are never stored.
+const LATER_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+/// How many files are read before waiting for the journal, which holds them in memory until it has stored them.
+const BATCH: usize = 64;
+/// `libc` does not name it.
+const F_SETSIG: libc::c_int = 10;
+
+pub struct Job {
+    pub call: Call,
+    pub paths: Vec<String>,
+    /// It only sets a mode, and so loses nothing even if the file cannot be kept.
+    pub only_mode: bool,
+}
+
+pub struct Keeper<'a> {
+    listener: &'a Listener,
+    scope: &'a Scope,
+    log: Arc<dyn ChangeLog>,
+    open: HashMap<String, Open>,
+    /// How often each path has been recorded. One that changes again and again is recorded ever more rarely.
+    recorded: HashMap<String, u32>,
+    next_look: Option<Instant>,
+    syncs: Syncs,
+    notes: Vec<String>,
+}
+
+struct Open {
+    /// The last call that was allowed to change it.
+    call: Call,
+    allowed_at: Instant,
+    look_at: Instant,
+}
+
+/// A sync takes milliseconds, so after the first files they are held to a fifth of the time.
+struct Syncs {
+    count: usize,
+    next_at: Instant,
+    is_due: bool,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(listener: &'a Listener, scope: &'a Scope, log: Arc<dyn ChangeLog>) -> Self {
+        let syncs = Syncs { count: 0, next_at: Instant::now(), is_due: false };
+        Self {
+            listener,
+            scope,
+            log,
+            open: HashMap::new(),
+            recorded: HashMap::new(),
+            next_look: None,
+            syncs,
+            notes: vec![],
+        }
+    }
+
+    /// Works until the jobs end. Gives what was refused or missed.
+    pub fn run(mut self, jobs: &Receiver<Job>) -> Vec<String> {
+        loop {
+            let wake_at = self.next_look.into_iter().chain(self.syncs.is_due.then_some(self.syncs.next_at)).min();
+            match jobs.recv_timeout(wake_at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))) {
+                Ok(job) => self.keep([job].into_iter().chain(jobs.try_iter()).collect()),
+                Err(RecvTimeoutError::Timeout) if self.syncs.is_due => _ = self.store(),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if self.next_look.is_some_and(|at| at <= Instant::now()) {
+                self.record_finished();
+            }
+        }
+        self.record(self.open.keys().cloned().collect());
+        if self.syncs.is_due {
+            _ = self.log.store(Durability::Synced);
+        }
+        self.notes
+    }
+
+    /// The calls that wait together share one write to the journal.
+    fn keep(&mut self, mut jobs: Vec<Job>) {
+        let mut is_news = false;
+        jobs.retain(|job| match self.open_all(job) {
+            Ok(opened_any) => {
+                is_news |= opened_any;
+                true
+            }
+            Err(error) if job.only_mode && is_unreadable(&error) => true,
+            Err(error) => {
+                _ = self.listener.refuse(&job.call);
+                self.notes.push(format!("A change was refused, as it could not be undone: {error:#}."));
+                false
+            }
+        });
+        // If the journal has failed, the family is halting.
+        let is_stored = !is_news || self.store().is_ok();
+        for job in jobs {
+            _ = if is_stored { self.listener.allow(&job.call) } else { self.listener.refuse(&job.call) };
+        }
+    }
+
+    /// Says whether there is anything new in the journal.
+    fn open_all(&mut self, job: &Job) -> anyhow::Result<bool> {
+        let mut is_news = false;
+        for (index, batch) in job.paths.chunks(BATCH).enumerate() {
+            if index > 0 {
+                self.log.store(Durability::Committed)?;
+            }
+            let mut intents = Vec::new();
+            let opened = batch.iter().try_for_each(|path| {
+                intents.extend(self.scope.open_files().open(path, &self.log)?);
+                self.watch(path, job.call);
+                anyhow::Ok(())
+            });
+            self.syncs.is_due |= intents.iter().any(|intent| intent.before.is_some() && !intent.is_folder());
+            if !intents.is_empty() {
+                is_news = true;
+                self.log.begin(intents);
+            }
+            opened?;
+        }
+        Ok(is_news)
+    }
+
+    fn watch(&mut self, path: &str, call: Call) {
+        let wait = if self.recorded.len() + self.open.len() < FIRST_FILES { FIRST_WAIT } else { LATER_WAIT };
+        let times = self.recorded.get(path).copied().unwrap_or(0);
+        let allowed_at = Instant::now();
+        let look_at = allowed_at + wait * (1 << times.min(16));
+        self.open.insert(path.to_owned(), Open { call, allowed_at, look_at });
+        self.next_look = Some(self.next_look.map_or(look_at, |next| next.min(look_at)));
+    }
+
+    fn store(&mut self) -> anyhow::Result<()> {
+        let began = Instant::now();
+        let Syncs { count, next_at, is_due } = self.syncs;
+        if !is_due || count >= FIRST_FILES && began < next_at {
+            return self.log.store(Durability::Committed);
+        }
+        let stored = self.log.store(Durability::Synced);
+        self.syncs = Syncs { count: count + 1, next_at: began + began.elapsed() * 5, is_due: false };
+        stored
+    }
+
+    fn record_finished(&mut self) {
+        let now = Instant::now();
+        let tree = self.scope.open_files().tree();
+        let mut finished = Vec::new();
+        for (path, open) in self.open.iter_mut().filter(|(_, open)| open.look_at <= now) {
+            let age = now - open.allowed_at;
+            if has_returned(&open.call, age) && !may_be_open_for_writing(&tree.host(path)) {
+                finished.push(path.clone());
+            }
+            open.look_at = now + (age / 2).clamp(FIRST_WAIT, LONGEST_WAIT);
+        }
+        self.record(finished);
+        // Each look goes through all the open files, so with many there are fewer looks.
+        let soonest = now + if self.open.len() < FIRST_FILES { Duration::ZERO } else { LATER_WAIT };
+        self.next_look = self.open.values().map(|open| open.look_at.max(soonest)).min();
+    }
+
+    fn record(&mut self, mut paths: Vec<String>) {
+        paths.sort_unstable();
+        let missed = self.scope.open_files().close(&paths, &self.log, |path| self.scope.is_in_cache(path));
+        self.notes.extend(missed.iter().map(|error| format!("A change is not recorded: {error:#}.")));
+        for path in paths {
+            self.open.remove(&path);
+            *self.recorded.entry(path).or_default() += 1;
+        }
+    }
+}
+
+fn is_unreadable(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::PermissionDenied)
+}
+
+/// Whether the kernel has carried out a call that was allowed `age` ago.
+fn has_returned(call: &Call, age: Duration) -> bool {
+    match fs::read_to_string(format!("/proc/{}/syscall", call.thread)) {
+        // The number of the call in which the thread sleeps, or "running".
+        Ok(state) => match state.split(' ').next().and_then(|number| number.parse::<libc::c_long>().ok()) {
+            Some(number) if number != call.number => true,
+            _ => age > LONGEST_WAIT,
+        },
+        Err(error) => error.kind() == ErrorKind::NotFound || age > LONGEST_WAIT,
+    }
+}
+
+/// The kernel grants a read lease only on a file that nobody has open, or mapped, for writing.
+fn may_be_open_for_writing(path: &Path) -> bool {
+    if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        return false;
+    }
+    let Ok(file) = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path) else {
+        return true;
+    };
+    // SAFETY: the descriptor is open, and these commands take a plain number.
+    let control = |command, value: libc::c_int| unsafe { libc::fcntl(file.as_raw_fd(), command, value) } == 0;
+    // A writer that comes while the lease is held raises a signal. The usual one would end omni; this one is ignored.
+    !(control(F_SETSIG, libc::SIGURG)
+        && control(libc::F_SETLEASE, libc::F_RDLCK)
+        && control(libc::F_SETLEASE, libc::F_UNLCK))
+}

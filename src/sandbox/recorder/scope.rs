@@ -1,0 +1,160 @@
+//! Works out which recorded paths a request may change.
+
+use std::collections::HashMap;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::caches::Caches;
+use super::request::Request;
+use crate::changes::OpenFiles;
+use crate::fs::tree::patiently;
+use crate::sandbox::mounts::Mounts;
+use crate::workspace::Workspace;
+
+/// Where a writable mount is the host's own folder, the sandbox and omni mean the same file by a path.
+pub struct Scope {
+    mounts: Mounts,
+    workspace: Arc<Workspace>,
+    caches: Caches,
+    /// The workspace's files that have hard links, by inode. It is made when a command first writes to one.
+    linked: Mutex<Option<HashMap<u64, Vec<PathBuf>>>>,
+}
+
+/// A path, and whether it is a folder's.
+type Entry = (PathBuf, bool);
+
+impl Scope {
+    pub fn new(mounts: Mounts, workspace: Arc<Workspace>) -> Self {
+        Self { mounts, caches: Caches::new(workspace.clone()), workspace, linked: Mutex::default() }
+    }
+
+    pub fn open_files(&self) -> &OpenFiles {
+        &self.workspace.open_files
+    }
+
+    /// As records spell them. The error says why the request cannot be recorded.
+    pub fn paths_at_risk(&self, request: &Request) -> Result<Vec<String>, String> {
+        let entries = match request {
+            Request::Harmless => Vec::new(),
+            Request::Mount => return Err("A mount would hide the command's changes from omni".to_owned()),
+            Request::Rename { from, to, swaps } => {
+                let mut entries = self.moving(from, to)?;
+                entries.extend(if *swaps { self.moving(to, from)? } else { Vec::new() });
+                entries
+            }
+            Request::Write { path, .. }
+            | Request::Create(path)
+            | Request::HardLink(path)
+            | Request::Remove(path)
+            | Request::MakeFolder(path)
+            | Request::RemoveFolder(path)
+            | Request::SetMode(path) => {
+                if self.is_recorded(path) {
+                    self.changing(request, path)
+                } else {
+                    Vec::new()
+                }
+            }
+        };
+        entries.iter().map(|entry| self.name(entry)).collect()
+    }
+
+    /// Whether a path, as records spell it, has turned out to lie in a cache.
+    pub fn is_in_cache(&self, path: &str) -> bool {
+        !self.is_recorded(&self.open_files().tree().host(path.trim_end_matches('/')))
+    }
+
+    fn is_recorded(&self, path: &Path) -> bool {
+        let root = self.workspace.root();
+        let mut folders = path.ancestors().take_while(|folder| *folder != root && self.mounts.is_writable(folder));
+        path != root && self.mounts.is_writable(path) && !folders.any(|folder| self.caches.has(folder))
+    }
+
+    fn changing(&self, request: &Request, path: &Path) -> Vec<Entry> {
+        let file = || vec![(path.to_owned(), false)];
+        let folder = || vec![(path.to_owned(), true)];
+        match (request, path.symlink_metadata().ok()) {
+            (Request::Write { creates: true, .. } | Request::Create(_), None) => file(),
+            (Request::HardLink(_), None) => {
+                *self.linked.lock() = None;
+                file()
+            }
+            (Request::MakeFolder(_), None) => folder(),
+            (Request::RemoveFolder(_) | Request::SetMode(_), Some(found)) if found.is_dir() => folder(),
+            (Request::Remove(_), Some(found)) if !found.is_dir() => file(),
+            (Request::Write { .. } | Request::SetMode(_), Some(found)) if found.is_file() => {
+                [file(), self.other_names(path, &found)].concat()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Everything that a rename takes away, and everything that it makes or replaces.
+    fn moving(&self, from: &Path, to: &Path) -> Result<Vec<Entry>, String> {
+        let mut entries = Vec::new();
+        // A rename from one mount to another fails, and the program then copies and deletes.
+        if self.mounts.is_writable(from) && self.mounts.over(from) == self.mounts.over(to) {
+            let is_worth_entering = |folder: &Path| !self.caches.is_tagged(folder) || self.is_recorded(folder);
+            self.walk(from, &is_worth_entering, &mut |path, found| {
+                let moved = to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect::<PathBuf>();
+                let both = [path.to_owned(), moved].into_iter().filter(|path| self.is_recorded(path));
+                entries.extend(both.map(|path| (path, found.is_dir())));
+            })?;
+        }
+        Ok(entries)
+    }
+
+    /// A write through one name of a file changes what all of its names hold.
+    fn other_names(&self, path: &Path, file: &Metadata) -> Vec<Entry> {
+        if file.nlink() == 1 {
+            return Vec::new();
+        }
+        let index = || {
+            let root = self.workspace.root();
+            let mut linked: HashMap<u64, Vec<PathBuf>> = HashMap::new();
+            _ = self.walk(root, &|folder| folder == root || self.is_recorded(folder), &mut |path, found| {
+                if found.is_file() && found.nlink() > 1 {
+                    linked.entry(found.ino()).or_default().push(path.to_owned());
+                }
+            });
+            linked
+        };
+        let mut linked = self.linked.lock();
+        let names = linked.get_or_insert_with(index).get(&file.ino()).into_iter().flatten();
+        names.filter(|name| *name != path).map(|name| (name.clone(), false)).collect()
+    }
+
+    /// Visits `top` and what is below it, following no link, and keeping to what the command can write.
+    fn walk(
+        &self,
+        top: &Path,
+        is_worth_entering: &dyn Fn(&Path) -> bool,
+        visit: &mut dyn FnMut(&Path, &Metadata),
+    ) -> Result<(), String> {
+        let mut waiting = vec![top.to_owned()];
+        while let Some(path) = waiting.pop() {
+            let Some(found) = path.symlink_metadata().ok().filter(|_| self.mounts.is_writable(&path)) else { continue };
+            if found.is_dir() {
+                if !is_worth_entering(&path) {
+                    continue;
+                }
+                let listing = patiently(|| path.read_dir());
+                let listing =
+                    listing.map_err(|error| format!("{} cannot be kept for undo ({error})", path.display()))?;
+                waiting.extend(listing.flatten().map(|entry| entry.path()));
+            }
+            visit(&path, &found);
+        }
+        Ok(())
+    }
+
+    fn name(&self, (path, is_folder): &Entry) -> Result<String, String> {
+        let name = path.strip_prefix(self.workspace.root()).unwrap_or(path);
+        let unnamed = || format!("A change to {} cannot be recorded, as its name is not UTF-8", name.display());
+        Ok(name.to_str().ok_or_else(unnamed)?.to_owned() + if *is_folder { "/" } else { "" })
+    }
+}

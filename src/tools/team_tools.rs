@@ -1,0 +1,138 @@
+//! What the agents of a family share, each part made when it is first needed.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::declared::{Closure, DeclaredCommand, HostRunner};
+use super::mcp::McpClient;
+use super::toolbox::Toolbox;
+use crate::config::{Agent, McpServer, Team, WithheldVariables};
+use crate::sandbox::Bubblewrap;
+use crate::types::message::Outcome;
+use crate::types::problem::Warn;
+use crate::workspace::{Skill, Workspace, skills};
+
+const HOOK_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct TeamTools {
+    pub team: Arc<Team>,
+    warn: Warn,
+    warned: Mutex<HashSet<String>>,
+    pub declared: HashMap<String, Arc<DeclaredCommand>>,
+    /// By name and, for a program, the folder that it runs in.
+    servers: Mutex<HashMap<(String, Option<PathBuf>), Arc<McpClient>>>,
+    skills: Mutex<HashMap<PathBuf, Vec<Arc<Skill>>>>,
+    withheld: OnceLock<Arc<WithheldVariables>>,
+    sandbox: OnceLock<Result<Arc<Bubblewrap>, String>>,
+}
+
+impl TeamTools {
+    pub fn new(
+        team: Arc<Team>,
+        closures: HashMap<String, Closure>,
+        warn: Arc<dyn Fn(&str) + Send + Sync>,
+    ) -> Arc<Self> {
+        let declared = team.tools.iter().map(|(name, tool)| {
+            (name.clone(), Arc::new(DeclaredCommand::new(name.clone(), tool.clone(), closures.get(name).cloned())))
+        });
+        Arc::new(Self {
+            declared: declared.collect(),
+            team,
+            warn,
+            warned: Mutex::default(),
+            servers: Mutex::default(),
+            skills: Mutex::default(),
+            withheld: OnceLock::new(),
+            sandbox: OnceLock::new(),
+        })
+    }
+
+    /// `output_path` is a worker's, however its lead spelled it. `temporary` is the folder behind its commands' `/tmp`.
+    pub async fn toolbox(
+        self: &Arc<Self>,
+        agent: &Arc<Agent>,
+        workspace: &Arc<Workspace>,
+        output_path: Option<&str>,
+        temporary: PathBuf,
+    ) -> Toolbox {
+        // A program can bring several teams into one workspace.
+        workspace.protect(&self.team.protected);
+        Toolbox::new(self, agent, workspace, output_path, temporary).await
+    }
+
+    /// The error says how the hook failed, and what it printed.
+    pub async fn run_hook(&self, command: &[String], folder: &Path, event: &Value) -> Result<(), String> {
+        let result = self.host(folder).call("its command", command, event, HOOK_LIMIT, &CancellationToken::new()).await;
+        match result.outcome {
+            Outcome::Success => Ok(()),
+            Outcome::Timeout => Err(format!("its command did not finish within {} s", HOOK_LIMIT.as_secs())),
+            _ => Err(self
+                .team
+                .mcp_servers
+                .values()
+                .fold(result.text.to_string(), crate::tools::mcp::without_credentials)),
+        }
+    }
+
+    /// Lets the MCP servers leave in good order. Dropping the toolshed kills them.
+    pub async fn close(&self) {
+        let servers = std::mem::take(&mut *self.servers.lock());
+        join_all(servers.values().map(|server| server.close())).await;
+    }
+
+    /// The same, for those that run in a worktree whose run has ended.
+    pub async fn close_in(&self, folder: &Path) {
+        let servers = Vec::from_iter(self.servers.lock().extract_if(|(_, at), _| at.as_deref() == Some(folder)));
+        join_all(servers.iter().map(|(_, server)| server.close())).await;
+    }
+
+    pub fn host(&self, folder: &Path) -> HostRunner {
+        HostRunner { withheld: self.withheld().clone(), folder: folder.into() }
+    }
+
+    pub fn withheld(&self) -> &Arc<WithheldVariables> {
+        self.withheld.get_or_init(|| Arc::new(WithheldVariables::of(&self.team)))
+    }
+
+    /// The sandbox, or why there is none.
+    pub fn sandbox(&self, workspace: &Workspace) -> Result<Arc<Bubblewrap>, String> {
+        let sandbox = self.sandbox.get_or_init(|| Bubblewrap::probe(workspace).map(Arc::new)).clone()?;
+        // A mount covers one spelling, so `cat .ENV` would pass the one over `.env`.
+        if workspace.tree().ignores_case() {
+            return Err("the sandbox cannot guard files on a disk that ignores case".to_owned());
+        }
+        Ok(sandbox)
+    }
+
+    pub fn server(&self, name: &str, workspace: &Workspace) -> Option<Arc<McpClient>> {
+        let config = self.team.mcp_servers.get(name)?;
+        let folder = workspace.root().to_owned();
+        let key = (name.to_owned(), matches!(config, McpServer::Stdio { .. }).then(|| folder.clone()));
+        let new = || McpClient::new(name.into(), config.clone(), folder, self.withheld().clone(), self.warn.clone());
+        Some(self.servers.lock().entry(key).or_insert_with(|| Arc::new(new())).clone())
+    }
+
+    /// Of two skills with one name, the first counts.
+    pub fn skills(&self, agent: &Agent) -> Arc<[Arc<Skill>]> {
+        let (mut all, mut seen) = (Vec::new(), HashSet::new());
+        for folder in &agent.skills {
+            let mut loaded = self.skills.lock();
+            let skills = loaded.entry(folder.clone()).or_insert_with(|| skills::load(folder, &self.warn));
+            all.extend(skills.iter().filter(|skill| seen.insert(skill.path.clone())).cloned());
+        }
+        all.into()
+    }
+
+    pub fn warn_once(&self, text: String) {
+        if self.warned.lock().insert(text.clone()) {
+            (self.warn)(&text);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Finds what the sandbox must guard in a workspace. Between commands, only folders that changed are read again.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+use super::path::holds_home;
+use super::repository::{Repository, global_ignore_file};
+use crate::fs::stat::FileStat;
+use crate::fs::tree::patiently;
+use crate::policy::{has_secrets_among_settings, is_secret};
+
+/// Other people's code and build output: vast, and full of test keys that their own programs need.
+const PASSED_OVER: [&str; 7] = ["node_modules", "site-packages", "__pycache__", "target", ".venv", ".tox", ".cache"];
+
+#[derive(Default)]
+pub struct Scanner {
+    repository: OnceLock<Option<Repository>>,
+    global_ignore_file: OnceLock<Option<PathBuf>>,
+    memory: Mutex<Memory>,
+    index: Mutex<Option<Index>>,
+}
+
+/// The files that git tracks, while its index has this stamp.
+struct Index {
+    stat: Option<FileStat>,
+    files: BTreeSet<PathBuf>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// By text, which is far quicker to hash than a path.
+    listings: HashMap<OsString, Listing>,
+    /// The secrets that git was last asked about, and its answer.
+    secrets: Vec<PathBuf>,
+    tracked: HashSet<PathBuf>,
+}
+
+#[derive(Default)]
+struct Listing {
+    /// `None` if the folder's last change was too recent to tell this change from the next.
+    stat: Option<FileStat>,
+    folders: Vec<PathBuf>,
+    found: Findings,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    /// Without those that git tracks: hiding one would show up in every `git diff`.
+    pub secrets: Vec<PathBuf>,
+    /// All secrets, as they are named, and the files that have some among their settings.
+    with_secrets: Vec<PathBuf>,
+    pub sockets: Vec<PathBuf>,
+    pub dot_gits: Vec<PathBuf>,
+    /// Folders that cannot be looked into. One command could lock a folder so that the next finds its secrets bare.
+    pub locked: Vec<PathBuf>,
+}
+
+impl Scanner {
+    /// Settled before the first command runs, so no command can alter the answer.
+    pub fn repository(&self, root: &Path) -> Option<&Repository> {
+        self.repository.get_or_init(|| Repository::around(root)).as_ref()
+    }
+
+    pub fn global_ignore_file(&self, root: &Path) -> Option<&Path> {
+        self.global_ignore_file.get_or_init(|| global_ignore_file(root).filter(|file| file.is_file())).as_deref()
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn tracks_anything_in(&self, folder: &Path) -> bool {
+        let Some(repository) = self.repository.get().and_then(Option::as_ref) else { return false };
+        let stat = FileStat::at(&repository.git_dir.join("index"));
+        let mut index = self.index.lock();
+        index.take_if(|index| index.stat != stat);
+        let index = index.get_or_insert_with(|| Index { stat, files: repository.tracked(&[]).into_iter().collect() });
+        index.files.range(folder.to_owned()..).next().is_some_and(|file| file.starts_with(folder))
+    }
+
+    /// The repository that a command in `root` is shown. One around the home folder would show all of that.
+    pub fn shown_repository(&self, root: &Path) -> Option<&Repository> {
+        self.repository(root).filter(|it| it.top == root || !holds_home(&it.top))
+    }
+
+    pub fn files_with_secrets(&self, root: &Path, state_dir: &Path) -> Vec<PathBuf> {
+        let top = self.shown_repository(root).map_or(root, |repository| &repository.top);
+        self.memory.lock().walk(top, state_dir).with_secrets
+    }
+
+    pub fn findings(&self, top: &Path, state_dir: &Path) -> Findings {
+        let mut memory = self.memory.lock();
+        let mut all = memory.walk(top, state_dir);
+        if !all.secrets.is_empty() && all.secrets != memory.secrets {
+            let repository = self.repository.get().and_then(Option::as_ref);
+            memory.tracked = repository.map(|repository| repository.tracked(&all.secrets)).unwrap_or_default();
+            memory.secrets = all.secrets.clone();
+        }
+        all.secrets.retain(|secret| !memory.tracked.contains(secret) && !secret.is_dir());
+        all
+    }
+}
+
+impl Memory {
+    fn walk(&mut self, top: &Path, state_dir: &Path) -> Findings {
+        let (mut all, mut waiting) = (Findings::default(), vec![top.to_owned()]);
+        let (mut known, looked) = (std::mem::take(&mut self.listings), SystemTime::now());
+        self.listings.reserve(known.len());
+        while let Some(folder) = waiting.pop() {
+            let stat = FileStat::at(&folder).and_then(|stat| stat.settled_by(looked));
+            let listing = known.remove(folder.as_os_str()).filter(|listing| stat.is_some() && listing.stat == stat);
+            let listing = match listing.map_or_else(|| patiently(|| list(&folder, stat)), Ok) {
+                Ok(listing) => listing,
+                Err(error) => {
+                    all.locked.extend((error.kind() == ErrorKind::PermissionDenied).then_some(folder));
+                    continue;
+                }
+            };
+            waiting.extend(listing.folders.iter().filter(|folder| folder.as_os_str() != state_dir).cloned());
+            all.secrets.extend(listing.found.secrets.iter().filter_map(|link| link.canonicalize().ok()));
+            all.sockets.extend_from_slice(&listing.found.sockets);
+            all.dot_gits.extend_from_slice(&listing.found.dot_gits);
+            all.with_secrets.extend_from_slice(&listing.found.with_secrets);
+            self.listings.insert(folder.into(), listing);
+        }
+        all
+    }
+}
+
+fn list(folder: &Path, stat: Option<FileStat>) -> io::Result<Listing> {
+    rustix::fs::access(folder, rustix::fs::Access::EXEC_OK)?;
+    let mut listing = Listing { stat, ..Listing::default() };
+    for entry in fs::read_dir(folder)?.flatten() {
+        let (Ok(kind), name, path) = (entry.file_type(), entry.file_name(), entry.path()) else { continue };
+        if name == ".git" {
+            listing.found.dot_gits.push(path);
+        } else if kind.is_dir() {
+            listing.folders.extend((!PASSED_OVER.iter().any(|passed| name == *passed)).then_some(path));
+        } else if kind.is_socket() {
+            listing.found.sockets.push(path);
+        } else if is_secret(&path.to_string_lossy()) {
+            listing.found.secrets.push(path.clone());
+            listing.found.with_secrets.push(path);
+        } else if has_secrets_among_settings(&path.to_string_lossy()) {
+            listing.found.with_secrets.push(path);
+        }
+    }
+    Ok(listing)
+}

@@ -1,0 +1,169 @@
+//! Puts masks in place of secrets, and secrets back in place of masks.
+//!
+//! A mask names its secret by a keyed hash. So it is the same after a resume with nothing stored but the key, and no
+//! one who sees it can test a guess against it.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fs;
+use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::shapes;
+use super::store::Secrets;
+use crate::config::AgentPolicy;
+use crate::types::action::{Action, Capability};
+use crate::types::id::RunId;
+
+const OPENING: &str = "[secret:";
+const DIGITS: usize = 8;
+/// In the state folder.
+const KEY_FILE: &str = "families/mask-key";
+
+/// Masks for one call of one agent, whose policy may allow it some secrets.
+#[derive(Clone)]
+pub struct Masker {
+    secrets: Arc<Secrets>,
+    /// With the name of the tool that it calls.
+    policy: Option<(AgentPolicy, Arc<str>)>,
+}
+
+impl Masker {
+    pub fn new(secrets: &Arc<Secrets>, policy: &AgentPolicy, tool: &str) -> Self {
+        Self { secrets: secrets.clone(), policy: Some((policy.clone(), tool.into())) }
+    }
+
+    /// For text that is not one agent's, so that no rule lifts a mask.
+    pub fn for_everyone(secrets: &Arc<Secrets>) -> Self {
+        Self { secrets: secrets.clone(), policy: None }
+    }
+
+    /// Whether a rule allows the secrets in this file or, without one, all secrets.
+    pub fn is_lifted(&self, path: Option<&str>) -> bool {
+        let Some((policy, tool)) = &self.policy else { return false };
+        policy.allows(&Action { path: path.map(str::to_owned), ..Action::new(Capability::SecretRead, &**tool) })
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.mask_bytes(text.as_bytes()) {
+            Cow::Borrowed(_) => text.into(),
+            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        }
+    }
+
+    pub fn mask_bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let places = self.find(text);
+        if places.is_empty() {
+            return text.into();
+        }
+        let mut masked = Vec::with_capacity(text.len());
+        let mut done = 0;
+        for place in places {
+            masked.extend(&text[done..place.start]);
+            masked.extend(self.secrets.mask_of(&text[place.clone()]).bytes());
+            done = place.end;
+        }
+        masked.extend(&text[done..]);
+        masked.into()
+    }
+
+    /// `text`, which is meant for a file that now holds `file`, with that file's secrets in place of their masks.
+    pub fn restore<'a>(&self, text: &'a str, file: &[u8]) -> Result<Cow<'a, str>, String> {
+        let masks = Vec::from_iter(masks_in(text.as_bytes()));
+        if masks.is_empty() {
+            return Ok(text.into());
+        }
+        let secrets = self.find(file).into_iter().map(|place| (self.secrets.mask_of(&file[place.clone()]), place));
+        // A file may hold a mask as plain text, as one about omni does.
+        let literal = masks_in(file).map(|place| (String::from_utf8_lossy(&file[place.clone()]).into_owned(), place));
+        let meanings: HashMap<String, Range<usize>> = literal.chain(secrets).collect();
+
+        let mut restored = String::new();
+        let mut done = 0;
+        for mask in masks {
+            let meaning = meanings.get(&text[mask.clone()]).ok_or_else(|| refusal(&text[mask.clone()]))?;
+            restored += &text[done..mask.start];
+            restored += &String::from_utf8_lossy(&file[meaning.clone()]);
+            done = mask.end;
+        }
+        Ok((restored + &text[done..]).into())
+    }
+
+    /// The places to mask, in order and apart.
+    fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
+        let known = self.secrets.known.lock().clone();
+        let mut places = shapes::find(text);
+        // What is allowed, or is a mask already, stays even if it looks like a secret.
+        let mut spared = Vec::from_iter(masks_in(text));
+        let mut is_lifted = HashMap::new();
+        for (place, source) in known.find(text) {
+            let is_allowed = *is_lifted.entry(source).or_insert_with(|| self.is_lifted(source.as_deref()));
+            if is_allowed { spared.push(place) } else { places.push(place) }
+        }
+        if places.is_empty() || self.is_lifted(None) {
+            return Vec::new();
+        }
+        let spared = joined(spared);
+        places.retain(|place| {
+            let around = spared.get(spared.partition_point(|it| it.end < place.end));
+            around.is_none_or(|around| around.start > place.start)
+        });
+        joined(places)
+    }
+}
+
+impl Secrets {
+    fn mask_of(&self, secret: &[u8]) -> String {
+        let hash = blake3::keyed_hash(self.key.get_or_init(|| self.load_key()), secret);
+        format!("{OPENING}{}]", &hash.to_hex()[..DIGITS])
+    }
+
+    /// If the key cannot be stored, masks change with the process, and the model has to read a file again.
+    fn load_key(&self) -> [u8; 32] {
+        let path = self.state_dir.join(KEY_FILE);
+        let fresh = [(); 4].map(|()| RunId::random().to_string()).concat();
+        let store = || {
+            let mut draft = tempfile::NamedTempFile::new_in(path.parent()?).ok()?;
+            draft.write_all(fresh.as_bytes()).ok()?;
+            // Another process may be first.
+            _ = draft.persist_noclobber(&path);
+            fs::read(&path).ok()
+        };
+        *blake3::hash(&fs::read(&path).ok().or_else(store).unwrap_or_else(|| fresh.clone().into_bytes())).as_bytes()
+    }
+}
+
+/// Refuses the arguments of a call that would take a mask for the secret itself.
+pub fn refuse_masks(arguments: &Value) -> Result<(), String> {
+    let text = arguments.to_string();
+    masks_in(text.as_bytes()).next().map_or(Ok(()), |mask| Err(refusal(&text[mask])))
+}
+
+fn refusal(mask: &str) -> String {
+    format!(
+        "Nothing was done: {mask} only stands for a secret. A file tool can keep it in the file that it came from; \
+         anywhere else, leave it out or have a program read the secret from there."
+    )
+}
+
+fn masks_in(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    memchr::memmem::find_iter(text, OPENING).filter_map(|start| {
+        let (closing, digits) = text[start + OPENING.len()..].get(..=DIGITS)?.split_last()?;
+        (*closing == b']' && digits.iter().all(u8::is_ascii_hexdigit))
+            .then_some(start..start + OPENING.len() + DIGITS + 1)
+    })
+}
+
+/// Sorted, with those that overlap made one.
+fn joined(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    places.sort_unstable_by_key(|place| place.start);
+    places.dedup_by(|next, last| {
+        let overlaps = next.start < last.end;
+        last.end = if overlaps { last.end.max(next.end) } else { last.end };
+        overlaps
+    });
+    places
+}
