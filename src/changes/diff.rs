@@ -51,12 +51,14 @@ fn write_file(
         _ => {}
     }
     let contents = |version: Option<Version>| version.map_or(Ok(Vec::new()), |version| blobs.get(version.contents));
-    let (old, new) = (contents(before)?, contents(after)?);
+    let old = contents(before)?;
+    let new = contents(after)?;
     if old == new {
         return Ok(());
     }
     let name = |side, version: Option<Version>| version.map_or("/dev/null".to_owned(), |_| quoted(side, path));
-    let (old_name, new_name) = (name("a", before), name("b", after));
+    let old_name = name("a", before);
+    let new_name = name("b", after);
     // UTF-16 is shown as text, but only its bytes would apply.
     let is_plain = |bytes: &[u8]| !bytes.contains(&0) && str::from_utf8(bytes).is_ok();
     if !(is_plain(&old) && is_plain(&new))

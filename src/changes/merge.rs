@@ -80,12 +80,14 @@ impl Merge {
     fn without_obstructed(mut self, tree: &Tree) -> Self {
         let key = |path: &str| tree.identity(path);
         let deleted = self.changes.iter().filter(|change| change.after.is_none());
-        let (deleted, mut added): (HashSet<_>, _) = (deleted.map(|change| key(&change.path)).collect(), HashSet::new());
+        let deleted: HashSet<_> = deleted.map(|change| key(&change.path)).collect();
+        let mut added = HashSet::new();
         let obstructed = |change: &mut FileChange| {
             if change.before.is_some() {
                 return false;
             }
-            let (path, own) = (&change.path, key(&change.path));
+            let path = &change.path;
+            let own = key(&change.path);
             let is_no_folder = |above: &&str| tree.root().join(above).symlink_metadata().is_ok_and(|it| !it.is_dir());
             let gives_way = || deleted.contains(&own) || deleted.iter().any(|gone| Path::new(gone).starts_with(&own));
             let is_blocked = match path.match_indices('/').map(|(at, _)| &path[..at]).find(is_no_folder) {
@@ -103,7 +105,8 @@ impl Merge {
 
 /// Brings `changes`, which were made elsewhere and name each file once, into `tree` as it is now.
 pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Merge> {
-    let (mut merge, tree) = (Merge::default(), &tree.among(paths(changes)));
+    let mut merge = Merge::default();
+    let tree = &tree.among(paths(changes));
     for change in changes {
         let now = keep(tree, &change.path, blobs)?;
         let merged = three_way(change.before, now, change.after, blobs).with_context(|| change.path.clone())?;
@@ -176,7 +179,8 @@ fn three_way(
     if [Some(base), Some(ours), theirs].iter().flatten().any(|version| is_link(version.mode)) {
         return Ok(None);
     }
-    let (base_bytes, our_bytes) = (blobs.get(base.contents)?, blobs.get(ours.contents)?);
+    let base_bytes = blobs.get(base.contents)?;
+    let our_bytes = blobs.get(ours.contents)?;
     let Some(theirs) = theirs else {
         let untouched = with_line_ends_of(&our_bytes, &base_bytes).is_some_and(|base| base == our_bytes);
         return Ok(untouched.then_some(None));

@@ -25,7 +25,8 @@ pub fn restoration<'a>(
     for change in changes {
         files.entry(&change.path).or_default().extend([change.before, change.after]);
     }
-    let (mut restoration, tree) = (Restoration::default(), &tree.among(files.keys().copied()));
+    let mut restoration = Restoration::default();
+    let tree = &tree.among(files.keys().copied());
     for (path, versions) in files {
         let recorded = versions.last().copied().flatten();
         if tree.version(path).is_ok_and(|now| alike(now, recorded)) {

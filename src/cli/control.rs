@@ -78,7 +78,8 @@ impl Deciding {
         {
             return Err(Problem::new("those flags are for continuing the run").fix("add --resume").into());
         }
-        let (journal, output) = (open_journal()?, driving.output);
+        let journal = open_journal()?;
+        let output = driving.output;
         let (family, approvals) = self.find(&journal)?;
         if arguments.is_some() && approvals.len() > 1 {
             let problem = Problem::new(format!("--arguments is for one call, and {} wait", approvals.len()));
@@ -112,7 +113,8 @@ impl Deciding {
     /// The family, and the approvals meant, each with the run that asked.
     fn find(&self, journal: &Journal) -> Result<(RunId, Vec<(RunId, ApprovalId)>)> {
         let id = &self.which.id;
-        let (approvals, runs) = (journal.approvals_like(id)?, journal.runs_like(id)?);
+        let approvals = journal.approvals_like(id)?;
+        let runs = journal.runs_like(id)?;
         match (approvals.as_slice(), runs.as_slice()) {
             (&[(approval, run)], []) => Ok((journal.family_of(run)?, vec![(run, approval)])),
             ([], []) if id != "last" => Err(Problem::new(format!("there is no approval or run `{id}`"))

@@ -62,7 +62,8 @@ impl Detached {
     pub async fn run(self) -> Result<()> {
         // In a session of its own, the terminal's signals and its closing no longer reach it.
         rustix::process::setsid()?;
-        let (journal, signals) = (open_journal()?, Signals::listen()?);
+        let journal = open_journal()?;
+        let signals = Signals::listen()?;
         let settings = self.limits.settings(Arc::new(Silent));
         let launch = Launch::resume(&journal, self.id, Resumption::default(), settings).await;
         ui::out(&launch.as_ref().map_or_else(explain, |_| READY.to_owned()));

@@ -41,10 +41,12 @@ impl Driving {
             return detach::announce(journal, id, *output);
         }
 
-        let (ui, signals) = (output.ui(), Signals::listen()?);
+        let ui = output.ui();
+        let signals = Signals::listen()?;
         let driven = async {
             let launch = launch(limits.settings(ui.clone())).await?;
-            let (id, idle) = (launch.family().id, launch.is_over());
+            let id = launch.family().id;
+            let idle = launch.is_over();
             drive(launch, signals).await.map(|()| (id, idle)).inspect_err(|_| _ = forget_if_refused(journal, id))
         };
         let driven = driven.await;

@@ -40,7 +40,8 @@ pub fn find_run(journal: &Journal, id: &str, dir: Option<&Path>) -> Result<RunId
         }
         let fix = match journal.families(None, 1)?.pop() {
             Some(run) => {
-                let (id, place) = (run.short(), journal.workspace_of(run)?);
+                let id = run.short();
+                let place = journal.workspace_of(run)?;
                 format!(
                     "name a run by its id: the newest is {id}, in {}; `omni runs --all` lists them",
                     place.display()

@@ -85,7 +85,9 @@ impl Limits {
         let approvals =
             self.approvals.unwrap_or(if ui::at_terminal() { ApprovalMode::Ask } else { ApprovalMode::Pause });
         let budget = self.budget.iter().copied().collect();
-        let (timeout, jobs, program_api) = (self.timeout, self.jobs, Some(crate::serve::http::program_api as _));
+        let timeout = self.timeout;
+        let jobs = self.jobs;
+        let program_api = Some(crate::serve::http::program_api as _);
         Settings { frontend, approvals, timeout, jobs, budget, program_api, ..Settings::default() }
     }
 }
@@ -149,7 +151,8 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 
 fn backoff(text: &str) -> Result<(Duration, Duration), String> {
     let (start, ceiling) = text.split_once(',').ok_or("write it as START,CEILING, as in 2s,30s")?;
-    let (start, ceiling) = (duration(start)?, duration(ceiling)?);
+    let start = duration(start)?;
+    let ceiling = duration(ceiling)?;
     if start <= ceiling { Ok((start, ceiling)) } else { Err("the ceiling is below the start".to_owned()) }
 }
 

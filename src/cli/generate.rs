@@ -34,7 +34,8 @@ impl Man {
     pub fn run(self, all: &clap::Command) -> Result<()> {
         let mut omni = public_commands(all);
         omni.build();
-        let (mut page, top) = (Vec::new(), clap_mangen::Man::new(omni.clone()));
+        let mut page = Vec::new();
+        let top = clap_mangen::Man::new(omni.clone());
         top.render_title(&mut page)?;
         top.render_name_section(&mut page)?;
         top.render_synopsis_section(&mut page)?;

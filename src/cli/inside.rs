@@ -55,7 +55,8 @@ impl ParentProgram {
             self.send::<()>(Method::DELETE, &format!("/pools/{pool}"), &()).await?;
         }
 
-        let (run, journal) = (called?.run_id, open_journal()?);
+        let run = called?.run_id;
+        let journal = open_journal()?;
         if detach {
             return announce(&journal, run, output);
         }
@@ -115,7 +116,8 @@ impl ChildCommand {
             tags,
             provenance,
         };
-        let (team, model) = (team.map(std::path::absolute).transpose()?, config::chosen_model(model));
+        let team = team.map(std::path::absolute).transpose()?;
+        let model = config::chosen_model(model);
         let timeout = self.driving.limits.timeout.map(|limit| limit.as_secs_f64());
         Ok(ProgramCall { task, team, model, verify, timeout, map: self.map, capture: false })
     }

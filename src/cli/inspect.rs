@@ -35,7 +35,8 @@ pub struct Runs {
 
 impl Runs {
     pub fn run(self) -> Result<()> {
-        let (journal, workspace) = (open_journal()?, workspace(self.dir.as_deref())?);
+        let journal = open_journal()?;
+        let workspace = workspace(self.dir.as_deref())?;
         let runs = journal.families((!self.all).then_some(&workspace), self.limit)?;
         let detail = if self.json { Detail::Whole } else { Detail::Listing };
         let report = |run| runtime::report(&journal, run, detail);
@@ -104,7 +105,8 @@ impl Status {
 
 fn fields(report: &Report) -> Vec<(&'static str, String)> {
     let Report { usage, children, .. } = report;
-    let (tokens, time) = (ui::tokens(usage.tokens()), ui::elapsed(Duration::from_millis(report.duration_ms)));
+    let tokens = ui::tokens(usage.tokens());
+    let time = ui::elapsed(Duration::from_millis(report.duration_ms));
     let used = format!(
         "{tokens} tokens, {}, {}",
         ui::count(usage.model_calls as usize, "model call"),

@@ -77,7 +77,9 @@ impl Map {
             }
         };
         let (lines, count) = self.read_items()?;
-        let (items, min_coverage, item_timeout) = (Digest::of(&lines), self.min_coverage, self.item_timeout);
+        let items = Digest::of(&lines);
+        let min_coverage = self.min_coverage;
+        let item_timeout = self.item_timeout;
         let job = Job::Map(MapJob { role, items, count, min_coverage, item_timeout });
         let request = Request { job, message: self.template.into(), options: self.checks.options()? };
         request.options.worktree.as_deref().map_or(Ok(()), git::check_name)?;
@@ -99,7 +101,9 @@ impl Map {
     }
 
     fn encode<'a>(&self, unit: &str, written: impl Iterator<Item = &'a str>) -> Result<(Vec<u8>, usize)> {
-        let (mut lines, mut count, mut first) = (Vec::new(), 0, None);
+        let mut lines = Vec::new();
+        let mut count = 0;
+        let mut first = None;
         for (number, text) in (1..).zip(written).filter(|(_, text)| !text.trim().is_empty()) {
             count += 1;
             if count > MOST_ITEMS {

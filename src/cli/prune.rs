@@ -75,7 +75,8 @@ impl Prune {
             ui::json(&json!({"removed": removed, "kept": kept}));
         } else {
             let verb = if self.dry_run { "would remove" } else { "removed" };
-            let (runs, age) = (ui::count(removed.len(), "run"), ui::elapsed(self.older_than));
+            let runs = ui::count(removed.len(), "run");
+            let age = ui::elapsed(self.older_than);
             ui::out(&format!("{verb} {runs} that ended at least {age} ago"));
             kept.iter()
                 .for_each(|run| ui::out(&format!("kept {}: it has unmerged work, or its chat goes on", run.short())));

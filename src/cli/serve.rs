@@ -45,7 +45,8 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self) -> Result<Exit> {
         self.team.choose()?;
-        let (source, agent) = (self.team.source()?, self.team.agent);
+        let source = self.team.source()?;
+        let agent = self.team.agent;
         let host = Server::new(open_journal()?, source, agent, self.limits.settings(Arc::new(Silent)));
 
         let given = given_token()?;
@@ -54,7 +55,8 @@ impl Serve {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await.map_err(|error| {
             Problem::new(format!("cannot listen on port {}: {error}", self.port)).fix("choose another with --port")
         })?;
-        let (url, made) = (format!("http://{}", listener.local_addr()?), given.is_none().then_some(&token));
+        let url = format!("http://{}", listener.local_addr()?);
+        let made = given.is_none().then_some(&token);
         if self.json {
             ui::json(&json!({"url": url, "token": made}));
         } else {

@@ -58,7 +58,8 @@ pub async fn wait(
     output: Output,
     timeout: Option<Duration>,
 ) -> Result<(Vec<crate::view::status::Report>, Exit)> {
-    let (mut signals, mut gave_up) = (Signals::listen()?, None);
+    let mut signals = Signals::listen()?;
+    let mut gave_up = None;
     let mut deadline = std::pin::pin!(tokio::time::sleep(timeout.unwrap_or(Duration::MAX)));
     let mut reports = Vec::new();
     for &run in runs {
@@ -86,7 +87,9 @@ async fn follow(journal: &Journal, run: RunId, frontend: &dyn Frontend) -> Resul
     if !goes_on()? {
         return Ok(());
     }
-    let (mut spent, mut unfinished, mut map) = (Usage::default(), Vec::new(), MapWatch::default());
+    let mut spent = Usage::default();
+    let mut unfinished = Vec::new();
+    let mut map = MapWatch::default();
     let mut position = journal.outline(family, |state| {
         spent += state.usage;
         map.started(state.id, state.start.parent, &state.start.request.job);

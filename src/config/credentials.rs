@@ -6,7 +6,8 @@ pub const WITHHELD: &str = "<withheld>";
 pub(super) fn without_literals(template: &str) -> String {
     let withhold =
         |text: &str| if matches!(text, "" | "Bearer " | "Basic ") { text.to_owned() } else { WITHHELD.into() };
-    let (mut kept, mut rest) = (String::new(), template);
+    let mut kept = String::new();
+    let mut rest = template;
     while let Some((before, (inside, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
         let inside = inside.split_once(":-").map_or(inside.into(), |(name, or)| format!("{name}:-{}", withhold(or)));
         kept += &format!("{}${{{inside}}}", withhold(before));

@@ -31,7 +31,8 @@ pub fn load(source: &Source) -> Result<Loaded, Problem> {
 pub fn load_found(file: &Path, source: &Source) -> Result<Loaded, Problem> {
     let mut loaded = read_unnamed(file, source)?;
     loaded.untrusted = loaded.concerns.untrusted(file)?;
-    (loaded.team.found, loaded.team.named) = (true, false);
+    loaded.team.found = true;
+    loaded.team.named = false;
     Ok(loaded)
 }
 

@@ -77,7 +77,8 @@ impl Team {
     pub fn picked_model(&self, role: &Role) -> Option<String> {
         let mut models = self.reachable(role).into_iter().map(|agent| &agent.model);
         let config = models.find(|config| self.mentions.picked.contains_key(&config.model))?;
-        let (provider, key) = (config.provider.name(), config.api_key_env.as_deref().filter(|key| is_set(key))?);
+        let provider = config.provider.name();
+        let key = config.api_key_env.as_deref().filter(|key| is_set(key))?;
         Some(format!("using {provider}/{}, since {key} is set; choose another with --model", config.model))
     }
 

@@ -68,7 +68,10 @@ impl Team {
             }
             let now = current.and_then(|team| team.agent(role)).map(|now| (&now.model, recordable_model(&now.model)));
             match now.filter(|(_, kept)| kept.base_url == model.base_url && kept.headers == model.headers) {
-                Some((now, _)) => (model.base_url, model.headers) = (now.base_url.clone(), now.headers.clone()),
+                Some((now, _)) => {
+                    model.base_url = now.base_url.clone();
+                    model.headers = now.headers.clone();
+                }
                 None => restored = Err(format!("the model of `{name}`")),
             }
         });

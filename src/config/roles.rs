@@ -35,7 +35,9 @@ impl Team {
 
     /// The role's own agent, its declared children and its workers, at any depth.
     pub fn reachable(&self, role: &Role) -> Vec<&Arc<Agent>> {
-        let (mut roles, mut agents, mut next) = (IndexSet::from([role.clone()]), Vec::new(), 0);
+        let mut roles = IndexSet::from([role.clone()]);
+        let mut agents = Vec::new();
+        let mut next = 0;
         while let Some(role) = roles.get_index(next) {
             if let Some(agent) = self.agent(role) {
                 roles.extend(agent.sub_agents.iter().cloned().map(Role::Agent).chain(workers(agent)));

@@ -8,7 +8,8 @@ use crate::types::problem::Problem;
 
 impl Template {
     pub fn expand(&self) -> Result<String, Problem> {
-        let (mut expanded, mut rest) = (String::new(), self.0.as_str());
+        let mut expanded = String::new();
+        let mut rest = self.0.as_str();
         while let Some((before, after)) = rest.split_once("${") {
             let (inside, after) =
                 after.split_once('}').ok_or_else(|| Problem::new("`${` is never closed").fix("add the `}`"))?;

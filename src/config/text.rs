@@ -15,7 +15,8 @@ pub fn read_text(bytes: &[u8]) -> Option<String> {
 }
 
 pub(super) fn read_file(path: &Path) -> Result<String, Problem> {
-    let (name, mut bytes) = (shown(path), Vec::new());
+    let name = shown(path);
+    let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(LIMIT + 1).read_to_end(&mut bytes))
         .map_err(|error| Problem::new(format!("cannot read {name}: {error}")).fix("name a file that you can read"))?;

@@ -25,7 +25,8 @@ pub struct Untrusted {
 
 impl Untrusted {
     pub fn problem(&self) -> Problem {
-        let (file, parts) = (shown(&self.file), self.parts.iter().map(|part| format!("\n  - {part}")));
+        let file = shown(&self.file);
+        let parts = self.parts.iter().map(|part| format!("\n  - {part}"));
         Problem::new(format!("{file} is not trusted, or has changed since it was:{}", parts.collect::<String>()))
             .fix(format!("if you accept all of that, run `omni trust`, or name the file with `--team {file}`"))
     }

@@ -91,7 +91,8 @@ impl WorktreeBuilder<'_> {
             let _lock = self.source.lock()?;
             discard(&checkout.repo, Some(checkout.branch()))?;
         }
-        let (mut notices, dirty) = (Vec::new(), self.source.uncommitted()?);
+        let mut notices = Vec::new();
+        let dirty = self.source.uncommitted()?;
         let (head, seed) = match name {
             Some(name) => {
                 let left = changes::listed(&Vec::from_iter(&dirty));
@@ -142,7 +143,8 @@ impl WorktreeBuilder<'_> {
 
     /// The finished worktree at the run's path, if the run may use it. Clears away a half-made or emptied one.
     fn existing(&self, name: Option<&str>) -> anyhow::Result<Option<Checkout>> {
-        let (top, _lock) = (self.path(name)?, self.source.lock()?);
+        let top = self.path(name)?;
+        let _lock = self.source.lock()?;
         let Some(repo) = self.registered(&top) else { return Ok(None) };
         let reason = fs::read_to_string(repo.git_dir.join("locked")).unwrap_or_default();
         let maker = reason.trim_end().strip_prefix(UNDER_CONSTRUCTION).and_then(|run| run.parse().ok());
@@ -150,7 +152,8 @@ impl WorktreeBuilder<'_> {
         let owner = marker.as_ref().map(|marker| marker.run).or(maker);
         let at_work = owner.filter(|_| marker.as_ref().is_none_or(|marker| marker.left_at.is_none()));
         if let Some(owner) = at_work.filter(|owner| *owner != self.run && (self.is_unfinished)(*owner)) {
-            let (cause, owner) = (format!("the worktree {} is in use", top.display()), owner.short());
+            let cause = format!("the worktree {} is in use", top.display());
+            let owner = owner.short();
             let fix = format!("choose another name, or end that run: `omni resume {owner}` or `omni cancel {owner}`");
             bail!(Problem::new(format!("{cause} by run {owner}")).fix(fix));
         }
@@ -177,12 +180,15 @@ impl WorktreeBuilder<'_> {
         }
         repo.overlooked = marker.overlooked();
         fs::create_dir_all(repo.workspace())?;
-        let (mut notices, dirty) = (Vec::new(), repo.uncommitted()?);
+        let mut notices = Vec::new();
+        let dirty = repo.uncommitted()?;
         // After a run that never got to commit, what is uncommitted is that run's.
         let foreign = if marker.left_at.is_some() { dirty.clone() } else { marker.foreign };
         let seed = self.seed(&repo, &marker.head, dirty, &mut notices)?;
         let base = repo.resolve("HEAD")?.context("the worktree has no commit")?;
-        let (name, branch, head) = (name.map(str::to_owned), marker.branch.clone(), marker.head.clone());
+        let name = name.map(str::to_owned);
+        let branch = marker.branch.clone();
+        let head = marker.head.clone();
         let record = Worktree { name, branch, base: base.clone(), head, seed };
         let checkout = Checkout::marked(repo, Marker { run: self.run, base, foreign, left_at: None, ..marker })?;
         Ok(Opened { checkout, record, notices })
@@ -198,7 +204,8 @@ impl WorktreeBuilder<'_> {
         notices: &mut Vec<String>,
     ) -> anyhow::Result<Vec<FileChange>> {
         paths.extend(repo.committed_since(head)?);
-        let (tree, mut seed) = (Tree::open(&repo.top)?.among(paths.iter().map(String::as_str)), Vec::new());
+        let tree = Tree::open(&repo.top)?.among(paths.iter().map(String::as_str));
+        let mut seed = Vec::new();
         for path in paths.into_iter().filter(|path| !is_secret(path)) {
             match changes::keep(&tree, &path, self.blobs) {
                 Ok(after) => seed.push(FileChange { path, before: None, after }),
@@ -212,8 +219,9 @@ impl WorktreeBuilder<'_> {
         // A base that is still here spares making its commit again.
         let start = self.source.resolve(&plan.base)?.unwrap_or_else(|| plan.head.clone());
         let (repo, branch) = self.register(plan, &start)?;
-        let (head, included, foreign) =
-            (plan.head.clone(), include::patterns(self.source, self.include), BTreeSet::new());
+        let head = plan.head.clone();
+        let included = include::patterns(self.source, self.include);
+        let foreign = BTreeSet::new();
         let marker =
             Marker { run: self.run, branch, base: start, head, included, foreign, handed_over: None, left_at: None };
         let mut checkout = Checkout { repo, marker };
@@ -229,7 +237,8 @@ impl WorktreeBuilder<'_> {
 
     /// Adds an empty worktree on a new branch. Filling it takes longer, and needs no lock.
     fn register(&self, plan: &Worktree, start: &str) -> anyhow::Result<(Repo, String)> {
-        let (top, _lock) = (self.path(plan.name.as_deref())?, self.source.lock()?);
+        let top = self.path(plan.name.as_deref())?;
+        let _lock = self.source.lock()?;
         let is_taken = |branch: &str| anyhow::Ok(self.source.resolve(&format!("refs/heads/{branch}"))?.is_some());
         let mut branch = plan.branch.clone();
         if plan.name.is_none() {

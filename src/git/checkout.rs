@@ -146,7 +146,8 @@ impl Checkout {
                 originals.insert(below.to_owned(), original);
             }
         }
-        let (tree, mut changes) = (tree.among(originals.keys().map(String::as_str)), Vec::new());
+        let tree = tree.among(originals.keys().map(String::as_str));
+        let mut changes = Vec::new();
         for (path, before) in originals {
             let after = changes::keep(&tree, &path, blobs)?;
             changes.extend((!changes::alike(before, after)).then_some(FileChange { path, before, after }));
@@ -182,7 +183,8 @@ impl Checkout {
 
     /// What git lists, and the tracked files whose case `changes` changed, which git may overlook.
     fn uncommitted(&self, changes: &[FileChange]) -> anyhow::Result<BTreeSet<String>> {
-        let (mut paths, changed) = (self.repo.uncommitted()?, Vec::from_iter(self.paths_of(changes)));
+        let mut paths = self.repo.uncommitted()?;
+        let changed = Vec::from_iter(self.paths_of(changes));
         let recased = Vec::from_iter(twins(changed.iter().map(String::as_str)));
         if !recased.is_empty() && Tree::open(&self.repo.top)?.ignores_case() {
             let tracked = BTreeSet::from_iter(self.repo.tracked()?.iter().map(|path| fold(path).into_owned()));
@@ -231,7 +233,8 @@ impl Checkout {
 
     /// Gives the branch's new tip. An index of its own keeps out whatever else was staged.
     fn commit_paths(&self, paths: &[String], message: &str, identity: &[(&str, String)]) -> anyhow::Result<String> {
-        let (repo, branch) = (&self.repo, format!("refs/heads/{}", self.marker.branch));
+        let repo = &self.repo;
+        let branch = format!("refs/heads/{}", self.marker.branch);
         let parent = repo.resolve(&branch)?.with_context(|| format!("the branch {} is gone", self.marker.branch))?;
         if paths.is_empty() {
             return Ok(parent);
@@ -295,7 +298,8 @@ impl Checkout {
 
         let tree = Tree::at(repo.workspace()).among(change::paths(merged));
         for FileChange { path, after, .. } in merged.iter().chain(&marker.handed_over) {
-            let (now, path) = (tree.version(path)?, format!("{}{path}", repo.prefix));
+            let now = tree.version(path)?;
+            let path = format!("{}{path}", repo.prefix);
             if changes::alike(now, *after) {
                 paths.remove(&path);
             } else {
@@ -325,7 +329,8 @@ impl ScratchIndex {
 /// Whether `git_dir` belongs to the worktree at `top`, and not to one that `top` is a copy of.
 pub(super) fn is_registered(git_dir: &Path, top: &Path) -> bool {
     let Ok(line) = std::fs::read_to_string(git_dir.join("gitdir")) else { return false };
-    let (named, own) = (Path::new(line.trim_end_matches('\n')), top.join(".git"));
+    let named = Path::new(line.trim_end_matches('\n'));
+    let own = top.join(".git");
     named == own || named.is_relative() && git_dir.join(named).canonicalize().is_ok_and(|named| named == own)
 }
 

@@ -28,9 +28,11 @@ pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<()
     let state: Vec<String> = state.map(|pattern| format!("!{pattern}/**")).collect();
     let list =
         source.git(["ls-files", "-z", "--others", "--ignored"]).args(excluding(patterns)).args(excluding(&state));
-    let (source, tree) = (Tree::open(&source.top)?, Tree::open(top)?);
+    let source = Tree::open(&source.top)?;
+    let tree = Tree::open(top)?;
     for path in list.records()?.iter().filter(|path| !path.ends_with('/')) {
-        let (from, to) = (source.root().join(path), top.join(path));
+        let from = source.root().join(path);
+        let to = top.join(path);
         let copy = || {
             if from.is_symlink() {
                 return source.read(path)?.map_or(Ok(()), |(target, mode)| tree.write(path, &target, mode));

@@ -46,13 +46,15 @@ type Suspects = Vec<(String, Option<FileStat>)>;
 impl Tracker {
     /// Learns the workspace as it is now. Copies are kept, without a name, in `scratch`.
     pub fn start(repo: Repo, scratch: PathBuf) -> anyhow::Result<Self> {
-        let (tree, since) = (Tree::open(&repo.workspace())?, SystemTime::now());
+        let tree = Tree::open(&repo.workspace())?;
+        let since = SystemTime::now();
         let mut tracker = Self { repo, tree, files: IndexMap::new(), saved: SavedContents::new(scratch), since };
         let (unchanged, files) = std::thread::scope(|scope| {
             let files = scope.spawn(|| tracker.suspects());
             (saved::unchanged_files(&tracker.repo), files.join())
         });
-        let (mut unchanged, mut others) = (unchanged?, Vec::new());
+        let mut unchanged = unchanged?;
+        let mut others = Vec::new();
         for (path, stat) in files.ok().context("cannot list files")?? {
             match unchanged.remove(&path).zip(stat.and_then(|stat| stat.settled_by(since))) {
                 Some((Stored { object, size }, stat)) if size.is_none_or(|size| size == stat.size) => {
@@ -175,7 +177,8 @@ impl Tracker {
     /// Spells `listed` as the disk does, which git may not. Gives the known paths whose case has changed, and lists
     /// their new ones.
     fn change_case(&self, listed: &mut Vec<String>) -> HashSet<&String> {
-        let (mut names_on_disk, mut recased) = (self.tree.names_on_disk(), HashSet::new());
+        let mut names_on_disk = self.tree.names_on_disk();
+        let mut recased = HashSet::new();
         if self.tree.ignores_case() {
             let mut on_disk = |path: &String| names_on_disk.of(path).unwrap_or_else(|_| path.clone());
             *listed = listed.iter().filter(|path| !self.files.contains_key(*path)).map(&mut on_disk).collect();

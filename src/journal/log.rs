@@ -25,7 +25,8 @@ impl Journal {
     /// Opens a locked family for writing. `halt` is cancelled if a write fails.
     pub fn log(&self, family: RunId, lock: Lock, halt: CancellationToken) -> Result<Log> {
         if self.0.writer.get().is_none() {
-            let (connection, (writer, jobs)) = (schema::connect(self.dir())?, mpsc::channel());
+            let connection = schema::connect(self.dir())?;
+            let (writer, jobs) = mpsc::channel();
             let thread = std::thread::Builder::new().name("journal".into());
             let dir = self.dir().to_owned();
             thread.spawn(move || write_groups(connection, &dir, &jobs)).context("cannot start the journal's writer")?;

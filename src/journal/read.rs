@@ -200,7 +200,8 @@ pub(super) fn entry(row: &Row<'_>, first: usize) -> Result<Entry> {
 }
 
 fn id_range(prefix: &str) -> Option<[RunId; 2]> {
-    let (least, greatest) = (format!("{prefix:0<16}").parse().ok()?, format!("{prefix:f<16}").parse().ok()?);
+    let least = format!("{prefix:0<16}").parse().ok()?;
+    let greatest = format!("{prefix:f<16}").parse().ok()?;
     (!prefix.is_empty()).then_some([least, greatest])
 }
 

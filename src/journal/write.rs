@@ -44,7 +44,8 @@ pub enum Write {
 }
 
 pub fn write_groups(mut connection: Connection, dir: &Path, jobs: &mpsc::Receiver<Job>) {
-    let (mut group, mut durability) = (Vec::new(), None);
+    let mut group = Vec::new();
+    let mut durability = None;
     while let Ok(first) = jobs.recv() {
         group.push(first);
         group.extend(jobs.try_iter().take(MOST_IN_A_GROUP));

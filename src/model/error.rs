@@ -143,7 +143,8 @@ impl Fault {
 
 fn explain_refusal(refusal: &Refusal, address: &Address) -> ModelError {
     use ErrorKind::{Account, ContextOverflow, Fatal, Transient};
-    let (meaning, model) = (refusal.meaning(), &address.model);
+    let meaning = refusal.meaning();
+    let model = &address.model;
     let (kind, what, fix) = match (meaning, &address.key_variable) {
         (Meaning::Overflow, _) => (ContextOverflow, format!("finds the conversation too long for {model}"), ""),
         (Meaning::EmptyAccount, _) => (Account, "says that the account is out of credit".into(), "; add credit to it"),

@@ -75,7 +75,8 @@ impl Frames {
         }
         let event = self.events.push(&self.line).next();
         if event.is_some() {
-            (self.streaming, self.document) = (true, Vec::new());
+            self.streaming = true;
+            self.document = Vec::new();
         } else if !self.streaming {
             self.document.extend_from_slice(&self.line);
         }
@@ -107,7 +108,8 @@ fn opens_nameless_item(frame: &str) -> bool {
     const OPENS: &str = "response.output_item.added";
     frame.contains(OPENS)
         && serde_json::from_str::<serde_json::Value>(frame).is_ok_and(|event| {
-            let (item, placed) = (&event["item"], event["output_index"].is_number());
+            let item = &event["item"];
+            let placed = event["output_index"].is_number();
             event["type"] == OPENS && item["type"] == "function_call" && item["id"].is_null() && !placed
         })
 }

@@ -132,7 +132,8 @@ struct Ids<'a>(HashSet<Cow<'a, str>>);
 impl<'a> Ids<'a> {
     /// The provider's id if it is new, or else nine letters and digits, which even Mistral accepts.
     fn distinct(&mut self, given: &'a str) -> CallId {
-        let (mut id, mut number) = (Cow::Borrowed(given), self.0.len());
+        let mut id = Cow::Borrowed(given);
+        let mut number = self.0.len();
         while id.is_empty() || !self.0.insert(id.clone()) {
             id = format!("call{number:05}").into();
             number += 1;

@@ -49,7 +49,8 @@ impl Line {
         let tokens = shallow.then(|| brush_parser::uncached_tokenize_str(text, &options.tokenizer_options()).ok());
         let Some(tokens) = tokens.flatten() else { return Self { parts: Vec::new(), plain: false } };
 
-        let (mut line, mut part) = (Self { parts: Vec::new(), plain }, Vec::new());
+        let mut line = Self { parts: Vec::new(), plain };
+        let mut part = Vec::new();
         let mut tokens = tokens.iter().peekable();
         while let Some(token) = tokens.next() {
             match token {

@@ -38,7 +38,8 @@ impl Pattern {
 
     /// As [`Self::matches`], but `docs` covers what is in that folder, and `docs/**` covers the folder itself.
     pub fn matches_path(&self, path: &str) -> bool {
-        let (text, path) = (composed(&self.text), &*composed(path));
+        let text = composed(&self.text);
+        let path = &*composed(path);
         let text = text.strip_prefix("/workspace/").unwrap_or(&text).trim_start_matches("./");
         let text = text.trim_end_matches('/');
         match self.literal() {

@@ -170,7 +170,7 @@ proptest! {
         profile in prop::sample::select(vec![PermissiveDev, InteractiveDev, StrictProduction]),
         (allow, deny, ask) in (some_rules(), some_rules(), some_rules()),
     ) {
-        let (action, added) = (Action { capability, ..exec(&line) }, Restrictions { deny, ask });
+        let action = Action { capability, ..exec(&line) }; let added = Restrictions { deny, ask };
         let agent = Governance { profile, allow, ..Governance::default() };
         let before = own(&agent, &action);
         prop_assert!(decide(&added, &agent, &action).effect >= before);

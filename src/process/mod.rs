@@ -86,8 +86,11 @@ pub fn ending(status: ExitStatus) -> String {
 /// Runs a program until it exits, `limit` passes or `stop` is cancelled. What it left in the background is ended.
 pub async fn run(command: Command, input: &[u8], limit: Duration, stop: &CancellationToken) -> io::Result<Finished> {
     let mut process = Process::spawn(command).await?;
-    let (stdin, out, err) = (process.child.stdin.take(), process.child.stdout.take(), process.child.stderr.take());
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let stdin = process.child.stdin.take();
+    let out = process.child.stdout.take();
+    let err = process.child.stderr.take();
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
     let status = {
         let feed = async {
             if let Some(mut stdin) = stdin {

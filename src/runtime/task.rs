@@ -108,7 +108,8 @@ pub fn follow_chat(mut request: Request, journal: &Journal) -> Result<Request> {
 }
 
 fn pauses([start, ceiling]: [f64; 2]) -> Result<(Duration, Duration), Problem> {
-    let (start, ceiling) = (seconds("backoff", start)?, seconds("backoff", ceiling)?);
+    let start = seconds("backoff", start)?;
+    let ceiling = seconds("backoff", ceiling)?;
     if start <= ceiling {
         Ok((start, ceiling))
     } else {

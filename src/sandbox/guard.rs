@@ -30,7 +30,8 @@ static WATCHED: Mutex<BTreeMap<PathBuf, Watched>> = Mutex::new(BTreeMap::new());
 impl ProtectedPathGuard {
     /// Watches those of `protected` that need it, and pins the folders above them.
     pub fn over(protected: &[PathBuf], mounts: &mut Mounts) -> Self {
-        let (mut watched, mut posts) = (WATCHED.lock(), Vec::new());
+        let mut watched = WATCHED.lock();
+        let mut posts = Vec::new();
         for path in protected {
             let is_unmounted = watched.contains_key(path) || path.is_symlink() || !path.exists();
             if is_unmounted && let Some(post) = Post::at(path, mounts) {
@@ -46,8 +47,10 @@ impl ProtectedPathGuard {
     pub fn restore(&self) -> Vec<String> {
         let watched = WATCHED.lock();
         let restore = |post: &Post| {
-            let (whole, is_there) = (post.whole(), post.tree.has(&post.path));
-            let (link, path) = (&watched.get(&whole)?.link, whole.display());
+            let whole = post.whole();
+            let is_there = post.tree.has(&post.path);
+            let link = &watched.get(&whole)?.link;
+            let path = whole.display();
             (is_there != link.is_some() || post.link() != *link).then(|| {
                 match post.put_back(is_there, link.as_deref()) {
                     Ok(None) => format!("{path} is protected, and was put back."),

@@ -97,7 +97,8 @@ impl Mounts {
 
     pub fn arguments(&self) -> Vec<&OsStr> {
         let word = OsStr::new;
-        let (mut arguments, mut sealed) = (Vec::new(), Vec::new());
+        let mut arguments = Vec::new();
+        let mut sealed = Vec::new();
         for (path, mount) in &self.0 {
             let at = path.as_os_str();
             match mount {

@@ -38,7 +38,8 @@ impl SandboxSpec {
         skills: &[Arc<Skill>],
         temporary: &Path,
     ) -> io::Result<Self> {
-        let (root, state_dir) = (workspace.root(), &workspace.state_dir);
+        let root = workspace.root();
+        let state_dir = &workspace.state_dir;
         if workspace.hidden().is_some_and(|state| root.starts_with(state)) {
             return Err(io::Error::other("the workspace is inside omni's state folder"));
         }

@@ -73,7 +73,8 @@ impl Team {
     /// Gives `agent` a tool, and with it the workers that inherit all its tools. The team's policy governs it as
     /// `tool.local.call`.
     pub fn tool(mut self, agent: &str, tool: Tool) -> Result<Self, Problem> {
-        let (Tool { name, description, parameters, closure }, team) = (tool, &mut self.loaded.team);
+        let Tool { name, description, parameters, closure } = tool;
+        let team = &mut self.loaded.team;
         config::check_tool_name(&name)?;
         if team.tools.contains_key(&name) {
             return Err(Problem::new(format!("the team already has a tool `{name}`")).fix("rename one of them"));
@@ -99,7 +100,8 @@ impl Team {
 
     /// Starts a run on the current Tokio runtime. `task` is a string, or a [`Task`].
     pub async fn start(&self, task: impl Into<Task>) -> Result<Run> {
-        let (journal, team) = (self.journal()?, &self.loaded.team);
+        let journal = self.journal()?;
+        let team = &self.loaded.team;
         let request = task.into().request(team, journal)?;
         if let Job::Agent { role, .. } = &request.job {
             team.check_reachable(role)?;
@@ -111,7 +113,8 @@ impl Team {
 
     /// Continues a paused or interrupted run where it stopped, with its recorded team and this one's closures.
     pub async fn resume(&self, run: RunId) -> Result<Run> {
-        let (journal, (settings, events)) = (self.journal()?, self.listening());
+        let journal = self.journal()?;
+        let (settings, events) = self.listening();
         let how = Resumption { workspace: Some(self.workspace.clone()), ..Resumption::default() };
         Run::drive(journal, Launch::resume(journal, run, how, settings).await?, events).await
     }
@@ -197,7 +200,8 @@ pub struct Run {
 impl Run {
     async fn drive(journal: &Journal, launch: Launch, events: mpsc::UnboundedReceiver<TraceEvent>) -> Result<Self> {
         launch.stored().await?;
-        let (id, family) = (launch.family().id, Arc::downgrade(launch.family()));
+        let id = launch.family().id;
+        let family = Arc::downgrade(launch.family());
         Ok(Self { id, journal: journal.clone(), family, events, driving: tokio::spawn(launch.drive()) })
     }
 

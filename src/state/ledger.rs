@@ -91,7 +91,8 @@ impl Ledger {
 
     pub fn reserve(&mut self, charge: Charge) -> Result<(), Unaffordable> {
         for (&meter, &limit) in &self.limits {
-            let (spent, needed) = (self.spent.on(meter), charge.on(meter));
+            let spent = self.spent.on(meter);
+            let needed = charge.on(meter);
             if needed > 0.0 && spent + self.reserved.on(meter) + needed > limit {
                 let empty = Unaffordable::Empty(Shortfall { meter, limit, spent, needed });
                 return Err(if self.open > 0 { Unaffordable::NotYet } else { empty });
@@ -131,9 +132,9 @@ mod tests {
             let tokens = |amount: f64| Charge::default().with(Meter::ModelTokens, amount);
             let mut ledger = Ledger::default();
             ledger.limit(&Budget::from([(Meter::ModelTokens, f64::from(limit))]));
-            let (mut open, mut total) = (Vec::new(), 0.0);
+            let mut open = Vec::new(); let mut total = 0.0;
             for (most, share, settles) in moves {
-                let (most, used) = (f64::from(most), (f64::from(most) * share).floor());
+                let used = (f64::from(most) * share).floor(); let most = f64::from(most);
                 match ledger.reserve(tokens(most)) {
                     Ok(()) => {
                         open.push((most, used));

@@ -126,17 +126,24 @@ impl RunState {
         }
         match event {
             Event::Started(_) => {}
-            Event::Prepared(setup) => (self.setup, self.admitted_at) = (Some(setup.clone()), Some(at)),
+            Event::Prepared(setup) => {
+                self.setup = Some(setup.clone());
+                self.admitted_at = Some(at);
+            }
             Event::MessageAdded { text, from } => self.inbox.push((text.clone(), *from)),
             Event::ModelRequested { reserved } => {
                 self.forfeited = self.forfeited();
-                (self.requested, self.pause) = (Some((at, *reserved)), None);
+                self.requested = Some((at, *reserved));
+                self.pause = None;
                 self.items.extend(self.inbox.drain(..).map(|(text, from)| Item::Message { text, from }));
             }
             Event::ModelReplied { reply, usage } => {
-                let (requested_at, calls) = (self.settle(*usage).unwrap_or(at), reply.calls().map(|_| Call::default()));
+                let requested_at = self.settle(*usage).unwrap_or(at);
+                let calls = reply.calls().map(|_| Call::default());
                 self.steps += 1;
-                let (number, reply, calls) = (self.steps, reply.clone(), calls.collect());
+                let number = self.steps;
+                let reply = reply.clone();
+                let calls = calls.collect();
                 self.items.push(Item::Step(Step { number, requested_at, replied_at: at, reply, usage: *usage, calls }));
             }
             Event::ModelFailed { usage, forfeits, .. } => {
@@ -183,8 +190,14 @@ impl RunState {
             | Event::ComparisonEnded { .. } => {}
             Event::Undone { .. } => self.undone = true,
             Event::Redone { .. } => self.undone = false,
-            Event::Reinstated => (self.merged, self.undone) = (false, false),
-            Event::Discarded => (self.merged, self.undone) = (true, true),
+            Event::Reinstated => {
+                self.merged = false;
+                self.undone = false;
+            }
+            Event::Discarded => {
+                self.merged = true;
+                self.undone = true;
+            }
             Event::CallFinished { call, result } => {
                 self.update(*call, |call| (call.result, call.finished_at) = (Some(result.clone()), Some(at)));
             }
@@ -193,16 +206,24 @@ impl RunState {
             Event::CancelRequested => self.cancel_requested = true,
             Event::Merged => self.merged = true,
             Event::Restarted { after } => {
-                (self.attempts, self.undone) = (self.attempts + 1, false);
-                (self.finish, self.verification, self.merged, self.cancel_requested) = (None, None, false, false);
+                self.attempts = self.attempts + 1;
+                self.undone = false;
+                self.finish = None;
+                self.verification = None;
+                self.merged = false;
+                self.cancel_requested = false;
                 self.inbox.retain(|(_, from)| *from == Sender::Person);
                 self.items.push(Item::Restarted { after: after.clone() });
             }
             Event::Finished(finish) => {
                 // The totals are restated so that a start and an end alone fold to a true outline.
-                (self.usage, self.forfeited, self.requested) = (finish.usage, finish.forfeited, None);
-                (self.steps, self.attempts) = (finish.steps, finish.attempts);
-                (self.finish, self.pause) = (Some(finish.clone()), None);
+                self.usage = finish.usage;
+                self.forfeited = finish.forfeited;
+                self.requested = None;
+                self.steps = finish.steps;
+                self.attempts = finish.attempts;
+                self.finish = Some(finish.clone());
+                self.pause = None;
             }
             Event::Paused(pause) => self.pause = Some(pause.clone()),
             Event::Driven { .. } => self.pause = None,

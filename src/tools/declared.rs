@@ -40,7 +40,8 @@ impl DeclaredCommand {
     pub fn plan(self: &Arc<Self>, arguments: &Value, host: HostRunner, limit: Duration) -> Result<Plan, String> {
         let validator = self.validator.get_or_init(|| Validator::new(&self.tool.parameters)).as_ref()?;
         validator.check(arguments).map_err(|violations| format!("Bad arguments: {violations}"))?;
-        let (this, arguments) = (self.clone(), arguments.clone());
+        let this = self.clone();
+        let arguments = arguments.clone();
         let preview = Preview::Call { summary: format!("call {}", self.name) };
         let action = Action::new(Capability::LocalTool, &self.name);
         let plan =

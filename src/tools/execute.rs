@@ -72,11 +72,13 @@ impl Shell {
     pub fn plan(&self, line: &str, limit: Duration) -> Plan {
         let sandbox = self.team_tools.sandbox(&self.workspace);
         let capability = if sandbox.is_ok() { Capability::Exec } else { Capability::HostExec };
-        let (command, in_worktree) = (Some(line.to_owned()), self.workspace.in_worktree);
+        let command = Some(line.to_owned());
+        let in_worktree = self.workspace.in_worktree;
         let action = Action { command, in_worktree, ..Action::new(capability, EXECUTE) };
         let preview = Preview::Command { line: line.to_owned(), unconfined: sandbox.clone().err() };
         // One stream keeps output and errors in the order in which they were printed.
-        let (this, script) = (self.clone(), format!("exec 2>&1; {line}"));
+        let this = self.clone();
+        let script = format!("exec 2>&1; {line}");
         let is_recorded = sandbox.as_ref().is_ok_and(|bubblewrap| bubblewrap.cannot_record.is_none());
         let plan = Plan::program(action, false, preview, move |permit| async move {
             let ran = match sandbox {

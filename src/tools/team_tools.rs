@@ -121,7 +121,8 @@ impl TeamTools {
 
     /// Of two skills with one name, the first counts.
     pub fn skills(&self, agent: &Agent) -> Arc<[Arc<Skill>]> {
-        let (mut all, mut seen) = (Vec::new(), HashSet::new());
+        let mut all = Vec::new();
+        let mut seen = HashSet::new();
         for folder in &agent.skills {
             let mut loaded = self.skills.lock();
             let skills = loaded.entry(folder.clone()).or_insert_with(|| skills::load(folder, &self.warn));

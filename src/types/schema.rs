@@ -51,7 +51,8 @@ struct Expansion {
 
 impl Expansion {
     fn object(&mut self, fields: &Map<String, Value>, path: &str) -> Result<Value, String> {
-        let (mut properties, mut required) = (Map::new(), Vec::new());
+        let mut properties = Map::new();
+        let mut required = Vec::new();
         for (key, written) in fields {
             let name = key.strip_suffix('?').unwrap_or(key);
             let path = format!("{path}/{name}");

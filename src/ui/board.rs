@@ -163,7 +163,8 @@ mod tests {
 
     #[test]
     fn a_hundred_thousand_finished_runs_leave_nothing_behind() {
-        let (mut board, root) = (Board::default(), RunId::from_bits(0));
+        let mut board = Board::default();
+        let root = RunId::from_bits(0);
         let mut record = |run, event| {
             let entry = Entry { run, at: 0, event };
             board.apply(Update::Recorded(&entry));
@@ -171,11 +172,17 @@ mod tests {
         };
         let job = Job::Agent { role: crate::types::job::Role::Agent("a".into()), assignment: None };
         let request = Request { job, message: "".into(), options: Default::default() };
-        let (family, session, chat, team, name) = (root, root, root, Digest::of(b""), "a".into());
+        let family = root;
+        let session = root;
+        let chat = root;
+        let team = Digest::of(b"");
+        let name = "a".into();
         let start =
             Start { family, parent: None, call: None, name, session, chat, depth: 0, team, request, origin: None };
         let item = Arc::new(Start { parent: Some(root), ..start.clone() });
-        let (end, usage, forfeited) = (End::Cancelled, Usage::default(), Usage::default());
+        let end = End::Cancelled;
+        let usage = Usage::default();
+        let forfeited = Usage::default();
         let finish =
             Arc::new(Finish { end, usage, forfeited, steps: 0, attempts: 1, verification: None, receipt: None });
         record(root, Event::Started(Arc::new(start)));

@@ -92,7 +92,9 @@ impl Tally {
     }
 
     pub fn set(&mut self, total: usize, done: usize, failed: usize) {
-        (self.total, self.done, self.failed) = (total, done, failed);
+        self.total = total;
+        self.done = done;
+        self.failed = failed;
         // The pace is measured over what was left at first, since a resumed map begins with items that cost no time.
         let left = total.saturating_sub(done + failed) as u64;
         let target = ProgressDrawTarget::hidden;

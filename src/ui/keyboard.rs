@@ -43,7 +43,8 @@ impl<'a> Keyboard<'a> {
     /// Returns once the person is not typing. Keys meant for something else, or for the last question, are dropped.
     pub fn open(lapsed: &'a dyn Fn() -> bool) -> Result<Self, NoAnswer> {
         let tty = File::open("/dev/tty").or_else(|_| io::stderr().as_fd().try_clone_to_owned().map(File::from))?;
-        let (mut mode, tty) = (termios::tcgetattr(&tty)?, Arc::new(tty));
+        let mut mode = termios::tcgetattr(&tty)?;
+        let tty = Arc::new(tty);
         *SAVED.lock() = Some((tty.clone(), mode.clone()));
         mode.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
         // A read that times out works on macOS too, where a terminal cannot be polled.

@@ -134,7 +134,8 @@ impl Press {
         self.write();
         let Some((rows, columns)) = Stream::Err.size().filter(|_| can_draw()) else { return };
         // The cursor has a row to itself, and the last column stays empty because some terminals wrap there early.
-        let (rows, columns) = (rows.saturating_sub(1), columns.saturating_sub(1));
+        let rows = rows.saturating_sub(1);
+        let columns = columns.saturating_sub(1);
         let too_tall = |prompt: &Prompt| !prompt.printed && frame::prompt(prompt, columns).len() + 2 > rows;
         if self.prompt.as_ref().is_some_and(too_tall) {
             self.print_question(false);

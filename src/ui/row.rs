@@ -109,7 +109,8 @@ impl Row {
         state.setup.iter().for_each(|setup| self.prepare(setup, now));
         let earlier = state.all_steps().count() - state.attempt().iter().filter_map(Item::step).count();
         self.steps = (state.steps as usize).saturating_sub(earlier);
-        (self.attempts, self.tokens) = (state.attempts, state.usage.tokens());
+        self.attempts = state.attempts;
+        self.tokens = state.usage.tokens();
         self.model_call = state.requested.map(|_| ModelCall::Thinking);
         if let Some(step) = state.open_step() {
             let shown = step.reply.calls().zip(&step.calls).map(|(request, call)| ToolCall {
@@ -127,11 +128,13 @@ impl Row {
         match event {
             Event::Prepared(setup) => self.prepare(setup, *at),
             Event::ModelRequested { .. } => {
-                (self.model_call, self.pause) = (Some(ModelCall::Thinking), None);
+                self.model_call = Some(ModelCall::Thinking);
+                self.pause = None;
                 self.calls.clear();
             }
             Event::ModelReplied { usage, .. } | Event::ModelFailed { usage, .. } | Event::Compacted { usage, .. } => {
-                (self.model_call, self.tokens) = (None, self.tokens.saturating_add(usage.tokens()));
+                self.model_call = None;
+                self.tokens = self.tokens.saturating_add(usage.tokens());
                 if let Event::ModelReplied { reply, .. } = event {
                     self.steps += 1;
                     self.list_calls(reply);
@@ -150,7 +153,11 @@ impl Row {
                 self.asks.retain(|ask| ask.call != *call);
                 self.set_running(*call, false);
             }
-            Event::Restarted { .. } => (self.steps, self.attempts, self.ending) = (0, self.attempts + 1, None),
+            Event::Restarted { .. } => {
+                self.steps = 0;
+                self.attempts = self.attempts + 1;
+                self.ending = None;
+            }
             Event::Finished(finish) => self.finish(finish, *at),
             Event::Paused(pause) => self.pause = Some(pause.clone()),
             Event::Driven { .. } => self.pause = None,
@@ -159,7 +166,8 @@ impl Row {
     }
 
     pub fn receive_text(&mut self) {
-        (self.model_call, self.delay) = (Some(ModelCall::Writing), None);
+        self.model_call = Some(ModelCall::Writing);
+        self.delay = None;
     }
 
     pub fn wait(&mut self, why: &str, delay: Option<Duration>) {

@@ -92,13 +92,16 @@ pub(super) fn aligned(cells: &[String], widths: &[usize]) -> String {
 /// Breaks one unstyled line into rows, after a space where it can. No character is lost.
 pub(super) fn wrap(line: &str, columns: usize) -> Vec<&str> {
     let mut rows = Vec::new();
-    let (mut start, mut used, mut after_space) = (0, 0, 0);
+    let mut start = 0;
+    let mut used = 0;
+    let mut after_space = 0;
     for (at, c) in line.char_indices() {
         let cells = if c.is_ascii() { 1 } else { width(c.encode_utf8(&mut [0; 4])) };
         while used + cells > columns && at > start {
             let end = if after_space > start { after_space } else { at };
             rows.push(&line[start..end]);
-            (start, used) = (end, width(&line[end..at]));
+            start = end;
+            used = width(&line[end..at]);
         }
         used += cells;
         if c == ' ' {

@@ -91,7 +91,8 @@ impl<'a> Tree<'a> {
     }
 
     fn cells(&self, member: &Member, branch: &str) -> Vec<String> {
-        let (naming, state) = (self.family.naming(member), &member.state);
+        let naming = self.family.naming(member);
+        let state = &member.state;
         let cell = |text: &str| clip(&one_line(text), WIDEST_CELL);
         // A window is short of room, and the live display has called a worker by its own name too.
         let in_full = state.start.call.is_some() && !Stream::Out.is_terminal();
@@ -116,11 +117,13 @@ impl<'a> Tree<'a> {
 
     /// When a run was queued and when it ran, on the family's clock.
     fn bar(&self, member: &Member, width: usize) -> String {
-        let (family, state) = (self.family, &member.state);
+        let family = self.family;
+        let state = &member.state;
         let whole = family.clock(family.root().last_at).max(1);
         let cell = |at: Millis| (family.clock(at) * width as u64 / whole) as usize;
         let working = cell(state.admitted_at.unwrap_or(state.started_at)).min(width.saturating_sub(1));
-        let (queued, end) = (cell(state.started_at).min(working), cell(member.last_at).max(working + 1));
+        let queued = cell(state.started_at).min(working);
+        let end = cell(member.last_at).max(working + 1);
         let wait = dim(&"·".repeat(working - queued));
         format!("{}{wait}{}", " ".repeat(queued), tint(member.status, &"━".repeat(end - working)))
     }

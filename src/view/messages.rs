@@ -84,7 +84,8 @@ pub fn of(run: &RunState) -> Vec<Message> {
                 for (index, result) in
                     step.calls.iter().enumerate().filter_map(|(at, it)| Some((at, it.result.as_ref()?)))
                 {
-                    let (tool_call_id, outcome) = (Some(id(index)), Some(result.outcome));
+                    let tool_call_id = Some(id(index));
+                    let outcome = Some(result.outcome);
                     messages.push(Message { tool_call_id, outcome, ..say(Speaker::Tool, &result.text) });
                 }
             }

@@ -158,7 +158,8 @@ pub struct VerifyReport {
 
 impl ReceiptReport {
     pub(crate) fn of(finish: &Finish) -> Option<Self> {
-        let (receipt, verification) = (finish.receipt.as_ref(), finish.verification.as_ref());
+        let receipt = finish.receipt.as_ref();
+        let verification = finish.verification.as_ref();
         (receipt.is_some() || verification.is_some()).then(|| Self {
             branch: receipt.map(|receipt| receipt.branch.clone()),
             base: receipt.map(|receipt| receipt.base.clone()),
@@ -272,7 +273,8 @@ impl Tally {
             Some(Pause::Budget(shortfall)) => report.budget = Some(shortfall),
             Some(Pause::Timeout) => report.termination_reason = Some(TerminationReason::Timeout),
             Some(Pause::Outage(error)) => {
-                (report.termination_reason, report.error) = (Some(TerminationReason::ProviderError), Some(error));
+                report.termination_reason = Some(TerminationReason::ProviderError);
+                report.error = Some(error);
             }
             Some(Pause::Approval | Pause::Signal) | None => {}
         }
@@ -282,7 +284,8 @@ impl Tally {
 
 impl Report {
     fn alone(state: &RunState) -> Self {
-        let (start, end) = (&state.start, state.finish.as_ref().map(|finish| &finish.end));
+        let start = &state.start;
+        let end = state.finish.as_ref().map(|finish| &finish.end);
         let (response, output, failure) = match end {
             Some(End::Succeeded { response, output }) => (Some(response.clone()), output.clone(), None),
             Some(End::Failed(failure)) => (None, None, Some(failure)),

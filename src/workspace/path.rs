@@ -95,7 +95,8 @@ pub fn resolve_with(
     target_of: impl Fn(&Path) -> Option<PathBuf>,
 ) -> io::Result<PathBuf> {
     const MAX_LINKS: usize = 40;
-    let (mut at, mut rest) = (base.to_owned(), path.to_owned());
+    let mut at = base.to_owned();
+    let mut rest = path.to_owned();
     'links: for _ in 0..MAX_LINKS {
         let mut components = rest.components();
         while let Some(component) = components.next() {
@@ -138,7 +139,8 @@ mod tests {
 
     #[test]
     fn a_path_leads_where_the_kernel_says() {
-        let (mut random, mut compared) = (fastrand::Rng::with_seed(5), 0);
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut compared = 0;
         let mut path = |most| -> PathBuf {
             (0..random.usize(1..=most)).filter_map(|_| random.choice(["a", "b", "x", "y", "..", "."])).collect()
         };

@@ -108,8 +108,10 @@ impl Scanner {
 
 impl Memory {
     fn walk(&mut self, top: &Path, state_dir: &Path) -> Findings {
-        let (mut all, mut waiting) = (Findings::default(), vec![top.to_owned()]);
-        let (mut known, looked) = (std::mem::take(&mut self.listings), SystemTime::now());
+        let mut all = Findings::default();
+        let mut waiting = vec![top.to_owned()];
+        let mut known = std::mem::take(&mut self.listings);
+        let looked = SystemTime::now();
         self.listings.reserve(known.len());
         while let Some(folder) = waiting.pop() {
             let stat = FileStat::at(&folder).and_then(|stat| stat.settled_by(looked));
@@ -136,7 +138,9 @@ fn list(folder: &Path, stat: Option<FileStat>) -> io::Result<Listing> {
     rustix::fs::access(folder, rustix::fs::Access::EXEC_OK)?;
     let mut listing = Listing { stat, ..Listing::default() };
     for entry in fs::read_dir(folder)?.flatten() {
-        let (Ok(kind), name, path) = (entry.file_type(), entry.file_name(), entry.path()) else { continue };
+        let Ok(kind) = entry.file_type() else { continue };
+        let name = entry.file_name();
+        let path = entry.path();
         if name == ".git" {
             listing.found.dot_gits.push(path);
         } else if kind.is_dir() {

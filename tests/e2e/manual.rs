@@ -57,7 +57,8 @@ fn every_command_has_an_example_that_parses() {
 
 #[test]
 fn every_command_in_the_manual_parses() {
-    let (project, mut seen) = (Project::bare(), 0);
+    let project = Project::bare();
+    let mut seen = 0;
     for page in pages() {
         for words in blocks(&page, &["sh", "sh,fragment", "bash"]).iter().flat_map(|block| invocations(block)) {
             assert_parses(&project, &words, &page.to_string_lossy());
@@ -133,7 +134,8 @@ fn generated_files_are_fresh() {
         ("docs/omni.1", &["man"]),
     ];
     for (file, command) in generated {
-        let (path, fresh) = (Path::new(REPOSITORY).join(file), project.omni(command).exits(0).stdout);
+        let path = Path::new(REPOSITORY).join(file);
+        let fresh = project.omni(command).exits(0).stdout;
         if std::env::var_os("OMNI_BLESS").is_some() {
             project.write(&path, &fresh);
         }

@@ -76,7 +76,8 @@ impl Merge {
             return nothing_to_merge(&self.which, run, why);
         }
         if let Some((failed, why)) = earlier::objected([&state].into_iter().chain(&earlier)).filter(|_| !self.force) {
-            let (id, failed) = (run.short(), failed.id.short());
+            let id = run.short();
+            let failed = failed.id.short();
             let cause = match failed == id {
                 true => format!("run {id} is not merged, because {why}"),
                 false => format!("run {id} is not merged, because it builds on run {failed}, and {why}"),
@@ -109,7 +110,8 @@ impl Merge {
         } else if conflicts.is_empty() {
             report(&changes, &format!("merged run {} into {}", run.short(), tree.root().display()));
         }
-        let (names, id) = (changes::listed(&conflicts), run.short());
+        let names = changes::listed(&conflicts);
+        let id = run.short();
         ensure!(conflicts.is_empty(), "nothing was merged, because of conflicts in {names}; see `omni diff {id}`");
         Ok(())
     }

@@ -175,7 +175,8 @@ impl Init {
             return Err(exists(&other_file).into());
         }
         // Only what omni writes is trusted, not any profiles that were already in the folder.
-        let (built_in, text) = (config::load_built_in(&source)?, starter(&source));
+        let built_in = config::load_built_in(&source)?;
+        let text = starter(&source);
         match OpenOptions::new().write(true).create_new(true).open(&file) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(exists(&file).into()),
             opened => opened.and_then(|mut new| new.write_all(text.as_bytes())),

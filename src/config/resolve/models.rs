@@ -24,7 +24,8 @@ impl Resolver<'_> {
             Problem::new(format!("`{chosen}` does not name a provider and a model")).fix(fix)
         })?;
         Provider::named(provider)?;
-        let (provider, model) = (Some(Template(provider.to_owned())), Some(Template(model.to_owned())));
+        let provider = Some(Template(provider.to_owned()));
+        let model = Some(Template(model.to_owned()));
         self.switched_to = provider.clone().filter(|_| written.provider.is_some() && written.provider != provider);
         Ok(laid(&written, Model { provider, model, ..Model::default() }))
     }
@@ -163,7 +164,9 @@ fn laid(under: &Model, over: Model) -> Model {
     }
     let mut under = under.clone();
     if !keeps(&over.model, &under.model) && under.model.is_some() {
-        (under.price, under.context_window, under.max_tokens) = (None, None, None);
+        under.price = None;
+        under.context_window = None;
+        under.max_tokens = None;
     }
     under.headers.retain(|name, _| !over.headers.keys().any(|other| other.eq_ignore_ascii_case(name)));
     Model {

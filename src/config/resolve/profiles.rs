@@ -45,7 +45,8 @@ impl Resolver<'_> {
             worktree: false,
             ..lead.clone()
         };
-        let (lead, mut profiles) = (Lead { worker: &plain, model }, IndexMap::new());
+        let lead = Lead { worker: &plain, model };
+        let mut profiles = IndexMap::new();
         for (index, entry) in listed.iter().enumerate() {
             let location = location.at(index);
             let profile = match entry {
@@ -95,7 +96,8 @@ impl Resolver<'_> {
         folder: &Path,
         location: &Location,
     ) -> Result<Agent, Problem> {
-        let (name, lead) = (&written.name, &worker.name);
+        let name = &written.name;
+        let lead = &worker.name;
         check_profile_name(name, &location.at("name"))?;
         if written.description.trim().is_empty() {
             let fix = "say what the profile is for; the lead chooses by it";

@@ -79,7 +79,8 @@ impl Resolver<'_> {
                 self.mentions.add(&url.0, &location.at("url"));
                 self.headers(headers, &location.at("headers"))?;
                 let with = headers.iter().map(|(name, value)| format!(", with {name}: {}", without_literals(&value.0)));
-                let (to, with) = (without_credentials(&url.0), with.collect::<String>());
+                let to = without_credentials(&url.0);
+                let with = with.collect::<String>();
                 self.concerns.add(format!("the MCP server `{name}` is at {to}{with}"), &(url, headers));
                 Ok(McpServer::Http { url: url.clone(), headers: headers.clone() })
             }
@@ -107,7 +108,8 @@ impl Resolver<'_> {
             return Err(location.problem("the program's name holds a space").fix(fix));
         }
         self.mentions.add(program, location);
-        let (mut words, mut scripts) = (Vec::new(), Vec::new());
+        let mut words = Vec::new();
+        let mut scripts = Vec::new();
         for (index, word) in written.iter().enumerate() {
             // A program named without a slash is looked for on the PATH.
             let file = Some(self.path(word)).filter(|file| (index > 0 || word.contains('/')) && file.is_file());

@@ -57,7 +57,8 @@ impl<'a> Walk<'a> {
     }
 
     fn too_deep(&self, chain: &[&str]) -> Problem {
-        let (allowed, depth) = (self.team.max_depth as usize, chain.len().saturating_sub(1));
+        let allowed = self.team.max_depth as usize;
+        let depth = chain.len().saturating_sub(1);
         let parent = chain.get(allowed).copied().unwrap_or_default();
         let has_children = chain.get(allowed + 1).is_some_and(|child| self.team.agents.contains_key(*child));
         let location = self.agents.at(parent).at(if has_children { "sub_agents" } else { "enable_subagents" });

@@ -126,7 +126,8 @@ impl Tree {
     /// The tree for working on `paths`. Where several are one file, as in a change of case, only the one that is most
     /// like the disk's is there, and writing another gives the folders above it that one's spelling.
     pub fn among<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Self {
-        let (mut names_on_disk, mut shadowed) = (self.names_on_disk(), HashSet::new());
+        let mut names_on_disk = self.names_on_disk();
+        let mut shadowed = HashSet::new();
         for twins in self.ignores_case().then(|| case::twins(paths)).into_iter().flatten() {
             let signature = |path: &&&str| {
                 let on_disk = names_on_disk.of(path).unwrap_or_default();

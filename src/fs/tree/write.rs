@@ -137,7 +137,8 @@ fn keep_owner(folder: &OwnedFd, old: &str, new: &str) {
     if let Ok(old) = fs::statat(folder, old, AtFlags::SYMLINK_NOFOLLOW)
         && (old.st_uid, old.st_gid) != (geteuid().as_raw(), getegid().as_raw())
     {
-        let (user, group) = (Uid::from_raw(old.st_uid), Gid::from_raw(old.st_gid));
+        let user = Uid::from_raw(old.st_uid);
+        let group = Gid::from_raw(old.st_gid);
         _ = fs::chownat(folder, new, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW);
     }
 }

@@ -68,8 +68,10 @@ impl AgentRun<'_> {
     /// Asks until there is a reply, which the caller must record, or a failure that will not pass. An outage parks
     /// the run.
     pub async fn complete(&self, ask: Ask<'_>) -> Result<Result<(Reply, Usage), ModelError>> {
-        let (context, run) = (self.context, &self.context.run);
-        let (mut retries, most) = (self.model.retries(), self.model.max_output());
+        let context = self.context;
+        let run = &self.context.run;
+        let mut retries = self.model.retries();
+        let most = self.model.max_output();
         let mut least = LEAST_OUTPUT.min(most);
         let progress = |progress: Progress<'_>| match progress {
             Progress::Text(_) if matches!(ask, Ask::Aside { .. }) => {}

@@ -38,14 +38,16 @@ pub struct AgentRun<'a> {
 }
 
 pub async fn run(context: &RunContext, agent: Arc<Agent>, role: &Role, assignment: Option<&Assignment>) -> Result<End> {
-    let (RunContext { family, run, loaded, workdir, .. }, options) = (context, &context.run.start.request.options);
+    let RunContext { family, run, loaded, workdir, .. } = context;
+    let options = &context.run.start.request.options;
     // A key that is missing from this shell is no reason to end a run that another shell could finish.
     let model =
         family.models.get(&agent.model, agent.reasoning_effort).inspect_err(|it| family.abort(it.clone().into()))?;
     let output_path = assignment.map(|assignment| assignment.output_path.as_str());
     let toolbox = loaded.tools.toolbox(&agent, &workdir.workspace, output_path, family.temporary_dir(run.id));
     let toolbox = run.unless_stopped(toolbox).await?;
-    let (contract, history) = (Contract::of(&agent, options)?, context::history(&family.journal, options.continues)?);
+    let contract = Contract::of(&agent, options)?;
+    let history = context::history(&family.journal, options.continues)?;
     let prefix = Prefix::default();
     let mut this = AgentRun { context, agent, role, assignment, model, toolbox, contract, prefix, history };
 
@@ -59,7 +61,8 @@ pub async fn run(context: &RunContext, agent: Arc<Agent>, role: &Role, assignmen
 
 impl AgentRun<'_> {
     async fn attempts(&self) -> Result<End> {
-        let (run, options) = (&self.context.run, &self.context.run.start.request.options);
+        let run = &self.context.run;
+        let options = &self.context.run.start.request.options;
         let allowed = options.attempts.unwrap_or(self.agent.attempts).max(1);
         let (mut pause, ceiling) = options.backoff.unwrap_or(DEFAULT_BACKOFF);
         loop {

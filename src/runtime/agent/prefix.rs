@@ -22,7 +22,8 @@ pub struct Prefix {
 
 impl AgentRun<'_> {
     pub fn settle_prefix(&self) -> Result<Prefix> {
-        let (run, log) = (&self.context.run, self.context.family.log());
+        let run = &self.context.run;
+        let log = self.context.family.log();
         let recorded = run.state().setup.clone();
         if let Some(setup) = recorded {
             let instruction = String::from_utf8(log.get(setup.instruction)?)?;

@@ -88,7 +88,8 @@ impl RunContext {
 
     /// Finds the child under its key or creates it, and sets it working on a fork of `activity` unless it has ended.
     pub fn start_child(&self, activity: &Activity, child: Child) -> Result<ChildRun> {
-        let (family, id) = (&self.family, self.run.id.child(&child.key));
+        let family = &self.family;
+        let id = self.run.id.child(&child.key);
         let ended = family.journal.finish_of(id)?;
         if let Some(finish) = &ended
             && (!child.afresh || matches!(finish.end, End::Succeeded { .. }))
@@ -109,7 +110,8 @@ impl RunContext {
         }
         let is_agent = matches!(run.start.request.job, Job::Agent { .. });
         let ticket = is_agent.then(|| child.slot.map_or_else(|| family.governor.enqueue(rank(&run)), Ticket::from));
-        let (loaded, activity) = (family.loaded(run.start.team)?, Arc::new(activity.fork()));
+        let loaded = family.loaded(run.start.team)?;
+        let activity = Arc::new(activity.fork());
         let context = Self::new(family.clone(), run.clone(), loaded, self.workdir.clone(), activity, ticket);
         let task = async move {
             context.execute(child.deadline).await;
@@ -121,7 +123,9 @@ impl RunContext {
     /// Works until the run ends, or the family halts.
     pub fn execute(mut self, deadline: Option<Deadline>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            let (run, activity, outer) = (self.run.clone(), self.activity.clone(), self.workdir.clone());
+            let run = self.run.clone();
+            let activity = self.activity.clone();
+            let outer = self.workdir.clone();
             let clock = async {
                 activity.worked_for(deadline.map(|deadline| deadline.limit)).await;
                 if let Some(Deadline { limit, setting }) = deadline {

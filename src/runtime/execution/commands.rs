@@ -82,7 +82,8 @@ pub async fn cancel(journal: &Journal, run: RunId) -> Result<()> {
 }
 
 pub async fn steer(journal: &Journal, run: RunId, text: String) -> Result<()> {
-    let (start, id) = (journal.start_of(run)?.with_context(|| format!("there is no run {run}"))?, run.short());
+    let start = journal.start_of(run)?.with_context(|| format!("there is no run {run}"))?;
+    let id = run.short();
     if !matches!(start.request.job, Job::Agent { .. }) {
         let problem = Problem::new(format!("run {id} is a {}, and reads no messages", start.name));
         return Err(problem.fix(format!("steer one of its agents; `omni trace {id}` lists them")).into());
@@ -100,7 +101,8 @@ pub async fn steer(journal: &Journal, run: RunId, text: String) -> Result<()> {
 /// Returns once the command is in the journal: put there by the family's driver or, if it has none, by this process.
 async fn send(journal: &Journal, run: RunId, command: &Command) -> Result<()> {
     let family = journal.family_of(run)?;
-    let (cancels, command) = (matches!(command, Command::Cancel { .. }), journal.leave_command(family, command)?);
+    let cancels = matches!(command, Command::Cancel { .. });
+    let command = journal.leave_command(family, command)?;
     let mut poll = Poll::default();
     while !journal.is_obeyed(command)? {
         match Family::undriven(journal, family)? {
@@ -159,7 +161,8 @@ impl Family {
 
     /// Ends the runs that nothing will drive again: those that were cancelled, or lie below one that has ended.
     pub async fn end_orphans(&self) -> Result<()> {
-        let (mut over, mut orphans) = (HashSet::new(), Vec::new());
+        let mut over = HashSet::new();
+        let mut orphans = Vec::new();
         self.journal.outline(self.id, |state| {
             let doomed = state.cancel_requested || state.start.parent.is_some_and(|parent| over.contains(&parent));
             if doomed || state.finish.is_some() {

@@ -88,7 +88,8 @@ impl Hooks<'_> {
         details: impl FnOnce() -> Value,
     ) -> Result<(), String> {
         let Some(command) = command else { return Ok(()) };
-        let (run, mut payload) = (self.run, details());
+        let run = self.run;
+        let mut payload = details();
         let common = json!({
             "event": event, "run_id": run.id, "session_id": run.start.session, "agent_id": run.start.name,
             "spawned": run.start.parent.is_some(),

@@ -87,8 +87,10 @@ impl RunContext {
             let requested = Event::ApprovalRequested(approval.clone());
             self.run.record_if(|state| (!state.approvals.contains_key(&approval.id)).then_some(requested));
         }
-        let (approvals, mut put_off) = (&self.family.approvals, self.family.settings.approvals != ApprovalMode::Ask);
-        let (mut prompt, mut shown) = (None, Vec::new());
+        let approvals = &self.family.approvals;
+        let mut put_off = self.family.settings.approvals != ApprovalMode::Ask;
+        let mut prompt = None;
+        let mut shown = Vec::new();
         loop {
             let decided = pin!(approvals.decided.notified());
             let open = {
@@ -119,7 +121,8 @@ impl RunContext {
             };
             let answered = self.run.unless_stopped(answered).await.inspect_err(|_| approvals.wake())?;
             if let Some(answer) = answered {
-                (prompt, put_off) = (None, true);
+                prompt = None;
+                put_off = true;
                 self.take_answer(role, &shown, answer)?;
             }
         }
@@ -165,7 +168,9 @@ impl RunContext {
                 let root = self.family.run(self.family.id)?;
                 for approval in shown {
                     self.run.decide(approval.id, &decision(true, approver.clone(), None));
-                    let (role, action, approver) = (role.clone(), approval.action.clone(), approver.clone());
+                    let role = role.clone();
+                    let action = approval.action.clone();
+                    let approver = approver.clone();
                     root.record(Event::Granted { role, action, approver });
                 }
                 self.family.approvals.wake();

@@ -247,7 +247,9 @@ impl Family {
     }
 
     fn keep_team(&self, digest: Digest, team: Team) -> Arc<LoadedTeam> {
-        let (team, recorder, root) = (Arc::new(team), Arc::downgrade(&self.recorder), self.id);
+        let team = Arc::new(team);
+        let recorder = Arc::downgrade(&self.recorder);
+        let root = self.id;
         // Weakly, or a tool that outlived the family would keep it locked.
         let warn = Arc::new(move |text: &str| recorder.upgrade().iter().for_each(|it| it.warn(root, text)));
         let tools = || TeamTools::new(team.clone(), self.settings.closures.clone(), warn);

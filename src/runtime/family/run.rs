@@ -71,9 +71,12 @@ impl Run {
         halt: &CancellationToken,
     ) -> Self {
         let stop = parent.as_ref().map_or(halt, |parent| &parent.stop).child_token();
-        let (id, start) = (state.id, state.start.clone());
+        let id = state.id;
+        let start = state.start.clone();
         let cancelled = state.cancel_requested && state.finish.is_none();
-        let (state, cut_short, executing) = (Mutex::new(state), OnceLock::new(), AtomicBool::new(false));
+        let state = Mutex::new(state);
+        let cut_short = OnceLock::new();
+        let executing = AtomicBool::new(false);
         let run = Self { id, start, parent, state, recorder, stop, cut_short, executing };
         if cancelled {
             run.end_early(End::Cancelled);
@@ -119,7 +122,10 @@ impl Run {
             }
         }
         self.record_if(|state| {
-            let (usage, forfeited, steps, attempts) = (state.usage, state.forfeited(), state.steps, state.attempts);
+            let usage = state.usage;
+            let forfeited = state.forfeited();
+            let steps = state.steps;
+            let attempts = state.attempts;
             let verification = state.verification.clone();
             let finish = Finish { end, usage, forfeited, steps, attempts, verification, receipt };
             state.finish.is_none().then(|| Event::Finished(Arc::new(finish)))

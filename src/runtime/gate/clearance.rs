@@ -29,8 +29,10 @@ impl AgentRun<'_> {
         arguments: &Value,
         effect: &Effect,
     ) -> Result<(Vec<Verdict>, Vec<Question>)> {
-        let (context, run) = (self.context, &self.context.run);
-        let (mut verdicts, mut questions) = (Vec::new(), Vec::new());
+        let context = self.context;
+        let run = &self.context.run;
+        let mut verdicts = Vec::new();
+        let mut questions = Vec::new();
         for (part, actions) in effect.parts().into_iter().enumerate() {
             let rule = |action| (policy::decide(&context.loaded.team.policy, &self.agent.governance, action), action);
             let rulings: Vec<(Ruling, &Action)> = actions.iter().map(rule).collect();
@@ -61,10 +63,11 @@ impl AgentRun<'_> {
                     None => {
                         let (arguments, preview) =
                             effect.show(part, arguments, context.family.log(), &self.masker(tool_name)).await;
-                        let (tool_name, action) = (tool_name.to_owned(), (*action).clone());
+                        let tool_name = tool_name.to_owned();
+                        let action = (*action).clone();
                         let id = outdated.map_or_else(|| ApprovalId::of(run.id, call, part), ApprovalId::next);
-                        let (asked_by, reason) =
-                            (ruling.by.clone(), outdated.map(|_| OUTDATED.to_owned()).or(ruling.reason.clone()));
+                        let asked_by = ruling.by.clone();
+                        let reason = outdated.map(|_| OUTDATED.to_owned()).or(ruling.reason.clone());
                         let approval = Approval { id, call, tool_name, arguments, action, asked_by, reason, preview };
                         questions.push(Question { approval: Arc::new(approval), actions: asked });
                         continue;

@@ -52,7 +52,8 @@ impl AgentRun<'_> {
         }
         let edited = self.context.run.state().call(id).and_then(|call| call.edited.clone());
         if let Some(arguments) = &edited {
-            let (note, text) = (format!("A person changed the arguments to {arguments}"), &result.text);
+            let note = format!("A person changed the arguments to {arguments}");
+            let text = &result.text;
             result.text = match result.outcome {
                 Outcome::Success => format!("{note}\n\n{text}").into(),
                 // A progress line has room only for the start of a failure.
@@ -73,7 +74,8 @@ impl AgentRun<'_> {
     }
 
     async fn pass(&self, id: CallId, call: &ToolCall, activity: &Activity) -> Result<ToolResult> {
-        let (context, run) = (self.context, &self.context.run);
+        let context = self.context;
+        let run = &self.context.run;
         let begun = run.state().call(id).is_some_and(|call| call.started_at.is_some());
         let (effect, verdicts, edited) = loop {
             run.unless_stopped(context.family.secrets.refresh(Occasion::BeforeCall)).await?;
@@ -167,11 +169,13 @@ impl AgentRun<'_> {
 
     /// Runs `verify`. A person ordered it, but it runs what the agent wrote, so outside a sandbox the policy decides.
     pub async fn verify(&self, command: &str) -> Result<ToolResult> {
-        let (context, plan) = (self.context, self.toolbox.plan_verify(command));
+        let context = self.context;
+        let plan = self.toolbox.plan_verify(command);
         if plan.actions.iter().any(|action| action.capability == Capability::HostExec) {
             let after_last_call = |step: &Step| CallId { step: step.number, index: step.calls.len() };
             let id = context.run.state().open_step().map(after_last_call).context("there is no step to verify")?;
-            let (effect, arguments) = (Effect::Tool(self.toolbox.plan_verify(command)), json!({"command": command}));
+            let effect = Effect::Tool(self.toolbox.plan_verify(command));
+            let arguments = json!({"command": command});
             loop {
                 match self.clear(id, "verify", &arguments, &effect).await? {
                     (_, questions) if !questions.is_empty() => {

@@ -26,7 +26,8 @@ const GRACE: Duration = Duration::from_secs(2);
 impl AgentRun<'_> {
     /// `call` is `None` for `verify`.
     pub async fn execute(&self, call: Option<CallId>, plan: Plan) -> Result<ToolResult> {
-        let (context, run) = (self.context, &self.context.run);
+        let context = self.context;
+        let run = &self.context.run;
         let Plan { repeat, is_opaque, heeds_stop, .. } = plan;
         let stop = CancellationToken::new();
         let permit = Arc::new(Pass {

@@ -33,7 +33,9 @@ pub fn items(lines: &[u8]) -> impl Iterator<Item = serde_json::Result<Value>> {
 /// Puts an item into the template: whole for `{}`, or by field for `{name}`. A template with neither ends with it.
 /// The error is the field that the item lacks.
 pub fn fill(template: &str, item: &Value) -> Result<String, String> {
-    let (mut filled, mut rest, mut used) = (String::new(), template, false);
+    let mut filled = String::new();
+    let mut rest = template;
+    let mut used = false;
     while let Some((before, after)) = rest.split_once('{') {
         filled.push_str(before);
         let (name, tail) = after.split_at(after.find(['{', '}']).unwrap_or(after.len()));
@@ -41,7 +43,8 @@ pub fn fill(template: &str, item: &Value) -> Result<String, String> {
         match tail.strip_prefix('}').filter(|_| value.is_some() || (item.is_object() && is_field_name(name))) {
             Some(tail) => {
                 filled.push_str(&text_of(value.ok_or(name)?));
-                (rest, used) = (tail, true);
+                rest = tail;
+                used = true;
             }
             None => {
                 filled.push('{');
@@ -75,7 +78,8 @@ fn text_of(value: &Value) -> String {
 }
 
 pub async fn run(context: &RunContext, job: &MapJob) -> Result<End> {
-    let (family, lines) = (&context.family, context.family.log().get(job.items)?);
+    let family = &context.family;
+    let lines = context.family.log().get(job.items)?;
     let size = if job.count == 1 { "1 item".to_owned() } else { format!("{} items", job.count) };
     family.show(Update::Notice(&format!("{size}, {} at a time (-j)", family.governor.cap())));
     let progress =
@@ -86,7 +90,8 @@ pub async fn run(context: &RunContext, job: &MapJob) -> Result<End> {
     let feed = async move {
         let feeder = context.activity.fork();
         for (index, item) in items(&lines).enumerate() {
-            let (item, progress) = (item?, progress.clone());
+            let item = item?;
+            let progress = progress.clone();
             let child = start_item(context, &feeder, job, index, &item).await?;
             _ = started.send(tokio::spawn(async move {
                 let row = LedgerRow::new(index, item, Some(child.id()), Some(&*child.finish().await?));
@@ -97,7 +102,9 @@ pub async fn run(context: &RunContext, job: &MapJob) -> Result<End> {
         anyhow::Ok(())
     };
     let collect = async {
-        let (mut missing, mut named, mut stopped) = (0, Vec::new(), None);
+        let mut missing = 0;
+        let mut named = Vec::new();
+        let mut stopped = None;
         while let Some(row) = rows.recv().await {
             match row.await? {
                 Ok(row) if stopped.is_none() => {
@@ -137,7 +144,9 @@ async fn start_item(
     index: usize,
     item: &Value,
 ) -> Result<ChildRun> {
-    let (family, map, key) = (&context.family, &context.run.start.request, key(index));
+    let family = &context.family;
+    let map = &context.run.start.request;
+    let key = key(index);
     let id = context.run.id.child(&key);
     if let Some(finish) = family.journal.finish_of(id)?.filter(|finish| matches!(finish.end, End::Succeeded { .. })) {
         return Ok(ChildRun::Ended(id, finish));
@@ -155,8 +164,8 @@ async fn start_item(
         message: fill(&map.message, item).map_err(anyhow::Error::msg)?.into(),
         options: Options { worktree, jobs: None, ..map.options.clone() },
     };
-    let (loaded, deadline) =
-        (context.loaded.clone(), job.item_timeout.map(|limit| Deadline { limit, setting: "--item-timeout" }));
+    let loaded = context.loaded.clone();
+    let deadline = job.item_timeout.map(|limit| Deadline { limit, setting: "--item-timeout" });
     context.start_child(
         &context.activity,
         Child { key, call: None, loaded, request, deadline, afresh: true, slot: Some(slot) },

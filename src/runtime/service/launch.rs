@@ -80,7 +80,9 @@ impl Launch {
         let family = Family::open(journal, id, lock, workspace, settings)?;
         let root = family.run(id)?;
 
-        let (mut spent, mut unfinished, mut gaps) = (Usage::default(), Vec::new(), false);
+        let mut spent = Usage::default();
+        let mut unfinished = Vec::new();
+        let mut gaps = false;
         journal.outline(id, |state| {
             family.budget.count(&state);
             spent += state.usage;
@@ -105,7 +107,8 @@ impl Launch {
             let cause = format!("the run's workspace, {}, is not here", family.workspace.display());
             return Err(Problem::new(cause).fix("say where it is now with -C").into());
         }
-        let (loaded, raised) = (family.loaded(root.start.team)?, family.settings.budget.clone());
+        let loaded = family.loaded(root.start.team)?;
+        let raised = family.settings.budget.clone();
         check_prices(&loaded.team, role_of(&root.start.request.job), &raised)?;
         for agent in role_of(&root.start.request.job).iter().flat_map(|role| loaded.team.reachable(role)) {
             family.models.get(&agent.model, agent.reasoning_effort)?;
@@ -156,7 +159,8 @@ impl Launch {
         if resumed {
             family.obey_commands().await?;
         }
-        let (workdir, activity) = (WorkDir::of_family(&family, &root, &loaded)?, Arc::new(Activity::root()));
+        let workdir = WorkDir::of_family(&family, &root, &loaded)?;
+        let activity = Arc::new(Activity::root());
         let context = RunContext::new(family.clone(), root.clone(), loaded, workdir, activity.clone(), None);
         tokio::select! {
             () = context.execute(None) => {}

@@ -31,7 +31,9 @@ pub fn report(journal: &Journal, run: RunId, detail: Detail) -> Result<Report> {
     let family = journal.family_of(run)?;
     // Asked first: a driver that stops in between has by then recorded why.
     let driven = journal.is_driven(family)?;
-    let (mut tally, mut map, mut children) = (Tally::new(run), None, HashMap::new());
+    let mut tally = Tally::new(run);
+    let mut map = None;
+    let mut children = HashMap::new();
     journal.outline(family, |state| {
         tally.add(&state);
         match &state.start.request.job {
@@ -85,7 +87,8 @@ pub fn messages(journal: &Journal, run: RunId) -> Result<Vec<Message>> {
 /// The run that a new message in `run`'s chat would follow, and its agent.
 pub fn chat_to_continue(journal: &Journal, run: RunId) -> Result<(RunId, Role)> {
     let last = journal.state(journal.latest_in_chat(run)?)?.with_context(|| format!("there is no run {run}"))?;
-    let (id, root) = (last.id.short(), last.start.family.short());
+    let id = last.id.short();
+    let root = last.start.family.short();
     let Job::Agent { role, .. } = &last.start.request.job else {
         let problem = Problem::new(format!("run {id} is a {}, and has no conversation", last.start.name));
         return Err(problem

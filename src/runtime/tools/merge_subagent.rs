@@ -22,7 +22,8 @@ use crate::{changes, git};
 
 /// Offered to an agent that can start a child with a worktree.
 pub fn merge_spec(parent: &AgentRun<'_>) -> Option<ToolSpec> {
-    let (team, agent) = (&parent.context.loaded.team, &parent.agent);
+    let team = &parent.context.loaded.team;
+    let agent = &parent.agent;
     let declared = agent.sub_agents.iter().filter_map(|name| team.agents.get(name));
     let mut children = declared.chain(agent.workers.iter().flat_map(|workers| workers.profiles.values()));
     (parent.context.run.start.depth < team.max_depth && children.any(|child| child.worktree)).then(|| ToolSpec {
@@ -42,8 +43,10 @@ pub async fn plan_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value) ->
 
 async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
     let (child, receipt) = child_named(parent, arguments)?;
-    let (family, workspace) = (parent.context.family.clone(), &parent.context.workdir.workspace);
-    let (tree, name) = (Tree::open(workspace.root())?, &child.start.name);
+    let family = parent.context.family.clone();
+    let workspace = &parent.context.workdir.workspace;
+    let tree = Tree::open(workspace.root())?;
+    let name = &child.start.name;
     ensure!(
         !is_unverified(parent, &child.state()),
         "the work of {name} failed its verify command, or did not get as far. Have a new worker redo it, or \
@@ -77,7 +80,8 @@ fn is_unverified(parent: &AgentRun<'_>, child: &RunState) -> bool {
 }
 
 fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Receipt)> {
-    let (family, named) = (&parent.context.family, arguments["run_id"].as_str().unwrap_or_default());
+    let family = &parent.context.family;
+    let named = arguments["run_id"].as_str().unwrap_or_default();
     let mut children = Vec::new();
     for id in family.journal.runs_like(named)? {
         let is_child = family.journal.start_of(id)?.is_some_and(|start| start.parent == Some(parent.context.run.id));
@@ -101,7 +105,8 @@ pub async fn note_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value, re
     if tool != MERGE || result.outcome != Outcome::Success || merge_spec(parent).is_none() {
         return Ok(());
     }
-    let (family, (child, receipt)) = (&parent.context.family, child_named(parent, arguments)?);
+    let family = &parent.context.family;
+    let (child, receipt) = child_named(parent, arguments)?;
     child.record_if(|state| (!state.merged).then_some(Event::Merged));
     child.flush(Durability::Committed).await?;
     let family_dir = family.journal.family_dir(family.id);
@@ -113,7 +118,9 @@ pub async fn note_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value, re
 
 /// Names the children whose work can be merged and has not been, if there are any.
 pub fn unmerged(parent: &AgentRun<'_>) -> Result<Option<String>> {
-    let (family, run, mut found) = (&parent.context.family, &parent.context.run, Vec::new());
+    let family = &parent.context.family;
+    let run = &parent.context.run;
+    let mut found = Vec::new();
     if run.state().usage.tool_calls > 0 && merge_spec(parent).is_some() {
         family.journal.outline(family.id, |state| {
             if state.start.parent == Some(run.id) && !is_unverified(parent, &state) {

@@ -92,7 +92,8 @@ impl WorkDir {
             in_worktree: worktree.is_some(),
             secrets: family.secrets.clone(),
         })?;
-        let (tree, watch) = (worktree.as_ref().map(|_| run.id), Mutex::new(Tracking::Unneeded));
+        let tree = worktree.as_ref().map(|_| run.id);
+        let watch = Mutex::new(Tracking::Unneeded);
         Ok(Arc::new(Self { workspace, tree, worktree, running: AtomicUsize::new(0), turn: <_>::default(), watch }))
     }
 
@@ -179,7 +180,8 @@ impl WorkDir {
         if matches!(*self.watch.lock(), Tracking::NoRepository | Tracking::Failed) {
             return;
         }
-        let (workdir, family) = (self.clone(), context.family.clone());
+        let workdir = self.clone();
+        let family = context.family.clone();
         let looked = blocking(move || {
             // What sandboxed commands have done meanwhile is theirs.
             workdir.workspace.open_files.record_so_far(|_| true);

@@ -29,7 +29,9 @@ pub async fn enter(context: &RunContext, agent: &Agent) -> Result<Arc<WorkDir>> 
     if !agent.worktree && context.run.start.request.options.worktree.is_none() {
         return Ok(context.workdir.clone());
     }
-    let (family, run, outer) = (context.family.clone(), context.run.clone(), context.workdir.clone());
+    let family = context.family.clone();
+    let run = context.run.clone();
+    let outer = context.workdir.clone();
     let workdir = blocking(move || reopen(&family, &run)?.map_or_else(|| create(&family, &run, &outer), Ok)).await?;
     workdir.protect_like(&context.workdir);
     context.run.flush(Durability::Committed).await?;
@@ -56,7 +58,8 @@ fn carry_over(family: &Family, run: &Arc<Run>, workdir: &Arc<WorkDir>) -> Result
     family.journal.copy_contents(earlier.start.family, changes, family.log())?;
     let conflicts = changes::merge_into(workdir.workspace.tree(), changes, &workdir.log(run, MERGING))?.conflicts;
     if !conflicts.is_empty() {
-        let (id, files) = (earlier.id.short(), changes::listed(&conflicts));
+        let id = earlier.id.short();
+        let files = changes::listed(&conflicts);
         family.warn(&format!("this run starts without the unmerged work of run {id}, which conflicts in {files}"));
     }
     Ok(())
@@ -114,8 +117,10 @@ pub async fn leave(context: &RunContext, outer: &Arc<WorkDir>, end: &End) -> Res
     }
     remove_temporary_files(&context.family, &context.run);
     context.loaded.tools.close_in(context.workdir.workspace.root()).await;
-    let (family, run, workdir, outer) =
-        (context.family.clone(), context.run.clone(), context.workdir.clone(), outer.clone());
+    let family = context.family.clone();
+    let run = context.run.clone();
+    let workdir = context.workdir.clone();
+    let outer = outer.clone();
     let succeeded = matches!(end, End::Succeeded { .. });
     blocking(move || close(&family, &run, &workdir, Some((&outer, succeeded))).map(Some)).await
 }
@@ -161,7 +166,8 @@ fn close(family: &Family, run: &Arc<Run>, workdir: &WorkDir, lead: Option<(&Arc<
     });
     let store = |diff: String| workdir.workspace.store_result(&format!("{}.diff", run.id.short()), &diff);
     let diff_path = if changes.is_empty() { None } else { Some(store(diff_for_agents(&changes, run)?)?) };
-    let (branch, base) = (checkout.branch().to_owned(), checkout.base().to_owned());
+    let branch = checkout.branch().to_owned();
+    let base = checkout.base().to_owned();
     let receipt = Receipt { branch, base, commit, path: checkout.workspace(), changes, diff_path };
     if receipt.changes.is_empty() {
         git::tidy(&family.journal.family_dir(family.id), &receipt).map(tell);

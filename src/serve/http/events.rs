@@ -82,7 +82,9 @@ impl From<Message> for Sent {
 
 pub async fn follow_events(store: Store, (Path(which), seen): (Path<Which>, Seen)) -> HttpResult<Events> {
     let run = store.find(&which)?;
-    let (family, journal, below) = (store.journal.family_of(run)?, store.journal, HashSet::from([run]));
+    let family = store.journal.family_of(run)?;
+    let journal = store.journal;
+    let below = HashSet::from([run]);
     let teller = Teller {
         journal,
         family,
@@ -141,7 +143,8 @@ impl Teller {
             for event in self.narrator.tell(&entry).iter().filter(|event| self.below.contains(&event.run_id)) {
                 self.told += 1;
                 if self.told > self.seen.last {
-                    let (id, data) = (Some(self.told.to_string()), serde_json::to_string(event)?);
+                    let id = Some(self.told.to_string());
+                    let data = serde_json::to_string(event)?;
                     messages.push(Message { id, event: None, data });
                 }
             }

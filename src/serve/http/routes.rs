@@ -48,7 +48,8 @@ impl Routes {
         Handling: Future<Output = HttpResult<Out>> + Send + 'static,
     {
         let (method, path) = route.split_once(' ').expect("a route has a method and a path");
-        let (method, state) = (method.parse::<Method>().expect("a route's method is valid"), state.clone());
+        let method = method.parse::<Method>().expect("a route's method is valid");
+        let state = state.clone();
         let filter = MethodFilter::try_from(method.clone()).expect("a route's method is a usual one");
         self.router = self.router.route(path, on(filter, move |input: In| handler(state, input)));
         let name = std::any::type_name::<Handler>().rsplit("::").next().unwrap_or_default();
@@ -66,7 +67,8 @@ impl Routes {
 
 fn document(listed: &[Listing]) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
-    let (mut read, mut written) = (settings.clone().into_generator(), settings.for_serialize().into_generator());
+    let mut read = settings.clone().into_generator();
+    let mut written = settings.for_serialize().into_generator();
     let mut paths = json!({});
     for Listing { method, path, name, summary, describe } in listed {
         let json = json!({"operationId": name, "summary": summary, "parameters": [], "responses": {}});

@@ -110,7 +110,8 @@ enum Choice {
 
 async fn decide(store: Store, input: (Path<WhichApproval>, Body<Verdict>)) -> HttpResult<Json<Report>> {
     let (Path(WhichApproval { run, approval_id }), Body(Verdict { decision, approver, note, arguments })) = input;
-    let (run, journal) = (store.find(&run)?, &store.journal);
+    let run = store.find(&run)?;
+    let journal = &store.journal;
     let asker = match journal.approvals_like(&approval_id.to_string())?.pop() {
         Some((_, asker)) if journal.family_of(asker)? == journal.family_of(run)? => asker,
         _ => return Err(HttpError::new(StatusCode::NOT_FOUND, format!("run {run} has no approval {approval_id}"))),

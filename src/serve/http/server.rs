@@ -146,7 +146,8 @@ impl Server {
     }
 
     fn launch(&self, NewRun { mut task, continue_last, model, limits }: NewRun) -> Result<Launch> {
-        let (Store { journal, workspace }, settings) = (&self.store, self.settings(limits)?);
+        let Store { journal, workspace } = &self.store;
+        let settings = self.settings(limits)?;
         if continue_last {
             ensure!(task.chat_id.is_none(), Problem::new("`continue` and `chat_id` both name a chat").fix("give one"));
             task.chat_id =
@@ -183,8 +184,10 @@ impl Server {
     }
 
     async fn see_through(self: Arc<Self>, launch: Launch) {
-        let (family, journal) = (launch.family().clone(), &self.store.journal);
-        let (id, mut driving) = (family.id, Box::pin(launch.drive()));
+        let family = launch.family().clone();
+        let journal = &self.store.journal;
+        let id = family.id;
+        let mut driving = Box::pin(launch.drive());
         let driven = tokio::select! {
             driven = &mut driving => driven,
             () = self.stopping.cancelled() => {
@@ -209,7 +212,8 @@ async fn start_run(host: Arc<Server>, Body(new): Body<NewRun>) -> HttpResult<Acc
 
 async fn resume(host: Arc<Server>, input: (Path<Which>, Body<Resuming>)) -> HttpResult<Accepted<Report>> {
     let (Path(which), Body(Resuming { accept_changes, limits })) = input;
-    let (run, journal) = (host.store.find(&which)?, host.store.journal.clone());
+    let run = host.store.find(&which)?;
+    let journal = host.store.journal.clone();
     // The server's own budget is for new runs: here it would take back a limit that was raised.
     let settings = Settings { budget: limits.budget.clone(), ..host.settings(limits)? };
     let how = Resumption { accept_changes, ..Resumption::default() };

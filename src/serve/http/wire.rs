@@ -75,7 +75,8 @@ impl<T: DeserializeOwned> FromRequest<()> for Body<T> {
         }
         let read = serde_json::from_str(text).map_err(|error| {
             // A position helps with bad JSON, but not with a bad field.
-            let (why, position) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+            let why = error.to_string();
+            let position = format!(" at line {} column {}", error.line(), error.column());
             let why = why.strip_suffix(&position).filter(|_| error.is_data()).unwrap_or(&why);
             Problem::new(format!("the request is not valid: {why}"))
         });

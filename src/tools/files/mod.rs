@@ -63,7 +63,8 @@ impl Files<'_> {
 }
 
 pub fn read_file_spec() -> ToolSpec {
-    let (text, whole) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let text = json!({"type": "string"});
+    let whole = json!({"type": "integer"});
     ToolSpec {
         name: "read_file".into(),
         description: "Read a text file, a page at a time: `limit` lines from line `offset` (the first is 1).".into(),

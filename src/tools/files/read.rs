@@ -71,7 +71,9 @@ impl Files<'_> {
     }
 
     pub fn ls(&self, Ls { path }: Ls) -> Result<Plan, String> {
-        let (place, workspace, timeout) = (self.locate(path.as_deref())?, self.workspace.clone(), self.timeout);
+        let place = self.locate(path.as_deref())?;
+        let workspace = self.workspace.clone();
+        let timeout = self.timeout;
         Ok(Plan::look(vec![place.action(Capability::Read, "ls")], format!("list {}", place.path), move |permit| {
             within(timeout, "ls", QUICK.run(move || list(&place, workspace.hidden(), &*permit)))
         }))
@@ -151,7 +153,8 @@ fn read_window(text: &mut dyn BufRead, Window { line: first, column, lines }: Wi
         return Err(io::Error::other(format!("column {column} is past the end of line {first}")));
     }
 
-    let (mut page, mut next) = (String::new(), first);
+    let mut page = String::new();
+    let mut next = first;
     let mut end = start;
     loop {
         let mut line = Vec::new();
@@ -161,7 +164,8 @@ fn read_window(text: &mut dyn BufRead, Window { line: first, column, lines }: Wi
         if line.len() > PAGE_BYTES && page.is_empty() {
             // Cut before the first byte of a character.
             let cut = (PAGE_BYTES - 3..=PAGE_BYTES).rfind(|&at| line[at] & 0xC0 != 0x80).unwrap_or(PAGE_BYTES);
-            let (shown, column) = (String::from_utf8_lossy(&line[..cut]), column + cut);
+            let shown = String::from_utf8_lossy(&line[..cut]);
+            let column = column + cut;
             let page = format!("{shown}\n[line {first} goes on: continue with offset={first}, column={column}]");
             return Ok((page, start..start + cut));
         }
@@ -197,7 +201,8 @@ fn list(place: &ResolvedPath, hidden: Option<&Path>, permit: &dyn Permit) -> Res
         Err(_) if place.host().is_file() => return Ok(place.path.clone()),
         Err(error) => return Err(place.explain(&error)),
     };
-    let (mut names, mut withheld) = (Vec::new(), 0);
+    let mut names = Vec::new();
+    let mut withheld = 0;
     for entry in entries.into_iter().flatten().flatten().filter(|entry| hidden != Some(&entry.path())) {
         let name = entry.file_name().to_string_lossy().into_owned();
         if permit.allows(&place.action_on(join(&place.path, &name), Capability::Read, "ls")) {

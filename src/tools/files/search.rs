@@ -91,7 +91,8 @@ impl Files<'_> {
     }
 
     fn search(&self, actions: Vec<Action>, search: Search) -> Plan {
-        let (hidden, timeout) = (self.workspace.hidden().map(Path::to_owned), self.timeout);
+        let hidden = self.workspace.hidden().map(Path::to_owned);
+        let timeout = self.timeout;
         Plan::look(actions, format!("search {}", search.place.path), move |permit| async move {
             let stop = CancellationToken::new();
             let _stop_when_dropped = stop.clone().drop_guard();
@@ -186,7 +187,8 @@ impl Search {
         walk.build_parallel().run(|| {
             let mut builder = SearcherBuilder::new();
             let mut searcher = builder.binary_detection(BinaryDetection::quit(0)).build();
-            let (found, base) = (&found, &base);
+            let found = &found;
+            let base = &base;
             let mut ignored = ignored.clone();
             Box::new(move |entry| {
                 let visited = match entry {
@@ -263,7 +265,8 @@ impl Search {
         below: &str,
         path: &str,
     ) -> io::Result<Vec<(u64, String)>> {
-        let (file, mut lines) = (File::open(host)?, Vec::new());
+        let file = File::open(host)?;
+        let mut lines = Vec::new();
         let sink = sinks::Lossy(|number, line: &str| {
             lines.push((number, line[..line.floor_char_boundary(MAX_LINE_BYTES + LONGEST_SECRET)].to_owned()));
             Ok(lines.len() <= self.limit)
@@ -271,8 +274,8 @@ impl Search {
         searcher.search_file(regex, &file, sink)?;
         // Opening by path is quick, but follows a link that a command swaps in. Only a match needs the proof.
         if !lines.is_empty() {
-            let (read, confined) =
-                (file.metadata()?, self.place.tree.stream(&join(&self.place.inner, below))?.metadata()?);
+            let read = file.metadata()?;
+            let confined = self.place.tree.stream(&join(&self.place.inner, below))?.metadata()?;
             lines.retain(|_| (read.dev(), read.ino()) == (confined.dev(), confined.ino()));
         }
         // A secret file is searched only if reading it is allowed.

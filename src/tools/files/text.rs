@@ -159,7 +159,9 @@ mod tests {
             (0..random.usize(1..=most)).filter_map(|_| random.choice(['a', 'é', '🦀', '\n'])).collect()
         };
         for _ in 0..500 {
-            let (before, old, new) = (text(20) + "\n", text(3), text(3));
+            let before = text(20) + "\n";
+            let old = text(3);
+            let new = text(3);
             for save in forms {
                 let mut file = Text::new(&save(&before)).unwrap();
                 let count = if old == new { 0 } else { before.matches(&old).count() };

@@ -208,7 +208,8 @@ fn moving(from: &ResolvedPath, to: &ResolvedPath) -> (Vec<Action>, String) {
 fn change_case(workspace: &Workspace, mut from: ResolvedPath, new_path: &str) -> Result<Plan, String> {
     let name = new_path.rsplit('/').next().unwrap_or_default();
     let renamed = |path: &str| join(path.rsplit_once('/').map_or("", |(folder, _)| folder), &composed(name));
-    let (inner, path) = (renamed(&from.inner), renamed(&from.path));
+    let inner = renamed(&from.inner);
+    let path = renamed(&from.path);
     if path == from.path || !same(&path, &from.path) {
         return Err(format!("{new_path} is {} itself.", from.path));
     }

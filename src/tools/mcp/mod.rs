@@ -63,7 +63,8 @@ impl McpClient {
     pub fn plan(self: &Arc<Self>, tool: &Arc<McpTool>, arguments: &Value, limit: Duration) -> Plan {
         let action = Action { mcp_server: Some(self.name.clone()), ..Action::new(Capability::McpTool, &tool.name) };
         let preview = Preview::Call { summary: format!("call {} on the MCP server {}", tool.name, self.name) };
-        let (this, name) = (self.clone(), tool.name.clone());
+        let this = self.clone();
+        let name = tool.name.clone();
         let arguments = arguments.as_object().cloned().unwrap_or_default();
         let call = move |_| async move { this.call(name, arguments, limit).await };
         Plan::program(action, tool.repeatable, preview, call).opaque_if(!tool.is_read_only)

@@ -19,7 +19,8 @@ pub struct Stderr {
 
 impl Stderr {
     pub fn follow(&self, stream: Option<ChildStderr>) {
-        let (Some(mut stream), tail) = (stream, self.tail.clone()) else { return };
+        let Some(mut stream) = stream else { return };
+        let tail = self.tail.clone();
         self.reader.spawn(async move {
             let mut chunk = [0; 4096];
             while let Ok(count @ 1..) = stream.read(&mut chunk).await {

@@ -229,7 +229,8 @@ impl Page {
 
     fn end_line(&mut self) {
         let room = self.room().min(WIDEST);
-        let (mut line, mut used) = (Vec::new(), 0);
+        let mut line = Vec::new();
+        let mut used = 0;
         for word in std::mem::take(&mut self.words) {
             if used + width(&word) > room && !line.is_empty() {
                 self.push(&std::mem::take(&mut line).join(" "));
@@ -300,7 +301,7 @@ mod tests {
 
         #[test]
         fn no_word_is_lost(text in WORDY_PIECES, columns in 0..60usize) {
-            let (shown, text) = (render(&text, columns).join("\n"), inert(&text));
+            let shown = render(&text, columns).join("\n"); let text = inert(&text);
             for word in ["a.rs", "日", "7."] {
                 prop_assert!(shown.matches(word).count() >= text.matches(word).count(), "{shown:?}");
             }

@@ -244,7 +244,8 @@ impl Known {
             }
             Event::ModelRequested { .. } => Kind::ModelRequest { step: self.steps + 1 },
             Event::ModelReplied { reply, usage } => {
-                (self.steps, self.reply) = (self.steps + 1, Some(reply.clone()));
+                self.steps = self.steps + 1;
+                self.reply = Some(reply.clone());
                 Kind::ModelReply { step: self.steps, text: reply.text(), tool_calls: reply.calls().count(), usage }
             }
             Event::ModelFailed { error, .. } => Kind::ModelError { error },
@@ -268,7 +269,8 @@ impl Known {
                 return None;
             }
             Event::CallStarted { call, allowed_by } => {
-                let (edited, request) = (self.edited.remove(&call), self.call(call)?);
+                let edited = self.edited.remove(&call);
+                let request = self.call(call)?;
                 let arguments = edited.as_deref().unwrap_or(&request.arguments).clone();
                 Kind::ToolCall { call_id: call.to_string(), tool_name: request.name.clone(), arguments, allowed_by }
             }

@@ -99,7 +99,8 @@ impl Family {
                 member.state.apply(entry);
             }
         }
-        let (pause, driven) = (members.first()?.1.state.pause.clone(), driven_at.is_some());
+        let pause = members.first()?.1.state.pause.clone();
+        let driven = driven_at.is_some();
         for index in (0..members.len()).rev() {
             let Member { state, status, total_usage, last_at, asking, .. } = &mut members[index];
             *total_usage += state.usage;
@@ -111,10 +112,14 @@ impl Family {
                 Some(finish) => Status::of_end(&finish.end),
                 None => Status::of_unfinished(admitted, *asking, pause.as_ref(), driven),
             };
-            let (parent, usage, last_at, asking) = (state.start.parent, *total_usage, *last_at, *asking);
+            let parent = state.start.parent;
+            let usage = *total_usage;
+            let last_at = *last_at;
+            let asking = *asking;
             if let Some(parent) = parent.and_then(|parent| members.get_mut(&parent)) {
                 parent.total_usage += usage;
-                (parent.last_at, parent.asking) = (parent.last_at.max(last_at), parent.asking || asking);
+                parent.last_at = parent.last_at.max(last_at);
+                parent.asking = parent.asking || asking;
             }
         }
         let stops = stops(entries, !driven && members[0].state.finish.is_none());

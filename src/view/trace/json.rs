@@ -144,7 +144,9 @@ pub fn json(entries: &[Entry], driven_at: Option<Millis>) -> Trace {
 }
 
 fn run(family: &Family, member: &Member, events: Vec<TraceEvent>) -> RunTrace {
-    let (state, start, naming) = (&member.state, &member.state.start, family.naming(member));
+    let state = &member.state;
+    let start = &member.state.start;
+    let naming = family.naming(member);
     RunTrace {
         trace_id: state.id,
         run_id: state.id,

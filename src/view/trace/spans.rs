@@ -34,7 +34,8 @@ pub fn spans(entries: &[Entry], with_text: bool) -> Vec<Span> {
 
 /// A process that was killed sent nothing, so only a pause or an end moves this on.
 fn unsent_since(entries: &[Entry]) -> Millis {
-    let (mut since, mut at_rest) = (0, false);
+    let mut since = 0;
+    let mut at_rest = false;
     for entry in entries.iter().filter(|entry| entries.first().is_some_and(|root| root.run == entry.run)) {
         match entry.event {
             Event::Paused(_) | Event::Finished(_) => at_rest = true,
@@ -77,7 +78,8 @@ impl Export<'_> {
     }
 
     fn run(&self, member: &Member) -> Span {
-        let (state, start) = (&member.state, &member.state.start);
+        let state = &member.state;
+        let start = &member.state.start;
         let is_agent = matches!(start.request.job, Job::Agent { .. });
         let operation = if is_agent { "invoke_agent" } else { "invoke_workflow" };
         let mut span = self.span(member, "run", (operation, &start.name), (state.started_at, member.last_at));
@@ -119,7 +121,8 @@ impl Export<'_> {
 
     fn tool(&self, member: &Member, call: &CallView<'_>) -> Option<Span> {
         let end = call.record.finished_at.filter(|end| *end >= self.since)?;
-        let (id, name) = (call.id.to_string(), &call.request.name);
+        let id = call.id.to_string();
+        let name = &call.request.name;
         let mut span = self.span(member, &id, ("execute_tool", name), (call.record.started_at.unwrap_or(end), end));
         span.attributes.extend([attribute("gen_ai.tool.name", name), attribute("gen_ai.tool.call.id", id)]);
         if self.with_text {

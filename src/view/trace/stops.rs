@@ -14,7 +14,9 @@ pub struct Stop {
 
 /// Oldest first. With `is_stopped`, the last reaches to the latest thing that a person did.
 pub fn stops(entries: &[Entry], is_stopped: bool) -> Vec<Stop> {
-    let (mut stops, mut worked_at, mut cancelled_at) = (Vec::new(), None, None);
+    let mut stops = Vec::new();
+    let mut worked_at = None;
+    let mut cancelled_at = None;
     for &Entry { at, ref event, .. } in entries {
         match event {
             Event::Driven { .. } => {

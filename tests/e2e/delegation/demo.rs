@@ -14,7 +14,8 @@ fn the_demo_delegates_on_a_real_model_and_stops_its_server() {
     let mut demo = Command::new(DEMO);
     demo.env("OMNI", env!("CARGO_BIN_EXE_omni")).env("PORT", port.to_string()).stdin(Stdio::null());
     let output = demo.output().unwrap();
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
 
     assert!(output.status.success(), "{stdout}\n{stderr}");
     assert_has(&stdout, "Lisbon");

@@ -35,7 +35,8 @@ fn a_bad_call_goes_back_to_the_model_and_the_run_goes_on() {
     let project = Project::new(&server, TEAM);
     assert_eq!(project.run("Go").exits(0).json()["children"]["total"], 0);
 
-    let (results, trace) = (server.last().said_by("tool"), project.trace("last"));
+    let results = server.last().said_by("tool");
+    let trace = project.trace("last");
     assert_eq!(results.len(), bad.len());
     for ((result, call), (_, _, cause)) in results.iter().zip(trace.calls()).zip(bad) {
         assert_has(result, cause);

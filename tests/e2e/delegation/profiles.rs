@@ -36,7 +36,8 @@ fn a_profiles_model_and_effort_are_on_the_wire_and_in_the_trace() {
     for (name, profile, model, effort) in
         [("look", "explorer", "small-model", "low"), ("make", "builder", "scripted", "high")]
     {
-        let (sent, traced) = (server.requests_by(name).remove(0), trace.agent(&format!("subagent_{name}")));
+        let sent = server.requests_by(name).remove(0);
+        let traced = trace.agent(&format!("subagent_{name}"));
         assert_eq!([&sent.body["model"], &sent.body["reasoning_effort"]], [model, effort]);
         assert_eq!([&traced["profile"], &traced["reasoning_effort"]], [profile, effort]);
         assert_has(traced["model"].text(), model);

@@ -71,7 +71,8 @@ fn a_worker_inherits_the_leads_tools_but_cannot_start_children() {
     let report = Project::new(&server, team).run("A secret plan").exits(0).json();
     assert_eq!(report["children"], json!({"total": 1, "failed": 0}));
 
-    let (lead, first) = (server.last(), server.requests_by("a").remove(0));
+    let lead = server.last();
+    let first = server.requests_by("a").remove(0);
     let mut inherited = lead.tools();
     inherited.retain(|name| !["spawn_subagents", "delegate_helper"].contains(name));
     assert_eq!(first.tools(), inherited);

@@ -121,7 +121,8 @@ fn everything_that_names_a_changed_call_names_what_ran() {
     project.write("agents.yaml", project.read("agents.yaml") + "\nhooks: {after_tool: [sh, -c, 'cat > ../hook.json']}");
     project.omni(&["trust"]).exits(0);
     ["a.txt", "b.txt"].into_iter().for_each(|path| project.write(path, ""));
-    let (asked, ran) = (json!({"path": "a.txt"}), json!({"path": "b.txt"}));
+    let asked = json!({"path": "a.txt"});
+    let ran = json!({"path": "b.txt"});
     project.run("Go").exits(3);
     let resumed = project.omni(&["approve", "last", "--resume", "--arguments", &ran.to_string()]).exits(0);
     assert_has(&resumed.stderr, "step 1: delete_file b.txt");

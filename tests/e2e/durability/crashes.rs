@@ -61,7 +61,10 @@ fn a_family_of_any_shape_ends_the_same_when_cut_anywhere() {
 #[test]
 fn a_family_ends_the_same_when_killed_at_random() {
     let mut random = fastrand::Rng::with_seed(number("OMNI_SEED", 1));
-    let (wanted, mut kills, mut families, mut unknown) = (number("OMNI_KILLS", 16), 0, 0, 0);
+    let wanted = number("OMNI_KILLS", 16);
+    let mut kills = 0;
+    let mut families = 0;
+    let mut unknown = 0;
     while kills < wanted {
         let mut family = Family::new(Layout::random(&mut random), Duration::from_millis(3));
         let enough = wanted.min(kills + 4);

@@ -62,7 +62,8 @@ impl Layout {
     }
 
     fn reply(self, request: &Request) -> Reply {
-        let (name, step) = (who(request), request.step());
+        let name = who(request);
+        let step = request.step();
         if name == "lead" {
             let delegate = |reply: Reply, n| reply.and_call("delegate_helper", json!({"query": format!("d{n}")}));
             return match (step, self.together) {
@@ -138,7 +139,8 @@ impl Family {
 
     /// What a person would type next, or `None` once the family has succeeded.
     pub fn next_command(&mut self) -> Option<Command> {
-        let (jobs, budget) = (self.layout.jobs.to_string(), format!("model_calls={}", self.layout.budget));
+        let jobs = self.layout.jobs.to_string();
+        let budget = format!("model_calls={}", self.layout.budget);
         let id = self.root().unwrap_or_default();
         let args = match (!id.is_empty()).then(|| self.settled_status(&id)).as_deref() {
             None => vec!["run", "-j", &jobs, "--budget", &budget, "lead"],
@@ -182,7 +184,9 @@ impl Family {
     /// Gives how many calls ended as `unknown_outcome`.
     #[track_caller]
     pub fn assert_whole(&self) -> usize {
-        let (project, layout, requests) = (&self.project, self.layout, self.server.requests());
+        let project = &self.project;
+        let layout = self.layout;
+        let requests = self.server.requests();
         let integrity: String = journal(project).query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
         assert_eq!(integrity, "ok");
 
@@ -192,7 +196,8 @@ impl Family {
             assert!(request.step() >= recorded, "{}'s reply {} was requested again", who(request), request.step());
         }
 
-        let (report, replies) = (project.status(&self.root().unwrap()), self.recorded_replies());
+        let report = project.status(&self.root().unwrap());
+        let replies = self.recorded_replies();
         assert_eq!(report["children"], json!({"total": layout.children().count(), "failed": 0}));
         assert!(!project.exists("junk.txt"));
         assert!(self.stops.iter().any(|stop| stop == "awaiting_budget"), "the budget was lost: {:?}", self.stops);

@@ -86,12 +86,14 @@ fn files_that_changed_in_some_other_way_are_named_and_kept() {
 /// A folder for each format that omni has had. `OMNI_RECORD_STATE=state-vN` records a new one; none is ever changed.
 #[test]
 fn the_state_folders_of_every_format_open_and_resume() {
-    let (server, fixtures) = (editing(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/states"));
+    let server = editing();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/states");
     let copy = |project: &Project, from: &Path, to: &Path| {
         project.program("cp").args([Path::new("-R"), from, to]).run().exits(0)
     };
     if let Some(name) = std::env::var_os("OMNI_RECORD_STATE") {
-        let (project, folder) = (checkout(&server), fixtures.join(name));
+        let project = checkout(&server);
+        let folder = fixtures.join(name);
         assert!(!folder.exists(), "that format is already recorded");
         omni(&project, &server, &["run", "Say hello"]).exits(0);
         omni(&project, &server, &["run", "Edit"]).exits(3);

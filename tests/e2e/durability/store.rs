@@ -96,7 +96,8 @@ fn a_full_disk_stops_the_run_and_it_resumes_afterwards() {
 fn listing(project: &Project) -> Vec<(std::path::PathBuf, u32, Option<Vec<u8>>)> {
     let walk = ignore::WalkBuilder::new(&project.state).standard_filters(false).sort_by_file_name(Ord::cmp).build();
     let describe = |path: std::path::PathBuf| {
-        let (mode, contents) = (path.metadata().unwrap().permissions().mode(), std::fs::read(&path).ok());
+        let mode = path.metadata().unwrap().permissions().mode();
+        let contents = std::fs::read(&path).ok();
         (path, mode, contents)
     };
     walk.map(|entry| describe(entry.unwrap().into_path())).collect()
@@ -138,7 +139,8 @@ fn prune_removes_only_old_finished_runs() {
         _ => Reply::write("/omni/out/report.md", "A report").then_echo(request),
     });
     let project = cautious(&server);
-    let (finished, paused) = (project.run("finish").exits(0).run_id(), project.run("ask").exits(3).run_id());
+    let finished = project.run("finish").exits(0).run_id();
+    let paused = project.run("ask").exits(3).run_id();
     let listed = || project.omni(&["runs", "--json"]).exits(0).json().column("run_id");
 
     project.omni(&["prune"]).exits(0);

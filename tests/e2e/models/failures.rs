@@ -161,7 +161,8 @@ fn an_outage_leaves_the_run_to_be_resumed() {
 fn a_port_where_nothing_listens_is_soon_given_up() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let (project, address) = (Project::bare(), socket.local_addr().unwrap());
+    let project = Project::bare();
+    let address = socket.local_addr().unwrap();
     project
         .write("t.yaml", format!("model_config: {{provider: ollama, model: m, base_url: 'http://{address}'}}\n{SOLO}"));
     let started = Instant::now();
@@ -175,7 +176,8 @@ fn a_port_where_nothing_listens_is_soon_given_up() {
 
 #[test]
 fn fifteen_workers_share_a_server_that_admits_two() {
-    let (busy, refused) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let busy = AtomicUsize::new(0);
+    let refused = Arc::new(AtomicUsize::new(0));
     let counted = refused.clone();
     let server = Server::spawning(workers(15), move |name, request| {
         if busy.fetch_update(SeqCst, SeqCst, |busy| (busy < 2).then_some(busy + 1)).is_err() {
@@ -253,7 +255,8 @@ fn a_broken_stream_is_charged_the_input_that_anthropic_counted() {
 
 #[test]
 fn one_refusal_holds_back_every_agent_and_the_width_grows_again() {
-    let ((gate, held), (finish, both)) = (Gate::pair(), Gate::pair());
+    let (gate, held) = Gate::pair();
+    let (finish, both) = Gate::pair();
     let refused_at = Arc::new(Mutex::new(None));
     let refused = refused_at.clone();
     let server = Server::spawning(workers(2), move |name, request| match (name, request.step()) {

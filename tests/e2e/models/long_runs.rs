@@ -13,7 +13,8 @@ fn wants_notes(request: &Request) -> bool {
 
 /// Counts an agent's steps, which a compacted conversation no longer tells. Notes are numbered too.
 fn counting(step: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Server {
-    let (steps, notes) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let steps = AtomicUsize::new(0);
+    let notes = AtomicUsize::new(0);
     Server::start(move |request| {
         if request.is("You are a child") {
             Reply::text("The child's answer")
@@ -81,7 +82,8 @@ fn a_lead_compacted_twice_still_knows_its_task_and_its_children() {
     pages(&project, 27, 1200);
     assert_eq!(project.omni(&["run", TASK]).exits(0).stdout, "Arrived\n");
 
-    let (notes, last) = (Vec::from_iter(server.requests().into_iter().filter(wants_notes)), server.last());
+    let notes = Vec::from_iter(server.requests().into_iter().filter(wants_notes));
+    let last = server.last();
     assert!(notes.len() >= 2, "{} compactions", notes.len());
     assert_has(notes[0].task(), "page 3 begins");
     assert_has(notes[1].task(), "Notes number 0.");

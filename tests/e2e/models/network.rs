@@ -31,7 +31,8 @@ fn secrets_that_a_server_echoes_are_neither_shown_nor_stored() {
 
 #[test]
 fn the_usual_variables_choose_a_proxy() {
-    let (server, proxy) = (in_turn([Reply::text("Direct")]), in_turn([Reply::text("Proxied")]));
+    let server = in_turn([Reply::text("Direct")]);
+    let proxy = in_turn([Reply::text("Proxied")]);
     let project = solo(&server, "", "");
     let command = || project.command(&["run", "Go"]).env("HTTP_PROXY", &proxy.origin);
     assert_eq!(command().run().exits(0).stdout, "Proxied\n");

@@ -176,7 +176,8 @@ fn odd_names_patterns_and_boolean_schemas_become_words() {
     assert!(tool["name"].text().starts_with("_1find"), "{tool}");
     let word = json!({"type": "string", "description": r"It must match ^\p{L}+$"});
     let description = r#"It also takes {"properties":{"$top":{"type":"integer"}},"required":["$top"]}"#;
-    let (properties, required) = (json!({"any": {}, "word": word}), ["any"]);
+    let properties = json!({"any": {}, "word": word});
+    let required = ["any"];
     assert_eq!(
         tool["parameters"],
         json!({"type": "object", "properties": properties, "required": required, "description": description})
@@ -208,7 +209,8 @@ fn a_schema_never_depends_on_response_format() {
 
 #[test]
 fn long_and_odd_agent_names_become_distinct_tool_names() {
-    let (one, two) = ("a".repeat(59) + "1", "a".repeat(59) + "2");
+    let one = "a".repeat(59) + "1";
+    let two = "a".repeat(59) + "2";
     let server = Server::start(|request| match request.working_tools().as_slice() {
         [] => Reply::text(request.system()),
         tools => Reply::calls(tools.iter().map(|tool| (tool, json!({"query": "Who?"})))).then_echo(request),

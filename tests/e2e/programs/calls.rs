@@ -17,7 +17,8 @@ fn calls_are_children_of_the_program() {
     assert_eq!(output.json_lines(), [first, json!([["a b", "--json"], "piped"])]);
     assert_has(stage.server.last().system(), "You doubt.");
 
-    let (report, trace) = (stage.project.status("last"), stage.project.trace("last"));
+    let report = stage.project.status("last");
+    let trace = stage.project.trace("last");
     assert_eq!([&report["children"]["total"], &report["usage"]["model_calls"]], [2, 2]);
     assert_eq!(report["response"], output.stdout.trim_end());
     assert_eq!(trace.agent("solo")["parent_trace_id"], report["run_id"]);
@@ -125,7 +126,8 @@ fn a_workspace_is_a_worktree_that_can_be_published() {
         show(folder, publish_workspace(folder), raised(lambda: publish_workspace(folder, remote="nowhere")))
         "#,
     );
-    let (project, remote) = (&stage.project, stage.project.root.join("remote.git"));
+    let project = &stage.project;
+    let remote = stage.project.root.join("remote.git");
     let remote = remote.to_str().unwrap();
     project.git_init();
     project.git(&["init", "-q", "--bare", remote]);
@@ -199,7 +201,8 @@ fn an_agent_cannot_rewrite_the_script_that_a_resume_would_run() {
     let server = Server::start(|request| {
         Reply::call("write_file", json!({"path": "main.py", "content": "", "mode": "overwrite"})).then_echo(request)
     });
-    let (project, script) = (Project::new(&server, SOLO), "import omni\nomni.program().solo('go', wait=True)");
+    let project = Project::new(&server, SOLO);
+    let script = "import omni\nomni.program().solo('go', wait=True)";
     project.write("main.py", script);
     project.omni(&["program", "main.py"]).exits(0);
     assert_eq!((server.count(), project.read("main.py").as_str()), (2, script));

@@ -32,7 +32,8 @@ fn review_lists_findings_and_sums_them_up() {
 #[test]
 fn repair_goes_round_until_a_change_passes_or_the_rounds_run_out() {
     let server = Server::start(|request| {
-        let (task, round) = (request.task(), request.said_by("user").len());
+        let task = request.task();
+        let round = request.said_by("user").len();
         if request.is("You review code") {
             let approved = task.contains("+easy 2");
             return Reply::call("final_answer", json!({"approved": approved, "problems": ["try harder"]}));

@@ -18,7 +18,8 @@ fn results_keep_their_slots_and_say_what_is_missing() {
         "#,
     );
     let shown = stage.shown();
-    let (values, items) = (json!(["did a", null, "recovered", "did d"]), json!(["a", "fail", "flaky", "d"]));
+    let values = json!(["did a", null, "recovered", "did d"]);
+    let items = json!(["a", "fail", "flaky", "d"]);
     let pairs = json!([["a", "did a"], ["flaky", "recovered"], ["d", "did d"]]);
     assert_eq!(shown[0], json!([values, items, pairs, ["fail"], false, 0.75]));
     assert_eq!(shown[1], json!([null, "AgentError", null, null]));

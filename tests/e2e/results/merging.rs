@@ -35,8 +35,8 @@ fn five_builders_start_from_uncommitted_work_four_merge_and_undo_takes_it_all_ba
                 in_turn(request, [look, both, report("second")])
             }
             Some(_) => {
-                let (broken, fixed) =
-                    (Reply::write("src/new/a.txt", "BROKEN\n"), edit("src/new/a.txt", "BROKEN", "ok"));
+                let broken = Reply::write("src/new/a.txt", "BROKEN\n");
+                let fixed = edit("src/new/a.txt", "BROKEN", "ok");
                 in_turn(request, [look, broken, report("repair"), done(), fixed])
             }
             None => match request.step() {
@@ -55,7 +55,8 @@ fn five_builders_start_from_uncommitted_work_four_merge_and_undo_takes_it_all_ba
     project.write("src/wip.txt", "unstaged work\n");
     project.write("notes.txt", "untracked work\n");
     fs::remove_file(project.path("dropped.txt")).unwrap();
-    let (tree, git) = (snapshot(&project.workspace), users_git(&project));
+    let tree = snapshot(&project.workspace);
+    let git = users_git(&project);
 
     let mut running = project.command(&["run", "--json", "Build."]).spawn();
     all_started.wait_for(5);
@@ -129,7 +130,8 @@ fn merges_of_one_file_in_one_step_or_from_several_processes_build_on_each_other(
         }
         _ => done(),
     });
-    let (project, merged) = (repository(&server, &[("a.txt", LINES)]), "ONE\ntwo\nthree\nFOUR\nfive\nsix\nSEVEN\n");
+    let project = repository(&server, &[("a.txt", LINES)]);
+    let merged = "ONE\ntwo\nthree\nFOUR\nfive\nsix\nSEVEN\n";
     project.run("Merge them.").exits(0);
     assert_has(&server.last().results()[3], "`nobody` is not the run_id of a child");
     assert_eq!(project.read("a.txt"), merged);

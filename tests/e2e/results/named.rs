@@ -22,7 +22,8 @@ fn a_named_worktree_is_beside_the_checkout_committed_and_used_again() {
     let server = writer();
     let project = repository(&server, &[]);
     project.write("wip.txt", "mine");
-    let (tree, git) = (snapshot(&project.workspace), users_git(&project));
+    let tree = snapshot(&project.workspace);
+    let git = users_git(&project);
     let output = run_in(&project, "fix/it", "a.txt").exits(0).says("wip.txt").json();
     let worktree = project.root.join("work-fix-it");
     assert_eq!(output["receipt"]["worktree"], json!(worktree));
@@ -287,7 +288,8 @@ fn a_private_worktree_that_was_merged_with_git_can_be_pruned() {
     let project = repository(&server, &[]);
     let run = project.run("Build.").exits(0).json();
     let prune = || project.omni(&["prune", "--older-than", "0", "--json"]).exits(0).json()["removed"].take();
-    let (branch, child) = (run["unmerged"][0]["branch"].text(), run["unmerged"][0]["run_id"].text());
+    let branch = run["unmerged"][0]["branch"].text();
+    let child = run["unmerged"][0]["run_id"].text();
     project.git(&["checkout", "-q", "--detach", branch]);
     assert_eq!(prune(), json!([]));
     project.git(&["checkout", "-q", "-b", "trial"]);

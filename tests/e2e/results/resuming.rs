@@ -97,7 +97,8 @@ fn a_named_worktree_survives_a_kill_here_and_in_a_fresh_clone() {
     let mut running = project.command(&["run", "--worktree", "x", "Go."]).spawn();
     wait_until("the command has written", || project.exists("../work-x/in-flight.txt"));
     running.kill();
-    let (run, clone) = (project.status("last")["run_id"].clone(), project.elsewhere());
+    let run = project.status("last")["run_id"].clone();
+    let clone = project.elsewhere();
 
     let here = project.omni(&["resume", run.text(), "--json"]).exits(0).json();
     assert_eq!(here["receipt"]["changed_files"], json!(["a.txt", "b.txt", "in-flight.txt"]));
@@ -127,7 +128,8 @@ fn private_worktrees_survive_a_kill_here_and_in_a_fresh_clone() {
     wait_until("the early worker is done", || project.status("last")["unmerged"] != json!([]));
     running.kill();
     killed.open();
-    let (run, clone) = (project.status("last")["run_id"].clone(), project.elsewhere());
+    let run = project.status("last")["run_id"].clone();
+    let clone = project.elsewhere();
 
     for (place, worktrees_of_the_first) in [(&clone, 3), (&project, 1)] {
         assert_eq!(place.omni(&["resume", run.text(), "-C", ".", "--json"]).exits(0).json()["unmerged"], json!([]));

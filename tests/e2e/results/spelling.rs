@@ -71,7 +71,8 @@ fn a_change_of_case_is_committed_merged_and_undone() {
 #[test]
 #[cfg_attr(target_os = "linux", ignore = "needs FUSE")]
 fn a_lead_merges_a_change_of_case_from_either_kind_of_disk() {
-    let (by_tool, by_command) = (rename("app.js", "App.js"), execute("mv app.js aside; mv aside App.js; touch new.js"));
+    let by_tool = rename("app.js", "App.js");
+    let by_command = execute("mv app.js aside; mv aside App.js; touch new.js");
     for (covered, call, more) in [("", &by_tool, 0), ("work", &by_tool, 0), ("work", &by_command, 1)] {
         let call = call.clone();
         let server = Server::start(move |request| match (request.worker(), request.step()) {

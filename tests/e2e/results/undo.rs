@@ -45,7 +45,8 @@ fn what_host_commands_did_is_undone_to_the_byte() {
     project.git_init();
     project.git(&["update-index", "--assume-unchanged", "assumed"]);
     ["dirty", "untracked", "assumed", "ignored.log"].iter().for_each(|name| project.write(name, "mine"));
-    let (mut before, git) = (snapshot(&project.workspace), users_git(&project));
+    let mut before = snapshot(&project.workspace);
+    let git = users_git(&project);
 
     run_on_host(&project, "Go.");
     assert!(!changed(&project, "last").contains(&json!("touched")));

@@ -31,7 +31,8 @@ fn every_route_but_health_needs_the_token() {
 fn without_a_token_each_server_makes_its_own() {
     let (_server, project) = deleting_team();
     let start = || Served::from(project.command(&["serve", "--port", "0", "--json"]).env("OMNI_TOKEN", ""));
-    let (one, other) = (start(), start());
+    let one = start();
+    let other = start();
     let token = one.process.stdout().parse::<Value>().unwrap()["token"].text().to_owned();
     assert!(one.url.starts_with("http://127.0.0.1:") && token.len() >= 32);
     one.send(one.request(Method::GET, "/runs").bearer_auth(&token)).is(200);

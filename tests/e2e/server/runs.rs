@@ -116,7 +116,8 @@ fn events_stream_while_they_happen_and_go_on_from_any_id() {
     let run = served.run(json!({"query": "Tidy"}));
     let events = || served.request(Method::GET, &format!("{run}/events")).bearer_auth(TOKEN);
     let stream = served.runtime.block_on(async {
-        let (mut response, mut heard) = (events().send().await.unwrap(), Vec::new());
+        let mut response = events().send().await.unwrap();
+        let mut heard = Vec::new();
         while !String::from_utf8_lossy(&heard).contains("approval_request") {
             heard.extend(response.chunk().await.unwrap().unwrap());
         }

@@ -72,7 +72,8 @@ impl Command {
     }
 
     pub fn spawn(mut self) -> Running {
-        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let stdout = NamedTempFile::new().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         let kept = |file: &NamedTempFile| file.as_file().try_clone().unwrap().into();
         self.inner.stdin(self.stdin.unwrap_or_else(Stdio::null));
         self.inner.stdout(self.stdout.unwrap_or_else(|| kept(&stdout)));
@@ -131,7 +132,8 @@ impl Running {
     #[track_caller]
     pub fn wait(&mut self) -> Output {
         let status = poll(self.deadline, || self.child.try_wait().unwrap());
-        let (stdout, stderr) = (self.stdout(), self.stderr());
+        let stdout = self.stdout();
+        let stderr = self.stderr();
         let Some(status) = status else { panic!("omni did not exit\n--- stdout\n{stdout}\n--- stderr\n{stderr}") };
         assert!(!stderr.contains("panicked at"), "omni panicked:\n{stderr}");
         Output { code: status.code().or(status.signal().map(|signal| -signal)).unwrap(), stdout, stderr }

@@ -153,7 +153,8 @@ impl Reply {
         }
         let mut content = delta(json!({"role": "assistant", "content": self.text}), None);
         for (index, (name, arguments)) in self.calls.iter().enumerate() {
-            let (id, function) = (format!("call_{request}_{index}"), json!({"name": name, "arguments": arguments}));
+            let id = format!("call_{request}_{index}");
+            let function = json!({"name": name, "arguments": arguments});
             let call = json!({"index": index, "id": id, "type": "function", "function": function});
             content += &delta(json!({"tool_calls": [call]}), None);
         }

@@ -100,7 +100,8 @@ impl Request {
 
     /// As real servers do, insists that each call has an id of its own and is followed by exactly one result.
     pub(super) fn check_pairs(&self) -> Result<(), String> {
-        let (mut seen, mut open) = (HashSet::new(), HashSet::new());
+        let mut seen = HashSet::new();
+        let mut open = HashSet::new();
         for message in self.messages() {
             if message["role"] == "tool" {
                 let id = &message["tool_call_id"];

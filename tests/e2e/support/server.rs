@@ -95,15 +95,19 @@ impl Drop for Server {
 }
 
 async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, bytes: Bytes) -> Response {
-    let (open, body) = (Counted::new(&shared.open), serde_json::from_slice(&bytes).unwrap_or_default());
+    let open = Counted::new(&shared.open);
+    let body = serde_json::from_slice(&bytes).unwrap_or_default();
     let request = {
         let mut requests = shared.requests.lock();
-        let (index, concurrency, at) = (requests.len(), shared.open.load(SeqCst), Instant::now());
+        let index = requests.len();
+        let concurrency = shared.open.load(SeqCst);
+        let at = Instant::now();
         let request = Request { path: uri.to_string(), headers, bytes, body, index, concurrency, at };
         requests.push(request.clone());
         request
     };
-    let (index, scripted) = (request.index, shared.clone());
+    let index = request.index;
+    let scripted = shared.clone();
     let reply = tokio::task::spawn_blocking(move || request.check_pairs().map(|()| (scripted.script)(&request)));
     let reply = reply.await.unwrap_or_else(|panic| Err(panic.to_string())).unwrap_or_else(|fault| {
         shared.faults.lock().push(format!("request {index}: {fault}"));

@@ -44,7 +44,8 @@ impl Command {
 
         let parser = vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 0);
         let shown = Arc::new(Mutex::new(Shown { parser, bytes: Vec::new() }));
-        let (mut source, sink) = (master.try_clone().unwrap(), shown.clone());
+        let mut source = master.try_clone().unwrap();
+        let sink = shown.clone();
         let reader = std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(count @ 1..) = source.read(&mut buffer) {
@@ -92,7 +93,8 @@ impl Terminal {
     #[track_caller]
     pub fn wait_for(&self, text: &str) -> String {
         let seen = poll(DEADLINE, || {
-            let (ended, screen) = (self.reader.is_finished(), self.screen());
+            let ended = self.reader.is_finished();
+            let screen = self.screen();
             (ended || screen.contains(text)).then_some(screen)
         });
         let screen = seen.unwrap_or_else(|| self.screen());
@@ -120,7 +122,8 @@ fn set_size(pty: &File, rows: u16, columns: u16) {
 fn open_pty() -> (File, File) {
     static NAME_BUFFER: Mutex<()> = Mutex::new(());
     let open = |path: &str| File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path).unwrap();
-    let (master, _only_user) = (open("/dev/ptmx"), NAME_BUFFER.lock());
+    let master = open("/dev/ptmx");
+    let _only_user = NAME_BUFFER.lock();
     // SAFETY: `master` is an open pseudo-terminal, and the lock guards the buffer that `ptsname` returns.
     let name = unsafe {
         assert_eq!((libc::grantpt(master.as_raw_fd()), libc::unlockpt(master.as_raw_fd())), (0, 0));

@@ -49,7 +49,8 @@ fn a_quoted_number_is_a_number() {
 
 #[test]
 fn the_built_in_team_reaches_a_local_server_that_a_variable_names() {
-    let (server, project) = (Server::start(|_| Reply::text("done")), Project::bare());
+    let server = Server::start(|_| Reply::text("done"));
+    let project = Project::bare();
     let run = |model| project.command(&["run", "--model", model, "Go"]).env("OPENAI_API_KEY", "hosted");
     run("openai-compatible/m").run().exits(2).says("OMNI_BASE_URL");
     run("openai-compatible/m").env("OMNI_BASE_URL", &server.url).run().exits(0);

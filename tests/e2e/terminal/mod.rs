@@ -10,7 +10,8 @@ const LEAD: &str = "agents: {lead: {system_instruction: You lead., enable_subage
 
 /// A lead that spawns these workers and then answers with what it was told. Each waits at `gate`, then writes.
 fn team_of(workers: impl IntoIterator<Item = impl AsRef<str>>, gate: &Gate) -> Server {
-    let (workers, gate): (Vec<Value>, _) = (workers.into_iter().map(|it| worker(it.as_ref())).collect(), gate.clone());
+    let workers: Vec<Value> = workers.into_iter().map(|it| worker(it.as_ref())).collect();
+    let gate = gate.clone();
     Server::start(move |request| match (request.worker(), request.step()) {
         (None, 0) => Reply::spawn(workers.clone()),
         (None, _) => Reply::text("All done."),

@@ -50,7 +50,8 @@ fn audit_with_a_long_pause(command: &[&str]) -> Project {
 fn json_has_the_family_and_the_nested_trajectory() {
     let project = finished_audit();
     let trace = project.trace("last");
-    let (lead, good) = (trace.agent("lead"), trace.agent("subagent_good"));
+    let lead = trace.agent("lead");
+    let good = trace.agent("subagent_good");
     assert_eq!(trace.family.column("status"), ["succeeded", "succeeded", "failed"]);
     assert_eq!(trace.family.column("model"), ["big", "small", "small"]);
     assert_eq!((&good["parent_trace_id"], &good["profile"]), (&lead["run_id"], &json!("scout")));

@@ -25,7 +25,8 @@ fn attribute(span: &Span, key: &str) -> Option<Any> {
 
 #[test]
 fn spans_form_one_tree_without_text_and_a_resume_repeats_none() {
-    let ((project, _server), collector) = (audit(), collector());
+    let (project, _server) = audit();
+    let collector = collector();
     let run = exporting(&project, &collector, &["run", "Audit the private things"]);
     run.env("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Basic%20a+b==, x-team=red").run().exits(3);
     let request = collector.last();
@@ -110,7 +111,8 @@ fn the_sampler_decides_whether_anything_is_sent() {
 #[test]
 fn a_collector_that_refuses_or_hangs_does_not_fail_the_run() {
     for reply in [Reply::status(503, ""), Reply::hang()] {
-        let ((project, _server), collector) = (audit(), Server::start(move |_| reply.clone()));
+        let (project, _server) = audit();
+        let collector = Server::start(move |_| reply.clone());
         let output = exporting(&project, &collector, &["run", "--approvals", "approve", "Audit it"]).run();
         assert_eq!(output.exits(0).says("was not sent").stdout, "Audited.\n");
     }

@@ -165,7 +165,8 @@ impl AgentRun<'_> {
         self.show_waiting("verifying", None);
         let result = self.verify(&command).await?;
         let output = result.text[result.text.ceil_char_boundary(result.text.len().saturating_sub(4000))..].to_owned();
-        let (passed, failure) = (result.outcome == Outcome::Success, format!("`{command}` failed:\n{output}"));
+        let passed = result.outcome == Outcome::Success;
+        let failure = format!("`{command}` failed:\n{output}");
         self.context.run.record(Event::Verified(Verification { command, passed, output }));
         if passed {
             return self.accept(claimed).map(Some);

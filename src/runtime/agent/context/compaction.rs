@@ -73,8 +73,11 @@ impl AgentRun<'_> {
     }
 
     fn measure(&self) -> Measured {
-        let (conversation, waiting) = (self.conversation(), tokens(&self.waiting_messages()));
-        let (instruction, tools, turns) = (&self.prefix.instruction, &self.tools_on_offer(), &conversation.turns);
+        let conversation = self.conversation();
+        let waiting = tokens(&self.waiting_messages());
+        let instruction = &self.prefix.instruction;
+        let tools = &self.tools_on_offer();
+        let turns = &conversation.turns;
         let task = &turns[conversation.task..=conversation.task];
         let fixed = estimate_tokens(&Prompt { instruction, tools, turns: task, max_output: None });
         let estimate = fixed + tokens(turns) - tokens(task);
@@ -100,7 +103,8 @@ impl AgentRun<'_> {
         // Asking for notes moves the messages that wait into the conversation, where they stay.
         let kept = &[&turns[dropped..], &self.waiting_messages()].concat();
         let bytes = |tokens: u64| usize::try_from(tokens.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX);
-        let (share, ample) = (bytes(notes_tokens(room)), bytes(room.max(LEAST_KEPT)));
+        let share = bytes(notes_tokens(room));
+        let ample = bytes(room.max(LEAST_KEPT));
 
         let mut summary = "[Earlier turns of this conversation were removed to save room.]".to_owned();
         let mut section = |title: &str, text: &str| {
@@ -111,7 +115,8 @@ impl AgentRun<'_> {
         let mut usage = Usage::default();
         if settings.strategy == Strategy::SummarizeAndTruncate {
             let older = [&turns[..dropped.min(*task)], turns.get(task + 1..dropped).unwrap_or_default()].concat();
-            let (task, older) = (transcript(&turns[*task..=*task], share), transcript(&older, ample));
+            let task = transcript(&turns[*task..=*task], share);
+            let older = transcript(&older, ample);
             let asked = [Turn::User(format!("The task:\n{task}\n\nThe turns to be removed:\n{older}").into())];
             let instruction = &note_taking(share);
             // Without notes the agent is worse off, but better than if it were ended.
@@ -142,7 +147,8 @@ impl AgentRun<'_> {
 
     /// A line for each child, in the order in which they were started.
     fn children(&self) -> Result<Vec<String>> {
-        let (run, mut calls) = (&self.context.run, Vec::new());
+        let run = &self.context.run;
+        let mut calls = Vec::new();
         if self.agent.workers.is_some() || !self.agent.sub_agents.is_empty() {
             for step in run.state().all_steps() {
                 for (index, call) in step.reply.calls().enumerate() {
@@ -160,7 +166,8 @@ impl Measured {
     /// How many of the first turns must go, for the latest ones and the notes to fit in `room`.
     fn cut(&self, room: u64, settings: &ContextManagement) -> usize {
         let turns = &self.conversation.turns;
-        let (mut kept, mut has_step) = (0, false);
+        let mut kept = 0;
+        let mut has_step = false;
         let fits = |(at, turn): &(usize, &Turn)| {
             kept += if *at == self.conversation.task { 0 } else { turn_tokens(turn) * self.density / 100 };
             // Earlier steps stay only in half of the room, or the very next one would fill it again.

@@ -28,13 +28,16 @@ impl AgentRun<'_> {
             return Ok(result);
         };
         // Named by its contents, so that a repeated result is stored once, and is seen to repeat.
-        let (text, name) = (&result.text, format!("{:.16}.txt", Digest::of(result.text.as_bytes()).to_string()));
+        let text = &result.text;
+        let name = format!("{:.16}.txt", Digest::of(result.text.as_bytes()).to_string());
         let path = self.context.workdir.workspace.store_result(&name, text).map_err(|error| {
             let error = anyhow::Error::new(error).context("cannot store a large result in the state folder");
             self.context.family.abort(error);
             Stopped
         })?;
-        let (bytes, lines, excerpt) = (text.len(), text.lines().count(), abridge(text, EXCERPT.min(limit / 2)));
+        let bytes = text.len();
+        let lines = text.lines().count();
+        let excerpt = abridge(text, EXCERPT.min(limit / 2));
         let text = format!("{OFFLOADED}{path} ({bytes} bytes, {lines} lines); page it with read_file.]\n{excerpt}");
         Ok(ToolResult::new(result.outcome, text))
     }

@@ -11,7 +11,8 @@ pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit + GAP.len() {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
+    let head = text.floor_char_boundary(limit / 2);
+    let tail = text.ceil_char_boundary(text.len() - limit / 2);
     [&text[..head], GAP, &text[tail..]].concat().into()
 }
 

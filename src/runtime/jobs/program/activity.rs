@@ -35,7 +35,8 @@ impl ScriptActivity {
     /// The script has done something, or has been given something to act on.
     pub fn note_progress(&self) {
         let mut signs = self.signs.lock();
-        (signs.progressed_at, signs.polled) = (Instant::now(), None);
+        signs.progressed_at = Instant::now();
+        signs.polled = None;
         self.activity.set(ActivityState::Working);
     }
 

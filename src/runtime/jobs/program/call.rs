@@ -55,7 +55,9 @@ impl Items {
         let lines: Vec<u8> = self.items.iter().flat_map(|item| format!("{item}\n").into_bytes()).collect();
         let item_timeout = self.item_timeout.map(|limit| seconds("item_timeout", limit)).transpose()?;
         if let Some(role) = role_of(&request.job).cloned() {
-            let (items, count, min_coverage) = (Digest::of(&lines), self.items.len(), self.min_coverage);
+            let items = Digest::of(&lines);
+            let count = self.items.len();
+            let min_coverage = self.min_coverage;
             request.job = Job::Map(MapJob { role, items, count, min_coverage, item_timeout });
         }
         Ok(lines)

@@ -34,7 +34,10 @@ impl Launches {
         for entry in journal.entries(program)? {
             match entry.event {
                 Event::Captured => launches.captured = true,
-                Event::Relaunched { team } => (launches.latest, launches.team) = (launches.latest + 1, Some(team)),
+                Event::Relaunched { team } => {
+                    launches.latest = launches.latest + 1;
+                    launches.team = Some(team);
+                }
                 Event::Outdated(it) => launches.outdated.entry(it.call).or_default().push(it),
                 _ => {}
             }

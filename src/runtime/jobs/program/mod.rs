@@ -50,7 +50,9 @@ pub async fn run(context: &RunContext, file: &Path, args: &[String], input: Opti
     if status.success() {
         return Ok(End::Succeeded { response: printed, output: None });
     }
-    let (file, ending, id) = (file.display(), process::ending(status), family.id.short());
+    let file = file.display();
+    let ending = process::ending(status);
+    let id = family.id.short();
     let error = format!("{file} ended with {ending}\n`omni resume {id}` runs it again, and keeps its finished calls");
     Ok(End::Failed(Failure { reason: None, error }))
 }

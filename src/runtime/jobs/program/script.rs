@@ -94,7 +94,9 @@ impl Script<'_> {
     pub async fn run(&self, session: &RunningProgram) -> Result<(ExitStatus, String)> {
         let mut process = self.spawn().await?;
         let child = &mut process.child;
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let stdin = child.stdin.take();
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
         let feed = async {
             if let Some(mut stdin) = stdin {
                 // A script need not read its input.
@@ -105,7 +107,8 @@ impl Script<'_> {
         let status = {
             let relayed = self.relay(stdout, Some(&mut answer));
             let streams = async { tokio::join!(feed, relayed, self.relay(stderr, None)) };
-            let (mut streams, mut life) = (pin!(futures::future::maybe_done(streams)), pin!(live(process, session)));
+            let mut streams = pin!(futures::future::maybe_done(streams));
+            let mut life = pin!(live(process, session));
             let status = tokio::select! {
                 status = &mut life => status,
                 () = &mut streams => life.await,

@@ -89,7 +89,8 @@ impl RunningProgram {
     /// Starts a child, or finds the one that this call began before a resume.
     pub async fn call(self: &Arc<Self>, call: ProgramCall) -> Result<RunId> {
         let ProgramCall { task, team, model, verify, timeout, map, capture } = call;
-        let (family, program) = (&self.context.family, &self.context.run);
+        let family = &self.context.family;
+        let program = &self.context.run;
         let loaded = self.teams.loaded(team, model, map.is_some())?;
         let mut request = Task { verify, ..task }.request_in_chat(&loaded.team, self.journal())?;
         if let Some(items) = map {
@@ -135,7 +136,8 @@ impl RunningProgram {
         // This strand works from the child's end until the script is stirred, so the family cannot pause between.
         let activity = self.context.activity.fork();
         let started @ ChildRun::Running(id, _) = self.context.start_child(&activity, child)? else { return Ok(()) };
-        let (session, done) = (self.clone(), calls.live.entry(id).or_default().clone());
+        let session = self.clone();
+        let done = calls.live.entry(id).or_default().clone();
         self.children.spawn(async move {
             let ended = started.finish().await;
             // A map that is stopped has results too.
@@ -168,7 +170,9 @@ impl RunningProgram {
     }
 
     async fn follow(self: &Arc<Self>, run: RunId, wait: bool) -> Result<CallStatus> {
-        let (journal, program, mut waiting) = (self.journal(), &self.context.run, None);
+        let journal = self.journal();
+        let program = &self.context.run;
+        let mut waiting = None;
         let mut poll = Poll::default();
         loop {
             let live = self.calls.lock().live.get(&run).cloned();

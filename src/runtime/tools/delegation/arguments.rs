@@ -60,7 +60,8 @@ impl AgentRun<'_> {
                 child.name
             ));
         }
-        let (tags, provenance) = (tags.unwrap_or_default(), provenance.unwrap_or_default());
+        let tags = tags.unwrap_or_default();
+        let provenance = provenance.unwrap_or_default();
         let job = Job::Agent { role: Role::Agent(child.name.clone()), assignment: None };
         let request =
             Request { job, message: query.into(), options: Options { tags, provenance, ..Options::default() } };
@@ -72,7 +73,8 @@ impl AgentRun<'_> {
         if !(1..=MOST_WORKERS).contains(&listed.len()) {
             return Err(format!("`subagents` takes 1 to {MOST_WORKERS} workers, not {}", listed.len()));
         }
-        let (mut names, mut paths) = (HashSet::new(), HashSet::new());
+        let mut names = HashSet::new();
+        let mut paths = HashSet::new();
         let mut member = |arguments| {
             let Worker { name, role, task, output_path, profile } = parse(arguments)?;
             let fields = [("name", &name), ("role", &role), ("task", &task), ("output_path", &output_path)];

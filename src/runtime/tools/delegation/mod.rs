@@ -118,8 +118,10 @@ impl Batch {
         // The call counts as working until all have started, however quickly the first one parks.
         let starting = activity.fork();
         let start = |(part, (member, verdict)): (usize, (&Member, &Verdict))| {
-            let (key, call, loaded, request) =
-                (child_key(self.call, part), Some(self.call), parent.loaded.clone(), member.request.clone());
+            let key = child_key(self.call, part);
+            let call = Some(self.call);
+            let loaded = parent.loaded.clone();
+            let request = member.request.clone();
             let child = Child { key, call, loaded, request, deadline: self.deadline, afresh: false, slot: None };
             let started = verdict.clone().map(|_| parent.start_child(activity, child));
             async move {

@@ -46,7 +46,8 @@ pub fn spawned(members: &[Member], ended: &[Ended]) -> ToolResult {
         row
     };
     let results: Vec<Value> = members.iter().zip(ended).map(row).collect();
-    let (total, successful) = (results.len(), results.iter().filter(|row| row["status"] == "success").count());
+    let total = results.len();
+    let successful = results.iter().filter(|row| row["status"] == "success").count();
     let (outcome, status) = match successful {
         0 => (Outcome::Error, "error"),
         _ => (Outcome::Success, if successful == total { "success" } else { "partial" }),

@@ -49,7 +49,9 @@ fn spawn_spec(workers: &Workers) -> ToolSpec {
     }
     for (name, agent) in &workers.profiles {
         let effort = agent.reasoning_effort.map(|effort| format!(", {} effort", effort.name())).unwrap_or_default();
-        let (model, steps, tools) = (&agent.model.model, agent.max_steps, tool_list(agent));
+        let model = &agent.model.model;
+        let steps = agent.max_steps;
+        let tools = tool_list(agent);
         _ = write!(description, "\n- {name} ({model}{effort}, {steps} steps; {tools}): {}", agent.description.trim());
     }
     let required: Vec<&String> = fields.as_object().into_iter().flat_map(Map::keys).collect();

@@ -36,14 +36,16 @@ fn check(request: &Request) {
     }
     for (step, message) in request.messages().iter().filter(|message| message["role"] == "assistant").enumerate() {
         let mut whole = reasoning(request.model(), step);
-        (whole["role"], whole["tool_calls"]) = ("assistant".into(), tool_calls(step).into());
+        whole["role"] = "assistant".into();
+        whole["tool_calls"] = tool_calls(step).into();
         assert_eq!(*message, whole, "reasoning must be passed back");
     }
 }
 
 fn serve(request: &Request) -> Reply {
     check(request);
-    let (step, [input, cached, output]) = (request.index, USAGE);
+    let step = request.index;
+    let [input, cached, output] = USAGE;
     let mut stream = vec![chunk(reasoning(request.model(), step), None)];
     for (index, mut call) in tool_calls(step).into_iter().enumerate() {
         let arguments = std::mem::replace(&mut call["function"]["arguments"], json!(""));

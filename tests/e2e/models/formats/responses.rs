@@ -47,7 +47,8 @@ fn check(request: &Request) {
 
 fn serve(request: &Request) -> Reply {
     check(request);
-    let (output, [input, cached, written]) = (output(request.index), USAGE);
+    let output = output(request.index);
+    let [input, cached, written] = USAGE;
     let mut stream = vec![json!({"type": "response.created", "response": {"id": "resp", "status": "in_progress"}})];
     for (index, item) in output.iter().enumerate() {
         let mut begun = item.clone();
