@@ -5,13 +5,12 @@ use clap::Args;
 use serde_json::Value;
 
 use super::exit::Exit;
-use super::find::{ambiguous, find_run, open_journal};
+use super::find::{ambiguous, find_run, open_service};
 use super::flags::Which;
 use super::run::Resuming;
 use super::wait::wait;
 use crate::fs::home;
-use crate::journal::Journal;
-use crate::runtime::{self, Detail};
+use crate::runtime::{Detail, Service};
 use crate::state::Status;
 use crate::types::event::Decision;
 use crate::types::id::{ApprovalId, RunId};
@@ -78,17 +77,17 @@ impl Deciding {
         {
             return Err(Problem::new("those flags are for continuing the run").fix("add --resume").into());
         }
-        let journal = open_journal()?;
+        let service = open_service()?;
         let output = driving.output;
-        let (family, approvals) = self.find(&journal)?;
+        let (family, approvals) = self.find(&service)?;
         if arguments.is_some() && approvals.len() > 1 {
             let problem = Problem::new(format!("--arguments is for one call, and {} wait", approvals.len()));
             return Err(problem.fix("name one by the id that `omni approvals` gives").into());
         }
         let approver = self.approver.unwrap_or_else(home::user_name);
-        runtime::decide(&journal, &approvals, Decision { approved, approver, note: self.note, arguments }).await?;
+        service.decide(&approvals, Decision { approved, approver, note: self.note, arguments }).await?;
 
-        let driven = journal.is_driven(family)?;
+        let driven = service.journal().is_driven(family)?;
         if !output.quiet {
             let verb = if approved { "approved" } else { "denied" };
             approvals.iter().for_each(|(_, approval)| ui::note(&format!("{verb} {approval}")));
@@ -97,12 +96,12 @@ impl Deciding {
             }
         }
         let (report, exit) = match (self.resume, driven) {
-            (true, false) => return self.resuming.resume(&journal, family, self.which.dir.as_deref()).await,
+            (true, false) => return self.resuming.resume(&service, family, self.which.dir.as_deref()).await,
             (true, true) if !driving.detach => {
-                let (mut reports, exit) = wait(&journal, &[family], output, None).await?;
+                let (mut reports, exit) = wait(&service, &[family], output, None).await?;
                 (reports.remove(0), exit)
             }
-            _ => (runtime::report(&journal, family, Detail::Whole)?, Exit::Success),
+            _ => (service.report(family, Detail::Whole)?, Exit::Success),
         };
         if output.is_json() {
             ui::json(&report);
@@ -111,18 +110,18 @@ impl Deciding {
     }
 
     /// The family, and the approvals meant, each with the run that asked.
-    fn find(&self, journal: &Journal) -> Result<(RunId, Vec<(RunId, ApprovalId)>)> {
+    fn find(&self, service: &Service) -> Result<(RunId, Vec<(RunId, ApprovalId)>)> {
         let id = &self.which.id;
-        let approvals = journal.approvals_like(id)?;
-        let runs = journal.runs_like(id)?;
+        let approvals = service.journal().approvals_like(id)?;
+        let runs = service.journal().runs_like(id)?;
         match (approvals.as_slice(), runs.as_slice()) {
-            (&[(approval, run)], []) => Ok((journal.family_of(run)?, vec![(run, approval)])),
+            (&[(approval, run)], []) => Ok((service.journal().family_of(run)?, vec![(run, approval)])),
             ([], []) if id != "last" => Err(Problem::new(format!("there is no approval or run `{id}`"))
                 .fix("`omni approvals` lists them")
                 .into()),
             ([], _) => {
-                let run = find_run(journal, id, self.which.dir.as_deref())?;
-                let report = runtime::report(journal, run, Detail::Brief)?;
+                let run = find_run(service.journal(), id, self.which.dir.as_deref())?;
+                let report = service.report(run, Detail::Brief)?;
                 // A script that decided and then failed to resume can simply be run again.
                 if report.approvals.is_empty() && !(self.resume && report.status == Status::Interrupted) {
                     let cause = format!("run {} waits for no approval; it is {}", run.short(), report.status.name());
@@ -156,9 +155,9 @@ pub struct Cancel {
 
 impl Cancel {
     pub async fn run(self) -> Result<()> {
-        let (journal, run) = self.which.find()?;
-        runtime::cancel(&journal, run).await?;
-        let report = runtime::report(&journal, run, if self.json { Detail::Whole } else { Detail::Brief })?;
+        let (service, run) = self.which.find()?;
+        service.cancel(run).await?;
+        let report = service.report(run, if self.json { Detail::Whole } else { Detail::Brief })?;
         if self.json {
             ui::json(&report);
         } else {
@@ -183,10 +182,10 @@ pub struct Steer {
 
 impl Steer {
     pub async fn run(self) -> Result<()> {
-        let (journal, run) = self.which.find()?;
-        runtime::steer(&journal, run, self.text).await?;
+        let (service, run) = self.which.find()?;
+        service.steer(run, self.text).await?;
         if self.json {
-            ui::json(&runtime::report(&journal, run, Detail::Whole)?);
+            ui::json(&service.report(run, Detail::Whole)?);
         } else {
             ui::note(&format!("run {} reads it before its next step", run.short()));
         }

@@ -8,11 +8,10 @@ use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 
 use super::exit::Exit;
-use super::find::open_journal;
+use super::find::open_service;
 use super::flags::{Limits, Output};
 use super::signals::{Signals, drive};
-use crate::journal::Journal;
-use crate::runtime::{self, Detail, Launch, Resumption, Silent};
+use crate::runtime::{Detail, Launch, Resumption, Service, Silent};
 use crate::serve::otlp;
 use crate::types::id::RunId;
 use crate::types::problem::explain;
@@ -21,13 +20,13 @@ use crate::ui;
 const READY: &str = "ready";
 
 /// Returns once the other process holds the family, so that `omni wait` can follow at once.
-pub async fn hand_over(launch: Launch, journal: &Journal, limits: &Limits) -> Result<RunId> {
+pub async fn hand_over(launch: Launch, service: &Service, limits: &Limits) -> Result<RunId> {
     let id = launch.family().id;
     launch.stored().await?;
     drop(launch);
 
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(["detached", &id.to_string()]).env("OMNI_STATE_DIR", journal.dir());
+    command.args(["detached", &id.to_string()]).env("OMNI_STATE_DIR", service.journal().dir());
     command.args(limits.jobs.map(|jobs| format!("--jobs={jobs}")));
     command.args(limits.timeout.map(|timeout| format!("--timeout={}", timeout.as_secs_f64())));
     command
@@ -42,9 +41,9 @@ pub async fn hand_over(launch: Launch, journal: &Journal, limits: &Limits) -> Re
 }
 
 /// Prints the result of a command whose run goes on without it.
-pub fn announce(journal: &Journal, run: RunId, output: Output) -> Result<Exit> {
+pub fn announce(service: &Service, run: RunId, output: Output) -> Result<Exit> {
     if output.json {
-        ui::json(&runtime::report(journal, run, Detail::Whole)?);
+        ui::json(&service.report(run, Detail::Whole)?);
     } else {
         ui::out(&run.to_string());
     }
@@ -62,13 +61,13 @@ impl Detached {
     pub async fn run(self) -> Result<()> {
         // In a session of its own, the terminal's signals and its closing no longer reach it.
         rustix::process::setsid()?;
-        let journal = open_journal()?;
+        let service = open_service()?;
         let signals = Signals::listen()?;
         let settings = self.limits.settings(Arc::new(Silent));
-        let launch = Launch::resume(&journal, self.id, Resumption::default(), settings).await;
+        let launch = service.resume(self.id, &Resumption::default(), settings);
         ui::out(&launch.as_ref().map_or_else(explain, |_| READY.to_owned()));
         drive(launch?, signals).await?;
-        otlp::export_spans(|| journal.family_entries(self.id)).await;
+        otlp::export_spans(|| service.journal().family_entries(self.id)).await;
         Ok(())
     }
 }

@@ -9,12 +9,10 @@ use super::detach;
 use super::exit::Exit;
 use super::flags::{Limits, Output};
 use super::signals::{Signals, drive};
-use crate::journal::Journal;
-use crate::runtime::{self, Detail, Launch, Settings, Silent};
+use crate::runtime::{Detail, Launch, Service, Settings, Silent};
 use crate::serve::otlp;
-use crate::state::{RunState, Status};
+use crate::state::Status;
 use crate::types::id::RunId;
-use crate::types::job::Job;
 use crate::ui;
 use crate::view::status::Report;
 
@@ -30,29 +28,26 @@ pub struct Driving {
 }
 
 impl Driving {
-    pub async fn conduct(
-        self,
-        journal: &Journal,
-        launch: impl AsyncFnOnce(Settings) -> Result<Launch>,
-    ) -> Result<Exit> {
+    /// Drives what `launch` gives, here or in the background.
+    pub async fn drive(self, service: &Service, launch: impl FnOnce(Settings) -> Result<Launch>) -> Result<Exit> {
         let Self { limits, output, .. } = &self;
         if self.detach {
-            let id = detach::hand_over(launch(limits.settings(Arc::new(Silent))).await?, journal, limits).await?;
-            return detach::announce(journal, id, *output);
+            let id = detach::hand_over(launch(limits.settings(Arc::new(Silent)))?, service, limits).await?;
+            return detach::announce(service, id, *output);
         }
 
         let ui = output.ui();
         let signals = Signals::listen()?;
         let driven = async {
-            let launch = launch(limits.settings(ui.clone())).await?;
+            let launch = launch(limits.settings(ui.clone()))?;
             let id = launch.family().id;
             let idle = launch.is_over();
-            drive(launch, signals).await.map(|()| (id, idle)).inspect_err(|_| _ = forget_if_refused(journal, id))
+            drive(launch, signals).await.map(|()| (id, idle)).inspect_err(|_| _ = service.forget_if_refused(id))
         };
         let driven = driven.await;
         ui.close();
         let (id, idle) = driven?;
-        let report = conclude(journal, id, *output, !idle)?;
+        let report = conclude(service, id, *output, !idle)?;
         if idle && (!output.quiet || report.status != Status::Succeeded) {
             let chat = format!("; `omni run --chat {} \"…\"` goes on from it", id.short());
             ui::note(&format!(
@@ -64,33 +59,20 @@ impl Driving {
             ui::json(&report);
         }
         if !idle {
-            otlp::export_spans(|| journal.family_entries(id)).await;
+            otlp::export_spans(|| service.journal().family_entries(id)).await;
         }
         Ok(Exit::of(&report))
     }
 }
 
-/// A run that was refused before its agent began, as for its worktree's name, must not become `last`.
-fn forget_if_refused(journal: &Journal, id: RunId) -> Result<()> {
-    let is_agent = |run: &RunState| matches!(run.start.request.job, Job::Agent { .. });
-    let refused =
-        |run: RunState| is_agent(&run) && run.finish.is_some() && run.setup.is_none() && run.worktree.is_none();
-    if journal.state(id)?.is_some_and(refused)
-        && let Some(lock) = journal.try_lock(id)?
-    {
-        journal.remove(id, &lock)?;
-    }
-    Ok(())
-}
-
 /// Prints a run's result, but for its JSON, and the closing line. `streamed` says that a map's rows, or a program's
 /// lines, are already out.
-pub fn conclude(journal: &Journal, run: RunId, output: Output, streamed: bool) -> Result<Report> {
+pub fn conclude(service: &Service, run: RunId, output: Output, streamed: bool) -> Result<Report> {
     let detail = if output.is_json() || !streamed { Detail::Whole } else { Detail::Brief };
-    let mut report = runtime::report(journal, run, detail)?;
+    let mut report = service.report(run, detail)?;
     if detail == Detail::Brief && report.children.failed > 0 {
         // The closing line names a map's missing items.
-        report = runtime::report(journal, run, Detail::Whole)?;
+        report = service.report(run, Detail::Whole)?;
     }
     if !output.is_json() {
         match (&report.map, &report.output, &report.response) {

@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use crate::config;
 use crate::fs::{home, tree};
 use crate::journal::Journal;
+use crate::runtime::Service;
+use crate::serve::http::program_api;
 use crate::types::id::RunId;
 use crate::types::problem::Problem;
 
@@ -15,6 +17,10 @@ static OPENED: Mutex<Vec<Journal>> = Mutex::new(Vec::new());
 
 pub fn open_journal() -> Result<Journal> {
     Journal::open(&home::state_dir()?).inspect(|journal| OPENED.lock().push(journal.clone()))
+}
+
+pub fn open_service() -> Result<Service> {
+    Ok(Service::new(open_journal()?, Some(program_api)))
 }
 
 /// Leaves all that this process recorded in the database file, which is all that a backup or a CI cache may take.

@@ -8,9 +8,9 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
+use super::find::{find_run, open_service};
 use crate::config;
-use crate::journal::Journal;
-use crate::runtime::{ApprovalMode, Frontend, Settings};
+use crate::runtime::{ApprovalMode, Frontend, Service, Settings, Task};
 use crate::types::id::RunId;
 use crate::types::job::Options;
 use crate::types::problem::suggest;
@@ -27,10 +27,10 @@ pub struct Which {
 }
 
 impl Which {
-    pub fn find(&self) -> Result<(Journal, RunId)> {
-        let journal = crate::cli::find::open_journal()?;
-        let run = crate::cli::find::find_run(&journal, &self.id, self.dir.as_deref())?;
-        Ok((journal, run))
+    pub fn find(&self) -> Result<(Service, RunId)> {
+        let service = open_service()?;
+        let run = find_run(service.journal(), &self.id, self.dir.as_deref())?;
+        Ok((service, run))
     }
 }
 
@@ -87,8 +87,7 @@ impl Limits {
         let budget = self.budget.iter().copied().collect();
         let timeout = self.timeout;
         let jobs = self.jobs;
-        let program_api = Some(crate::serve::http::program_api as _);
-        Settings { frontend, approvals, timeout, jobs, budget, program_api, ..Settings::default() }
+        Settings { frontend, approvals, timeout, jobs, budget, ..Settings::default() }
     }
 }
 
@@ -127,10 +126,13 @@ pub struct Labels {
 }
 
 impl Checks {
-    pub fn options(self) -> Result<Options> {
+    /// A task with these checks, and nothing to do yet.
+    pub fn task(self) -> Result<Task> {
         let Self { schema, verify, attempts, backoff, worktree, labels } = self;
-        let schema = schema.map(|file| config::read_schema(&file)).transpose()?.map(Arc::new);
-        Ok(Options { schema, verify, attempts, backoff, worktree, ..labels.options() })
+        let Options { tags, provenance, .. } = labels.options();
+        let schema = schema.map(|file| config::read_schema(&file)).transpose()?;
+        let backoff = backoff.map(|(start, ceiling)| [start.as_secs_f64(), ceiling.as_secs_f64()]);
+        Ok(Task { schema, verify, attempts, backoff, worktree, tags, provenance, ..Task::default() })
     }
 }
 

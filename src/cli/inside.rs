@@ -10,23 +10,22 @@ use serde::de::DeserializeOwned;
 use super::detach::announce;
 use super::drive::{Driving, conclude};
 use super::exit::Exit;
-use super::find::open_journal;
+use super::find::open_service;
 use super::flags::{Limits, Output};
 use super::team::TeamArgs;
 use crate::journal::Journal;
 use crate::runtime::{CallStatus, Items, ProgramCall, RUN_VARIABLE, SOCKET_VARIABLE, Task};
 use crate::serve::http::{Cap, Failure, Pool};
 use crate::types::id::RunId;
-use crate::types::job::Options;
 use crate::types::problem::Problem;
 use crate::{config, ui};
 
 /// The program that this process runs inside.
 pub struct ParentProgram(Client);
 
+/// An `omni run` or `omni map` that is to become a child of the program.
 pub struct ChildCommand {
-    pub query: String,
-    pub options: Options,
+    pub task: Task,
     pub map: Option<Items>,
     pub team: TeamArgs,
     pub driving: Driving,
@@ -56,11 +55,11 @@ impl ParentProgram {
         }
 
         let run = called?.run_id;
-        let journal = open_journal()?;
+        let service = open_service()?;
         if detach {
-            return announce(&journal, run, output);
+            return announce(&service, run, output);
         }
-        let report = conclude(&journal, run, Output { quiet: true, ..output }, false)?;
+        let report = conclude(&service, run, Output { quiet: true, ..output }, false)?;
         if output.json {
             ui::json(&report);
         }
@@ -102,24 +101,19 @@ impl ChildCommand {
     }
 
     fn call(self) -> Result<ProgramCall> {
-        let Options { schema, verify, attempts, backoff, worktree, continues, tags, provenance, .. } = self.options;
-        let TeamArgs { team, agent, model, .. } = self.team;
-        let task = Task {
-            query: self.query,
-            agent,
-            chat_id: continues,
-            schema: schema.as_deref().cloned(),
-            verify: None,
-            attempts,
-            backoff: backoff.map(|(start, ceiling)| [start.as_secs_f64(), ceiling.as_secs_f64()]),
-            worktree,
-            tags,
-            provenance,
-        };
+        let TeamArgs { team, model, .. } = self.team;
         let team = team.map(std::path::absolute).transpose()?;
         let model = config::chosen_model(model);
         let timeout = self.driving.limits.timeout.map(|limit| limit.as_secs_f64());
-        Ok(ProgramCall { task, team, model, verify, timeout, map: self.map, capture: false })
+        Ok(ProgramCall {
+            verify: self.task.verify.clone(),
+            task: self.task,
+            team,
+            model,
+            timeout,
+            map: self.map,
+            capture: false,
+        })
     }
 }
 

@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
-use super::find::{find_run, open_journal, workspace};
+use super::find::{find_run, open_service, workspace};
 use super::flags::Which;
-use crate::runtime::{self, Detail};
+use crate::runtime::Detail;
 use crate::types::event::now;
 use crate::ui;
 use crate::view::messages::Speaker;
-use crate::view::naming::Labels;
+use crate::view::naming::Naming;
 use crate::view::status::{PendingApproval, Report};
 
 /// List the runs in this workspace, newest first
@@ -35,12 +35,12 @@ pub struct Runs {
 
 impl Runs {
     pub fn run(self) -> Result<()> {
-        let journal = open_journal()?;
+        let service = open_service()?;
         let workspace = workspace(self.dir.as_deref())?;
-        let runs = journal.families((!self.all).then_some(&workspace), self.limit)?;
+        let runs = service.journal().families((!self.all).then_some(&workspace), self.limit)?;
         let detail = if self.json { Detail::Whole } else { Detail::Listing };
-        let report = |run| runtime::report(&journal, run, detail);
-        let reports = runtime::each_readable(&journal, runs, report, |damage| ui::note(&damage))?;
+        let report = |run| service.report(run, detail);
+        let reports = service.each_readable(runs, report, |damage| ui::note(&damage))?;
         if self.json {
             ui::json(&reports);
         } else if reports.is_empty() {
@@ -89,8 +89,8 @@ pub struct Status {
 
 impl Status {
     pub fn run(self) -> Result<()> {
-        let (journal, run) = self.which.find()?;
-        let report = runtime::report(&journal, run, if self.json { Detail::Whole } else { Detail::Brief })?;
+        let (service, run) = self.which.find()?;
+        let report = service.report(run, if self.json { Detail::Whole } else { Detail::Brief })?;
         if self.json {
             ui::json(&report);
         } else {
@@ -156,8 +156,8 @@ pub struct Messages {
 
 impl Messages {
     pub fn run(self) -> Result<()> {
-        let (journal, run) = self.which.find()?;
-        let messages = runtime::messages(&journal, run)?;
+        let (service, run) = self.which.find()?;
+        let messages = service.messages(run)?;
         if self.json {
             ui::json(&messages);
             return Ok(());
@@ -195,19 +195,20 @@ pub struct Approvals {
 
 impl Approvals {
     pub fn run(self) -> Result<()> {
-        let journal = open_journal()?;
+        let service = open_service()?;
         let families = match &self.id {
-            Some(id) => vec![journal.family_of(find_run(&journal, id, self.dir.as_deref())?)?],
-            None => journal.families_that_asked()?,
+            Some(id) => vec![service.journal().family_of(find_run(service.journal(), id, self.dir.as_deref())?)?],
+            None => service.journal().families_that_asked()?,
         };
         let mut pending = Vec::new();
         let list = |family| {
-            let workspace = journal.workspace_of(family)?;
-            let mut labels = Labels::default();
-            journal.outline(family, |run| {
-                let label = labels.of(&run);
+            let workspace = service.journal().workspace_of(family)?;
+            let state = service.journal().family_state(family, |_| false)?;
+            for member in state.members() {
+                let run = &member.state;
+                let label = Naming::in_family(&state, member).short_label();
                 for approval in run.undecided() {
-                    pending.push(PendingApproval::new(&run, label, approval, family));
+                    pending.push(PendingApproval::new(run, label, approval, family));
                     if !self.json {
                         let place = ui::inert(&workspace.to_string_lossy()).into_owned();
                         ui::out(&format!("{}  run {} in {place}", approval.id, family.short()));
@@ -215,9 +216,10 @@ impl Approvals {
                         ui::out("");
                     }
                 }
-            })
+            }
+            Ok(())
         };
-        runtime::each_readable(&journal, families, list, |damage| ui::note(&damage))?;
+        service.each_readable(families, list, |damage| ui::note(&damage))?;
         match (self.json, pending.is_empty()) {
             (true, _) => ui::json(&pending),
             (false, true) => ui::note("nothing waits for approval"),

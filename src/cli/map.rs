@@ -8,16 +8,12 @@ use serde_json::Value;
 
 use super::drive::Driving;
 use super::exit::Exit;
-use super::find::open_journal;
+use super::find::open_service;
 use super::flags::{Checks, duration};
 use super::input;
 use super::inside::{ChildCommand, ParentProgram};
-use super::team::TeamArgs;
-use crate::git;
-use crate::runtime::jobs::map;
-use crate::runtime::{Items, Launch};
-use crate::types::id::Digest;
-use crate::types::job::{Job, MapJob, Request};
+use super::team::{Chosen, TeamArgs};
+use crate::runtime::{Items, MapItems, NewRun, Task, decode_items, fields_named, fill};
 use crate::types::problem::Problem;
 
 const MOST_ITEMS: usize = 1_000_000;
@@ -61,31 +57,20 @@ impl Map {
                 .into());
         }
         if let Some(parent) = ParentProgram::find()? {
-            let items = map::items(&self.read_items()?.0).collect::<Result<_, _>>()?;
+            let items = decode_items(&self.read_items()?.0).collect::<Result<_, _>>()?;
             let item_timeout = self.item_timeout.map(|limit| limit.as_secs_f64());
             let map = Some(Items { items, min_coverage: self.min_coverage, item_timeout });
-            let Self { template: query, team, driving, checks, .. } = self;
-            return parent.run(ChildCommand { query, options: checks.options()?, map, team, driving }).await;
+            let task = Task { query: self.template, agent: self.team.agent.clone(), ..self.checks.task()? };
+            return parent.run(ChildCommand { task, map, team: self.team, driving: self.driving }).await;
         }
-        let chosen = self.team.choose()?;
-        let (team, role) = match chosen.team.file {
-            Some(_) => (chosen.team, chosen.role),
-            None => {
-                let team = chosen.team.without_workers();
-                let role = team.role(self.team.agent.as_deref())?;
-                (team, role)
-            }
-        };
+        let Chosen { team, workspace } = self.team.choose()?;
         let (lines, count) = self.read_items()?;
-        let items = Digest::of(&lines);
-        let min_coverage = self.min_coverage;
-        let item_timeout = self.item_timeout;
-        let job = Job::Map(MapJob { role, items, count, min_coverage, item_timeout });
-        let request = Request { job, message: self.template.into(), options: self.checks.options()? };
-        request.options.worktree.as_deref().map_or(Ok(()), git::check_name)?;
-        let journal = open_journal()?;
-        let launch = async |settings| Launch::new(&journal, team, chosen.workspace, request, Some(lines), settings);
-        self.driving.conduct(&journal, launch).await
+        let items = MapItems { lines, count, min_coverage: self.min_coverage, item_timeout: self.item_timeout };
+        let task = Task { query: self.template, agent: self.team.agent, ..self.checks.task()? };
+        let service = open_service()?;
+        self.driving
+            .drive(&service, |settings| service.start_map(NewRun { team, workspace, settings }, task, items))
+            .await
     }
 
     /// The items as JSON Lines, and how many there are. Every mistake is found here, before anything is spent.
@@ -112,7 +97,7 @@ impl Map {
                     .into());
             }
             let item = if self.jsonl { self.json_item(&format!("{unit} {number}"), text)? } else { text.into() };
-            let named = map::fields_named(&self.template, &item);
+            let named = fields_named(&self.template, &item);
             let (first, expected) = first.get_or_insert_with(|| (number, named.clone()));
             if let Some(field) = named.symmetric_difference(expected).next() {
                 let lacking = if named.contains(field) { *first } else { number };
@@ -131,8 +116,7 @@ impl Map {
         })?;
         // Against an object with no fields, the template gives away the first that it names.
         let blank = Value::Object(Default::default());
-        map::fill(&self.template, if item.is_object() { &item } else { &blank })
-            .map_err(|field| no_field(place, &field))?;
+        fill(&self.template, if item.is_object() { &item } else { &blank }).map_err(|field| no_field(place, &field))?;
         Ok(item)
     }
 }

@@ -11,6 +11,7 @@ mod generate;
 mod input;
 mod inside;
 mod inspect;
+mod logging;
 mod map;
 mod program;
 mod prune;
@@ -94,6 +95,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
+    logging::init()?;
     if matches!(command, Command::Run(_) | Command::Map(_) | Command::Resume(_)) {
         crate::model::warm_up();
     }

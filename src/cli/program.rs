@@ -1,21 +1,18 @@
 //! `omni program`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 
 use super::drive::Driving;
 use super::exit::Exit;
-use super::find::open_journal;
+use super::find::open_service;
 use super::flags::Labels;
 use super::input;
 use super::inside::ParentProgram;
 use super::team::{Chosen, TeamArgs};
-use crate::runtime::jobs::program;
-use crate::runtime::{self, Launch, Resumption, Settings, Update};
-use crate::types::id::Digest;
-use crate::types::job::{Job, Request};
+use crate::runtime::{NewProgram, NewRun, check_script};
 use crate::types::problem::Problem;
 
 const MOST_INPUT_BYTES: usize = 256 << 20;
@@ -55,47 +52,20 @@ impl Program {
             let fix = "run the script by itself, and its calls become this program's";
             return Err(Problem::new("a program cannot start another program").fix(fix).into());
         }
-        program::check_script(&self.file)?;
-        let Chosen { mut team, workspace, .. } = self.team.choose()?;
-        let script = real_path(&self.file)?;
-        // A resume runs it on the host again, so it must not be an agent's to change.
-        team.protected.extend([script.canonicalize()?, script.clone()]);
+        check_script(&self.file)?;
+        let Chosen { mut team, workspace } = self.team.choose()?;
         team.lead = self.team.agent.unwrap_or(team.lead);
-
-        let mut budget = team.budget.clone();
-        budget.extend(self.driving.limits.budget.iter().copied());
-        team.roles().iter().try_for_each(|role| runtime::check_prices(&team, Some(role), &budget))?;
 
         let too_long = || Problem::new("the input is over the limit of 256 MiB").fix("have the script read a file");
         let notice = "waiting for the program's input on stdin; pass --no-stdin to leave it unread";
         let wait = input::Wait { notice, timeout: self.driving.limits.timeout };
         let piped = if self.no_stdin { None } else { input::piped_bytes(MOST_INPUT_BYTES, too_long, wait)? };
-        let piped = piped.filter(|bytes| !bytes.is_empty());
+        let input = piped.filter(|bytes| !bytes.is_empty());
 
-        let file = script.strip_prefix(&workspace).unwrap_or(&script).to_owned();
-        let words = [file.to_string_lossy().into_owned()].into_iter().chain(self.args.clone()).collect::<Vec<_>>();
-        let message = shlex::try_join(words.iter().map(String::as_str))?.into();
-        let job = Job::Program { file, args: self.args, input: piped.as_deref().map(Digest::of) };
-        let request = Request { job, message, options: self.labels.options() };
-
-        let journal = open_journal()?;
-        let launch = async |settings| match program::captured_run(&journal, &workspace, &request.job)? {
-            None => Launch::new(&journal, team, workspace.clone(), request, piped, settings),
-            Some(earlier) => {
-                let how = Resumption { accept_changes: true, ..Resumption::default() };
-                let launch = Launch::resume(&journal, earlier, how, Settings { budget, ..settings }).await?;
-                program::relaunch(&launch, team)?;
-                let notice = format!("going on in run {}, whose captured calls are kept", earlier.short());
-                launch.family().show(Update::Notice(&notice));
-                Ok(launch)
-            }
-        };
-        self.driving.conduct(&journal, launch).await
+        let program = NewProgram { file: self.file, args: self.args, input, options: self.labels.options() };
+        let service = open_service()?;
+        self.driving
+            .drive(&service, |settings| service.start_program(NewRun { team, workspace, settings }, program))
+            .await
     }
-}
-
-/// Without links in its folder. The file keeps its own name, by which a script may tell what to do.
-fn real_path(file: &Path) -> Result<PathBuf> {
-    let file = std::path::absolute(file)?;
-    Ok(file.parent().unwrap_or(&file).canonicalize()?.join(file.file_name().unwrap_or_default()))
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::find::open_journal;
 use super::flags::duration;
 use crate::journal::Journal;
-use crate::runtime::{self, Detail};
+use crate::runtime::{Detail, Service};
 use crate::types::event::now;
 use crate::types::finish::Receipt;
 use crate::types::id::RunId;
@@ -91,7 +91,7 @@ fn spent_receipts(journal: &Journal, family: RunId) -> Result<Option<Vec<Receipt
     let mut has_unmerged = false;
     if journal.had_worktrees(family)? {
         journal.outline(family, |run| receipts.extend(run.receipt().cloned()))?;
-        has_unmerged = !runtime::report(journal, family, Detail::Brief)?.unmerged.is_empty();
+        has_unmerged = !Service::new(journal.clone(), None).report(family, Detail::Brief)?.unmerged.is_empty();
     }
     Ok((!has_unmerged && !git::holds_work(&journal.family_dir(family), &receipts)).then_some(receipts))
 }

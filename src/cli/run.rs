@@ -8,15 +8,14 @@ use clap::Args;
 
 use super::drive::Driving;
 use super::exit::Exit;
-use super::find::{find_run, open_journal, workspace};
+use super::find::{find_run, open_service, workspace};
 use super::flags::{Checks, Which};
 use super::input;
 use super::inside::{ChildCommand, ParentProgram};
-use super::team::TeamArgs;
-use crate::journal::Journal;
-use crate::runtime::{self, Launch, Resumption};
+use super::team::{Chosen, TeamArgs};
+use crate::runtime::{self, NewRun, Resumption, Service, Task};
 use crate::types::id::RunId;
-use crate::types::job::{Job, MAX_TASK_BYTES, Options, Request, Role};
+use crate::types::job::{MAX_TASK_BYTES, Role};
 use crate::types::problem::Problem;
 use crate::ui;
 
@@ -49,46 +48,40 @@ pub struct Run {
 
 impl Run {
     pub async fn run(mut self) -> Result<Exit> {
-        let mut options = self.checks.options()?;
-        let journal = open_journal()?;
+        let checked = self.checks.task()?;
+        let service = open_service()?;
         let parent = ParentProgram::find()?;
         let chat = match (self.chat.as_deref().or(self.continue_last.then_some("last")), &parent) {
             (Some("last"), Some(parent)) => Some(parent.latest_call().await?),
-            (chat, _) => chat.map(|chat| find_run(&journal, chat, self.team.dir.as_deref())).transpose()?,
+            (chat, _) => chat.map(|chat| find_run(service.journal(), chat, self.team.dir.as_deref())).transpose()?,
         };
         if let Some(chat) = chat {
-            self.team.default_to(runtime::recorded_team(&journal, journal.latest_in_chat(chat)?)?);
+            self.team.default_to(runtime::recorded_team(service.journal(), service.journal().latest_in_chat(chat)?)?);
         }
         if let Some(parent) = parent {
             let query = task(self.task, self.no_stdin, self.driving.limits.timeout)?;
-            let options = Options { continues: chat, ..options };
-            return parent
-                .run(ChildCommand { query, options, map: None, team: self.team, driving: self.driving })
-                .await;
+            let task = Task { query, chat_id: chat, agent: self.team.agent.clone(), ..checked };
+            return parent.run(ChildCommand { task, map: None, team: self.team, driving: self.driving }).await;
         }
-        let mut chat_role = None;
-        if let Some(chat) = chat {
-            let (last, role) = runtime::chat_to_continue(&journal, chat)?;
-            options.continues = Some(last);
-            if self.continue_last {
-                self.team.dir = Some(journal.workspace_of(journal.family_of(chat)?)?);
-            }
-
-            if self.team.agent.is_none() {
-                self.team.agent = Some(match &role {
-                    Role::Agent(name) | Role::Worker { profile: Some(name), .. } | Role::Worker { lead: name, .. } => {
-                        name.clone()
-                    }
-                });
-                chat_role = Some(role);
-            }
+        let last_in_chat = chat.map(|chat| runtime::chat_to_continue(service.journal(), chat)).transpose()?;
+        if let Some(chat) = chat.filter(|_| self.continue_last) {
+            self.team.dir = Some(service.journal().workspace_of(service.journal().family_of(chat)?)?);
         }
-        let chosen = self.team.choose()?;
-        let role = chat_role.filter(|role| chosen.team.agent(role).is_some()).unwrap_or(chosen.role);
-        let message = task(self.task, self.no_stdin, self.driving.limits.timeout)?.into();
-        let request = Request { job: Job::Agent { role, assignment: None }, message, options };
-        let launch = async |settings| Launch::new(&journal, chosen.team, chosen.workspace, request, None, settings);
-        self.driving.conduct(&journal, launch).await
+        let chat_role = last_in_chat.as_ref().map(|(_, role)| role).filter(|_| self.team.agent.is_none());
+        if let Some(Role::Agent(name) | Role::Worker { profile: Some(name), .. } | Role::Worker { lead: name, .. }) =
+            chat_role
+        {
+            self.team.agent = Some(name.clone());
+        }
+        let Chosen { team, workspace } = self.team.choose()?;
+        let task = Task {
+            query: task(self.task, self.no_stdin, self.driving.limits.timeout)?,
+            // With no agent named, the chat's own goes on, even a worker that has no name.
+            agent: self.team.agent.filter(|_| chat_role.is_none_or(|role| team.agent(role).is_none())),
+            chat_id: last_in_chat.map(|(last, _)| last),
+            ..checked
+        };
+        self.driving.drive(&service, |settings| service.start(NewRun { team, workspace, settings }, task)).await
     }
 }
 
@@ -136,15 +129,15 @@ pub struct Resuming {
 
 impl Resume {
     pub async fn run(self) -> Result<Exit> {
-        let (journal, run) = self.which.find()?;
-        self.resuming.resume(&journal, run, self.which.dir.as_deref()).await
+        let (service, run) = self.which.find()?;
+        self.resuming.resume(&service, run, self.which.dir.as_deref()).await
     }
 }
 
 impl Resuming {
-    pub async fn resume(self, journal: &Journal, run: RunId, dir: Option<&Path>) -> Result<Exit> {
+    pub async fn resume(self, service: &Service, run: RunId, dir: Option<&Path>) -> Result<Exit> {
         let workspace = dir.map(|dir| workspace(Some(dir))).transpose()?;
-        let recorded = journal.workspace_of(journal.family_of(run)?)?;
+        let recorded = service.journal().workspace_of(service.journal().family_of(run)?)?;
         if workspace.is_none()
             && recorded.is_dir()
             && !crate::cli::find::workspace(None).is_ok_and(|here| here.starts_with(&recorded))
@@ -152,6 +145,6 @@ impl Resuming {
             ui::note(&format!("the run works in {}; -C moves it to another folder", recorded.display()));
         }
         let how = Resumption { workspace, accept_changes: self.accept_changes, restore: self.restore };
-        self.driving.conduct(journal, async |settings| Launch::resume(journal, run, how, settings).await).await
+        self.driving.drive(service, |settings| service.resume(run, &how, settings)).await
     }
 }

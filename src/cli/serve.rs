@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 
 use super::exit::Exit;
-use super::find::open_journal;
+use super::find::open_service;
 use super::flags::Limits;
 use super::signals::Signals;
 use super::team::TeamArgs;
@@ -47,7 +47,7 @@ impl Serve {
         self.team.choose()?;
         let source = self.team.source()?;
         let agent = self.team.agent;
-        let host = Server::new(open_journal()?, source, agent, self.limits.settings(Arc::new(Silent)));
+        let host = Server::new(open_service()?, source, agent, self.limits.settings(Arc::new(Silent)));
 
         let given = given_token()?;
         let token = given.clone().map_or_else(new_token, Ok)?;

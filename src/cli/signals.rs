@@ -13,7 +13,7 @@ pub async fn drive(launch: Launch, mut signals: Signals) -> Result<()> {
     let family = launch.family().clone();
     let stop = async move {
         signals.next().await;
-        family.interrupt(Pause::Signal);
+        family.halt.interrupt(Pause::Signal);
         family.show(Update::Notice("stopping; Ctrl-C again to stop at once"));
         signals.next().await;
         ui::restore_terminal();

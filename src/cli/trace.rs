@@ -5,13 +5,12 @@ use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::find::{find_run, open_journal};
-use crate::types::event::now;
+use super::find::{find_run, open_service};
 use crate::types::problem::Problem;
-use crate::view::trace::{self, Family};
-use crate::{runtime, ui};
+use crate::ui;
+use crate::view::trace;
 
 /// Show who did what in a run and its children, and what it cost
 #[derive(clap::Args)]
@@ -36,11 +35,11 @@ pub struct Trace {
 
 impl Trace {
     pub fn run(self) -> Result<()> {
-        let journal = open_journal()?;
-        let family = journal.family_of(find_run(&journal, &self.id, self.dir.as_deref())?)?;
+        let service = open_service()?;
+        let family = service.journal().family_of(find_run(service.journal(), &self.id, self.dir.as_deref())?)?;
 
         if self.json || self.html.is_some() {
-            let whole = runtime::trace(&journal, family)?;
+            let whole = service.trace(family)?;
             if self.json {
                 ui::json(&whole);
             }
@@ -50,10 +49,7 @@ impl Trace {
             }
         }
         if !self.json && (self.steps || self.html.is_none()) {
-            // Asked first: a driver that leaves in between has written its last entries by then.
-            let driven = journal.is_driven(family)?;
-            let tree = Family::fold(&journal.family_entries(family)?, driven.then(now));
-            ui::trace_tree(&tree.context("the run has been removed")?, self.steps);
+            ui::trace_tree(&service.journal().whole_family(family)?.0, self.steps);
         }
         Ok(())
     }

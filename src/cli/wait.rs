@@ -8,19 +8,13 @@ use clap::Args;
 
 use super::drive::conclude;
 use super::exit::Exit;
-use super::find::{find_run, open_journal};
+use super::find::{find_run, open_service};
 use super::flags::{Output, duration};
+use super::inside::wait_as_program;
 use super::signals::Signals;
-use crate::journal::{Journal, Poll};
-use crate::runtime::{Frontend, Update};
-use crate::types::event::Event;
-use crate::types::finish::{End, Finish};
+use crate::runtime::{Frontend, Service};
 use crate::types::id::RunId;
-use crate::types::job::Job;
-use crate::types::usage::Usage;
 use crate::ui;
-
-const ENTRIES_AT_ONCE: u32 = 2000;
 
 /// Follow runs for as long as a process drives them, and print their results
 #[derive(Args)]
@@ -41,9 +35,13 @@ pub struct Wait {
 
 impl Wait {
     pub async fn run(self) -> Result<Exit> {
-        let journal = open_journal()?;
-        let runs = self.ids.iter().map(|id| find_run(&journal, id, self.dir.as_deref())).collect::<Result<Vec<_>>>()?;
-        let (reports, exit) = wait(&journal, &runs, self.output, self.timeout).await?;
+        let service = open_service()?;
+        let runs = self
+            .ids
+            .iter()
+            .map(|id| find_run(service.journal(), id, self.dir.as_deref()))
+            .collect::<Result<Vec<_>>>()?;
+        let (reports, exit) = wait(&service, &runs, self.output, self.timeout).await?;
         if self.output.is_json() {
             ui::json(&reports);
         }
@@ -53,7 +51,7 @@ impl Wait {
 
 /// The exit code is that of the first run that did not succeed.
 pub async fn wait(
-    journal: &Journal,
+    service: &Service,
     runs: &[RunId],
     output: Output,
     timeout: Option<Duration>,
@@ -67,84 +65,20 @@ pub async fn wait(
             let ui = output.ui();
             let followed = tokio::select! {
                 biased;
-                followed = follow(journal, run, &*ui) => followed.map(|()| None),
+                followed = follow(service, run, &*ui) => followed.map(|()| None),
                 () = &mut deadline => Ok(Some(Exit::TimedOut)),
                 () = signals.next() => Ok(Some(Exit::Interrupted)),
             };
             ui.close();
             gave_up = followed?;
         }
-        reports.push(conclude(journal, run, output, false)?);
+        reports.push(conclude(service, run, output, false)?);
     }
     let exit = gave_up.or_else(|| reports.iter().map(Exit::of).find(|exit| *exit != Exit::Success));
     Ok((reports, exit.unwrap_or(Exit::Success)))
 }
 
-async fn follow(journal: &Journal, run: RunId, frontend: &dyn Frontend) -> Result<()> {
-    crate::cli::inside::wait_as_program(journal, run).await?;
-    let family = journal.family_of(run)?;
-    let goes_on = || anyhow::Ok(journal.is_driven(family)? && (run == family || journal.finish_of(run)?.is_none()));
-    if !goes_on()? {
-        return Ok(());
-    }
-    let mut spent = Usage::default();
-    let mut unfinished = Vec::new();
-    let mut map = MapWatch::default();
-    let mut position = journal.outline(family, |state| {
-        spent += state.usage;
-        map.started(state.id, state.start.parent, &state.start.request.job);
-        match &state.finish {
-            Some(finish) => map.ended(state.id, finish),
-            None => unfinished.push(state),
-        }
-    })?;
-    frontend.update(Update::Spent(spent));
-    unfinished.iter().for_each(|state| frontend.update(Update::Attached(state)));
-    let mut poll = Poll::default();
-    loop {
-        let last_look = !goes_on()?;
-        let entries = journal.entries_after(family, position, ENTRIES_AT_ONCE)?;
-        for (at, entry) in &entries {
-            position = *at;
-            frontend.update(Update::Recorded(entry));
-            match &entry.event {
-                Event::Started(start) => map.started(entry.run, start.parent, &start.request.job),
-                Event::Finished(finish) => map.ended(entry.run, finish),
-                _ => {}
-            }
-        }
-        if let Some((run, total)) = map.root {
-            frontend.update(Update::MapProgress { run, total, done: map.done, failed: map.failed });
-        }
-        match entries.len() < ENTRIES_AT_ONCE as usize {
-            true if last_look => return Ok(()),
-            true => poll.pause().await,
-            false => tokio::task::yield_now().await,
-        }
-    }
-}
-
-/// Counts a map's items from their events, since its own progress is not recorded.
-#[derive(Default)]
-struct MapWatch {
-    root: Option<(RunId, usize)>,
-    working: std::collections::HashSet<RunId>,
-    done: usize,
-    failed: usize,
-}
-
-impl MapWatch {
-    fn started(&mut self, run: RunId, parent: Option<RunId>, job: &Job) {
-        match (job, self.root) {
-            (Job::Map(map), _) if parent.is_none() => self.root = Some((run, map.count)),
-            (_, Some((root, _))) if parent == Some(root) => _ = self.working.insert(run),
-            _ => {}
-        }
-    }
-
-    fn ended(&mut self, run: RunId, finish: &Finish) {
-        if self.working.remove(&run) {
-            *if matches!(finish.end, End::Succeeded { .. }) { &mut self.done } else { &mut self.failed } += 1;
-        }
-    }
+async fn follow(service: &Service, run: RunId, frontend: &dyn Frontend) -> Result<()> {
+    wait_as_program(service.journal(), run).await?;
+    service.watch(run, frontend).await
 }

@@ -23,14 +23,14 @@ impl Team {
         team
     }
 
-    /// A recorded team, made ready to go on in the workspace `to` after it was recorded in `from`.
-    pub fn resumed(mut self, from: &Path, to: &Path) -> Result<Self, Problem> {
+    /// A recorded team, made ready to go on in the workspace of `source` after it was recorded in `from`.
+    pub fn resumed(mut self, from: &Path, source: &Source) -> Result<Self, Problem> {
+        let to = &source.workspace;
         if from != to {
             self.relocate(from, to);
         }
         let file = self.file.clone().or_else(|| find_file(to)).filter(|file| file.is_file());
-        let source = Source { workspace: to.to_owned(), file: None, model: None };
-        let current = file.map(|file| read_team(&file, &source)).transpose()?.map(|loaded| loaded.team);
+        let current = file.map(|file| read_team(&file, source)).transpose()?.map(|loaded| loaded.team);
         if let Some(current) = &current {
             self.obey(current);
         }

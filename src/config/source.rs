@@ -13,6 +13,8 @@ pub struct Source {
     pub file: Option<PathBuf>,
     /// The team's default model, as `PROVIDER/MODEL`.
     pub model: Option<String>,
+    /// The names of omni's own tools that the file can give to an agent.
+    pub listable_tools: Vec<&'static str>,
 }
 
 /// The model that was given, or else the one in `OMNI_MODEL`.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Journal;
 use super::read::{entry, rows};
 use crate::types::event::{Entry, Event, Millis};
-use crate::types::id::{CallId, RunId};
+use crate::types::id::{CallId, Digest, RunId};
 
 impl Journal {
     /// The events that change files, take changes back or make a worktree, oldest first.
@@ -13,6 +13,17 @@ impl Journal {
         let sql = "SELECT run, at, body FROM events
                    WHERE family = ? AND kind IN ('files_changed', 'undone', 'redone', 'worktree_created') ORDER BY seq";
         self.with(|db| rows(db, sql, [family], |row| entry(row, 0)))
+    }
+
+    /// The large results and diffs that the family has stored for its agents to read, by name.
+    pub fn stored_results(&self, family: RunId) -> Result<Vec<(String, Digest)>> {
+        let sql = "SELECT run, at, body FROM events WHERE family = ? AND kind = 'result_stored' ORDER BY seq";
+        let entries = self.with(|db| rows(db, sql, [family], |row| entry(row, 0)))?;
+        let stored = |entry: Entry| match entry.event {
+            Event::ResultStored { name, contents } => Some((name, contents)),
+            _ => None,
+        };
+        Ok(entries.into_iter().filter_map(stored).collect())
     }
 
     /// Visits each call that a run of the family has started, once, with the name of its tool.

@@ -13,6 +13,7 @@ mod progress;
 mod prune;
 mod read;
 mod schema;
+mod states;
 mod write;
 
 use std::fs;

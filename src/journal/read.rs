@@ -26,10 +26,6 @@ impl Journal {
         self.with(|db| entries_of(db, run))
     }
 
-    pub fn state(&self, run: RunId) -> Result<Option<RunState>> {
-        Ok(RunState::fold(&self.entries(run)?))
-    }
-
     pub fn start_of(&self, run: RunId) -> Result<Option<Arc<Start>>> {
         let sql = "SELECT run, at, body FROM events WHERE seq = (SELECT started FROM runs WHERE id = ?)";
         let found = self.with(|db| rows(db, sql, [run], |row| entry(row, 0)))?.pop();

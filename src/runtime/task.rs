@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::service::{chat_to_continue, role_of};
 use crate::config::Team;
 use crate::git;
 use crate::journal::Journal;
 use crate::types::id::RunId;
-use crate::types::job::{Job, MAX_TASK_BYTES, Options, Request};
+use crate::types::job::{Job, MAX_TASK_BYTES, Options, Request, Role};
 use crate::types::problem::Problem;
 use crate::types::schema;
 
@@ -74,7 +73,7 @@ impl Task {
         let Self { query, agent, chat_id, schema, verify, attempts, backoff, worktree, tags, provenance } = self;
         let no_chat = |id| Problem::new(format!("there is no chat {id}")).fix("give the `chat_id` of an earlier run");
         let chat = chat_id.map(|id| anyhow::Ok(journal.start_of(id)?.ok_or_else(|| no_chat(id))?)).transpose()?;
-        let role = match chat.as_ref().and_then(|chat| role_of(&chat.request.job)) {
+        let role = match chat.as_ref().and_then(|chat| chat.request.job.role()) {
             Some(role) if agent.is_none() && team.agent(role).is_some() => role.clone(),
             _ => team.role(agent.as_deref())?,
         };
@@ -120,4 +119,23 @@ fn pauses([start, ceiling]: [f64; 2]) -> Result<(Duration, Duration), Problem> {
 pub fn seconds(field: &str, seconds: f64) -> Result<Duration, Problem> {
     Duration::try_from_secs_f64(seconds)
         .map_err(|_| Problem::new(format!("`{field}` must be a number of seconds, 0 or more")))
+}
+
+/// The run that a new message in `run`'s chat would follow, and its agent.
+pub fn chat_to_continue(journal: &Journal, run: RunId) -> Result<(RunId, Role)> {
+    let last = journal.state(journal.latest_in_chat(run)?)?.with_context(|| format!("there is no run {run}"))?;
+    let id = last.id.short();
+    let root = last.start.family.short();
+    let Job::Agent { role, .. } = &last.start.request.job else {
+        let problem = Problem::new(format!("run {id} is a {}, and has no conversation", last.start.name));
+        return Err(problem
+            .fix(format!("name one of its agents' runs with --chat; `omni trace {id}` lists them"))
+            .into());
+    };
+    if last.finish.is_none() {
+        let fix =
+            format!("finish it with `omni resume {root}`, add to it with `omni steer {id}`, or `omni cancel {id}`");
+        return Err(Problem::new(format!("the chat's last run, {id}, has not ended")).fix(fix).into());
+    }
+    Ok((last.id, role.clone()))
 }

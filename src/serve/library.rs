@@ -11,14 +11,15 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::config::{self, DeclaredTool, Loaded, Source};
+use crate::config::{self, DeclaredTool, Loaded};
 use crate::fs::home;
 use crate::journal::Journal;
-use crate::runtime::{self, ApprovalMode, Detail, Family, Frontend, Launch, Resumption, Settings, Task, Update};
+use crate::runtime::{
+    self, ApprovalMode, Detail, Family, Frontend, Launch, NewRun, Resumption, Service, Settings, Task, Update,
+};
 use crate::tools::Closure;
 use crate::types::event::{Decision, Pause};
 use crate::types::id::RunId;
-use crate::types::job::Job;
 use crate::types::problem::{Problem, suggest};
 use crate::types::schema;
 use crate::types::usage::Meter;
@@ -39,7 +40,7 @@ pub struct Team {
     loaded: Loaded,
     workspace: PathBuf,
     state_dir: Option<PathBuf>,
-    journal: OnceLock<Journal>,
+    service: OnceLock<Service>,
     settings: Settings,
 }
 
@@ -48,14 +49,14 @@ impl Team {
     pub fn load(file: impl AsRef<Path>, workspace: impl AsRef<Path>) -> Result<Self, Problem> {
         let workspace = config::workspace(workspace.as_ref())?;
         let model = config::chosen_model(None);
-        let source = Source { workspace: workspace.clone(), file: Some(file.as_ref().to_owned()), model };
+        let source = runtime::team_source(workspace.clone(), Some(file.as_ref().to_owned()), model);
         let loaded = config::load(&source)?;
-        Ok(Self { loaded, workspace, state_dir: None, journal: OnceLock::new(), settings: Settings::default() })
+        Ok(Self { loaded, workspace, state_dir: None, service: OnceLock::new(), settings: Settings::default() })
     }
 
     /// Keeps runs in this folder, rather than where the command line does.
     pub fn state_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { state_dir: Some(folder.into()), journal: OnceLock::new(), ..self }
+        Self { state_dir: Some(folder.into()), service: OnceLock::new(), ..self }
     }
 
     /// What happens when the policy asks. By default the run pauses.
@@ -75,7 +76,7 @@ impl Team {
     pub fn tool(mut self, agent: &str, tool: Tool) -> Result<Self, Problem> {
         let Tool { name, description, parameters, closure } = tool;
         let team = &mut self.loaded.team;
-        config::check_tool_name(&name)?;
+        config::check_tool_name(&name, &runtime::listable_tools())?;
         if team.tools.contains_key(&name) {
             return Err(Problem::new(format!("the team already has a tool `{name}`")).fix("rename one of them"));
         }
@@ -100,28 +101,26 @@ impl Team {
 
     /// Starts a run on the current Tokio runtime. `task` is a string, or a [`Task`].
     pub async fn start(&self, task: impl Into<Task>) -> Result<Run> {
-        let journal = self.journal()?;
-        let team = &self.loaded.team;
-        let request = task.into().request(team, journal)?;
-        if let Job::Agent { role, .. } = &request.job {
-            team.check_reachable(role)?;
-        }
+        let service = self.service()?;
         let (settings, events) = self.listening();
-        let launch = Launch::new(journal, team.clone(), self.workspace.clone(), request, None, settings)?;
-        Run::drive(journal, launch, events).await
+        let launch = service.start(
+            NewRun { team: self.loaded.team.clone(), workspace: self.workspace.clone(), settings },
+            task.into(),
+        )?;
+        Run::drive(service, launch, events).await
     }
 
     /// Continues a paused or interrupted run where it stopped, with its recorded team and this one's closures.
     pub async fn resume(&self, run: RunId) -> Result<Run> {
-        let journal = self.journal()?;
+        let service = self.service()?;
         let (settings, events) = self.listening();
         let how = Resumption { workspace: Some(self.workspace.clone()), ..Resumption::default() };
-        Run::drive(journal, Launch::resume(journal, run, how, settings).await?, events).await
+        Run::drive(service, service.resume(run, &how, settings)?, events).await
     }
 
     /// Where a run stands, whichever process started it.
     pub fn report(&self, run: RunId) -> Result<Report> {
-        runtime::report(self.journal()?, run, Detail::Whole)
+        self.service()?.report(run, Detail::Whole)
     }
 
     /// Lets a call that waits go ahead. A run that has paused goes on with [`Team::resume`].
@@ -135,20 +134,20 @@ impl Team {
     }
 
     async fn decide(&self, approval: &PendingApproval, approved: bool, note: Option<String>) -> Result<()> {
-        let journal = self.journal()?;
-        let asked = journal.approvals_like(&approval.approval_id.to_string())?.pop();
+        let service = self.service()?;
+        let asked = service.journal().approvals_like(&approval.approval_id.to_string())?.pop();
         let (id, asker) =
             asked.ok_or_else(|| Problem::new(format!("there is no approval {}", approval.approval_id)))?;
         let decision = Decision { approved, approver: home::user_name(), note, arguments: None };
-        runtime::decide(journal, &[(asker, id)], decision).await
+        service.decide(&[(asker, id)], decision).await
     }
 
-    fn journal(&self) -> Result<&Journal> {
-        if let Some(journal) = self.journal.get() {
-            return Ok(journal);
+    fn service(&self) -> Result<&Service> {
+        if let Some(service) = self.service.get() {
+            return Ok(service);
         }
         let journal = Journal::open(&self.state_dir.clone().map_or_else(home::state_dir, Ok)?)?;
-        Ok(self.journal.get_or_init(|| journal))
+        Ok(self.service.get_or_init(|| Service::new(journal, None)))
     }
 
     fn listening(&self) -> (Settings, mpsc::UnboundedReceiver<TraceEvent>) {
@@ -190,7 +189,7 @@ impl Tool {
 /// A run that this process drives. Dropping the handle leaves it working.
 pub struct Run {
     id: RunId,
-    journal: Journal,
+    service: Service,
     /// Weak, because whoever holds the family holds its lock.
     family: Weak<Family>,
     events: mpsc::UnboundedReceiver<TraceEvent>,
@@ -198,11 +197,11 @@ pub struct Run {
 }
 
 impl Run {
-    async fn drive(journal: &Journal, launch: Launch, events: mpsc::UnboundedReceiver<TraceEvent>) -> Result<Self> {
+    async fn drive(service: &Service, launch: Launch, events: mpsc::UnboundedReceiver<TraceEvent>) -> Result<Self> {
         launch.stored().await?;
         let id = launch.family().id;
         let family = Arc::downgrade(launch.family());
-        Ok(Self { id, journal: journal.clone(), family, events, driving: tokio::spawn(launch.drive()) })
+        Ok(Self { id, service: service.clone(), family, events, driving: tokio::spawn(launch.drive()) })
     }
 
     /// What [`Team::resume`] and the command line know it by.
@@ -219,23 +218,23 @@ impl Run {
     pub async fn wait(self) -> Result<Report> {
         drop(self.events);
         self.driving.await??;
-        self.journal.checkpoint()?;
-        runtime::report(&self.journal, self.id, Detail::Whole)
+        self.service.journal().checkpoint()?;
+        self.service.report(self.id, Detail::Whole)
     }
 
     /// Adds a message before the agent's next step.
     pub async fn steer(&self, text: impl Into<String>) -> Result<()> {
-        runtime::steer(&self.journal, self.id, text.into()).await
+        self.service.steer(self.id, text.into()).await
     }
 
     /// Stops the run so that it can be resumed.
     pub fn interrupt(&self) {
-        self.family.upgrade().into_iter().for_each(|family| family.interrupt(Pause::Signal));
+        self.family.upgrade().into_iter().for_each(|family| family.halt.interrupt(Pause::Signal));
     }
 
     /// Stops the run and its children for good.
     pub async fn cancel(&self) -> Result<()> {
-        runtime::cancel(&self.journal, self.id).await
+        self.service.cancel(self.id).await
     }
 }
 

@@ -34,7 +34,7 @@ impl From<Usage> for Charge {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Ledger {
     limits: Budget,
     spent: Charge,

@@ -1,9 +1,18 @@
 //! Pure folds over events.
 
+mod conversation;
+mod family;
 mod ledger;
 mod run;
 mod status;
+mod stops;
 
+pub use self::conversation::{Conversation, turn_of};
+pub use self::family::{FamilyBuilder, FamilyState, Member};
 pub use self::ledger::{Charge, Ledger, Unaffordable};
 pub use self::run::{Call, Item, RunState, Step};
 pub use self::status::Status;
+pub use self::stops::Stop;
+
+#[cfg(test)]
+mod tests;

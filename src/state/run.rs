@@ -7,9 +7,11 @@ use serde_json::Value;
 
 use crate::types::action::Action;
 use crate::types::change::FileChange;
-use crate::types::event::{Approval, Boards, Decision, Entry, Event, Millis, Nudge, Pause, Sender, Setup, Worktree};
-use crate::types::finish::{Failure, Finish, Receipt, Verification};
-use crate::types::id::{ApprovalId, CallId, RunId};
+use crate::types::event::{
+    Approval, Boards, Decision, Entry, Event, Millis, Nudge, Outdated, Pause, Sender, Setup, Worktree,
+};
+use crate::types::finish::{End, Failure, Finish, Receipt, Verification};
+use crate::types::id::{ApprovalId, CallId, Digest, RunId};
 use crate::types::job::{Role, Start};
 use crate::types::message::{Reply, ToolCall, ToolResult};
 use crate::types::usage::{Budget, Usage};
@@ -47,6 +49,21 @@ pub struct RunState {
     pub budget: Budget,
     pub grants: Vec<(Role, Action, String)>,
     pub boards: Boards,
+    /// A program that this worker called has written its output file.
+    pub has_written_output: bool,
+    pub launches: Launches,
+}
+
+/// What a program's own events say about the starts of its script.
+#[derive(Clone, Debug, Default)]
+pub struct Launches {
+    /// Counts from 0.
+    pub latest: u32,
+    /// The team of the latest start, unless that is the first.
+    pub team: Option<Digest>,
+    /// The script has made a call inside `capture()`.
+    pub has_captured: bool,
+    pub outdated: Vec<Outdated>,
 }
 
 #[derive(Clone, Debug)]
@@ -108,6 +125,8 @@ impl RunState {
             finish: None,
             grants: Vec::new(),
             boards: Boards::new(),
+            has_written_output: false,
+            launches: Launches::default(),
         }
     }
 
@@ -231,8 +250,14 @@ impl RunState {
             Event::Granted { role, action, approver } => {
                 self.grants.push((role.clone(), action.clone(), approver.clone()));
             }
-            Event::Captured | Event::FoundStopped | Event::Relaunched { .. } | Event::Warned(_) => {}
-            Event::FilesSurveyed { .. } | Event::Outdated(_) => {}
+            Event::OutputWritten => self.has_written_output = true,
+            Event::Captured => self.launches.has_captured = true,
+            Event::Relaunched { team } => {
+                self.launches.latest += 1;
+                self.launches.team = Some(*team);
+            }
+            Event::Outdated(outdated) => self.launches.outdated.push(outdated.clone()),
+            Event::FoundStopped | Event::Warned(_) | Event::FilesSurveyed { .. } | Event::ResultStored { .. } => {}
             Event::BoardSet { board, rows } => _ = self.boards.insert(board.clone(), rows.clone()),
         }
     }
@@ -266,6 +291,11 @@ impl RunState {
         &self.items[restart.map_or(0, |at| at + 1)..]
     }
 
+    /// The steps of the present attempt.
+    pub fn attempt_steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.attempt().iter().filter_map(Item::step)
+    }
+
     /// The latest step, unless something was said after it.
     pub fn open_step(&self) -> Option<&Step> {
         self.items.last()?.step()
@@ -292,6 +322,27 @@ impl RunState {
     /// What omni measured in its worktree, once it has ended.
     pub fn receipt(&self) -> Option<&Receipt> {
         self.finish.as_ref()?.receipt.as_ref()
+    }
+
+    /// Its receipt, if that has changes which are still to be merged.
+    pub fn unmerged_work(&self) -> Option<&Receipt> {
+        self.receipt().filter(|receipt| !receipt.changes.is_empty() && !self.merged)
+    }
+
+    pub fn response(&self) -> Option<&str> {
+        if let End::Succeeded { response, .. } = &self.finish.as_ref()?.end { Some(response) } else { None }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        if let End::Failed(failure) = &self.finish.as_ref()?.end { Some(failure) } else { None }
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.setup.as_ref().map(|setup| &*setup.model)
+    }
+
+    pub fn effort(&self) -> Option<&'static str> {
+        Some(self.setup.as_ref()?.effort?.name())
     }
 
     /// What was last asked about one part of a call, and any decision.

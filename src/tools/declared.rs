@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use anyhow::Result;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
@@ -14,7 +15,7 @@ use super::plan::{Plan, timed_out, within};
 use crate::config::{DeclaredTool, WithheldVariables};
 use crate::process;
 use crate::types::action::{Action, Capability, Preview};
-use crate::types::message::{ToolResult, ToolSpec, wire_name};
+use crate::types::message::ToolResult;
 use crate::types::schema::Validator;
 
 /// A declared tool whose command is empty.
@@ -32,9 +33,8 @@ impl DeclaredCommand {
         Self { name, tool, closure, validator: OnceLock::new() }
     }
 
-    pub fn spec(&self) -> ToolSpec {
-        let DeclaredTool { description, parameters, .. } = &self.tool;
-        ToolSpec { name: wire_name(&self.name), description: description.clone(), parameters: parameters.clone() }
+    pub fn config(&self) -> &DeclaredTool {
+        &self.tool
     }
 
     pub fn plan(self: &Arc<Self>, arguments: &Value, host: HostRunner, limit: Duration) -> Result<Plan, String> {

@@ -1,18 +1,19 @@
-//! What agents can do: files, commands, declared tools and MCP servers.
+//! The workings of tools: files, commands, declared programs and MCP servers.
 //!
-//! A call becomes a [`Plan`], which has no effect and names its actions. Only the gate's [`Permit`] carries one out.
+//! `runtime/tools/` turns a model's call into a [`Plan`], which has no effect and names its actions. Only the gate's
+//! [`Permit`] carries one out.
 
-mod arguments;
 mod declared;
-mod execute;
 pub mod files;
 mod mcp;
+mod permit;
 mod plan;
+mod shell;
 mod team_tools;
-mod toolbox;
 
-pub use self::declared::Closure;
-pub use self::files::{Caller, FileCall, masks_own_result, read_file_spec};
-pub use self::plan::{Permit, Plan, Repeat};
+pub use self::declared::{Closure, DeclaredCommand};
+pub use self::mcp::{McpClient, McpTool};
+pub use self::permit::Permit;
+pub use self::plan::{Plan, Repeat, within};
+pub use self::shell::Shell;
 pub use self::team_tools::TeamTools;
-pub use self::toolbox::Toolbox;

@@ -1,17 +1,20 @@
 //! A call that has been checked and resolved, and has had no effect yet.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tokio_util::sync::CancellationToken;
 
-use super::files::Change;
+use super::files::change::Change;
+use super::files::search::Search;
+use super::permit::Permit;
 use crate::types::action::{Action, Preview};
-use crate::types::change::{Blobs, ChangeLog};
+use crate::types::change::Blobs;
 use crate::types::message::{Outcome, ToolResult};
-use crate::workspace::Masker;
+use crate::workspace::{Masker, Workspace};
 
 /// What may be done about a call that was in flight at a crash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,19 +23,6 @@ pub enum Repeat {
     /// It changes files through the permit, so comparing contents tells whether it happened.
     Settled,
     Unsafe,
-}
-
-/// Leave to carry out a plan. Only the gate implements this.
-pub trait Permit: Send + Sync {
-    fn blobs(&self) -> &dyn Blobs;
-    /// Asked for each file that a search would read or list.
-    fn allows(&self, action: &Action) -> bool;
-    /// Records the changes that a file tool makes.
-    fn tool_log(&self) -> Arc<dyn ChangeLog>;
-    /// Records the changes that a sandboxed command makes.
-    fn command_log(&self) -> Arc<dyn ChangeLog>;
-    /// Cancelled when the call is to end early.
-    fn stop(&self) -> &CancellationToken;
 }
 
 pub struct Plan {
@@ -58,13 +48,19 @@ impl Plan {
     }
 
     /// A plan that only reads.
-    pub fn look<F: Future<Output = ToolResult> + Send + 'static>(
+    pub fn reading<F: Future<Output = ToolResult> + Send + 'static>(
         actions: Vec<Action>,
         summary: String,
         run: impl FnOnce(Arc<dyn Permit>) -> F + Send + Sync + 'static,
     ) -> Self {
         let work = Work::Call(Preview::Call { summary }, Box::new(|permit| run(permit).boxed()));
         Self { actions, repeat: Repeat::Safe, is_opaque: false, heeds_stop: false, work }
+    }
+
+    pub fn search(actions: Vec<Action>, search: Search, workspace: &Workspace, limit: Duration) -> Self {
+        let hidden = workspace.hidden().map(Path::to_owned);
+        let summary = format!("search {}", search.start.path);
+        Self::reading(actions, summary, move |permit| within(limit, search.tool, search.results(hidden, permit)))
     }
 
     /// A plan that hands over to code which is not omni's.
@@ -87,7 +83,7 @@ impl Plan {
         Self { heeds_stop, ..self }
     }
 
-    pub async fn preview(&self, blobs: &dyn Blobs, masker: &Masker) -> Preview {
+    pub fn preview(&self, blobs: &dyn Blobs, masker: &Masker) -> Preview {
         match &self.work {
             Work::Change(change) => change.preview(blobs, masker),
             Work::Call(preview, _) => preview.clone(),

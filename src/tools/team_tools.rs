@@ -12,7 +12,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::declared::{Closure, DeclaredCommand, HostRunner};
 use super::mcp::McpClient;
-use super::toolbox::Toolbox;
 use crate::config::{Agent, McpServer, Team, WithheldVariables};
 use crate::sandbox::Bubblewrap;
 use crate::types::message::Outcome;
@@ -52,19 +51,6 @@ impl TeamTools {
             withheld: OnceLock::new(),
             sandbox: OnceLock::new(),
         })
-    }
-
-    /// `output_path` is a worker's, however its lead spelled it. `temporary` is the folder behind its commands' `/tmp`.
-    pub async fn toolbox(
-        self: &Arc<Self>,
-        agent: &Arc<Agent>,
-        workspace: &Arc<Workspace>,
-        output_path: Option<&str>,
-        temporary: PathBuf,
-    ) -> Toolbox {
-        // A program can bring several teams into one workspace.
-        workspace.protect(&self.team.protected);
-        Toolbox::new(self, agent, workspace, output_path, temporary).await
     }
 
     /// The error says how the hook failed, and what it printed.

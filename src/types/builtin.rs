@@ -1,8 +1,12 @@
-//! The names of omni's own tools.
+//! The names of those of omni's own tools that stored runs, team files and views need to know by name.
+//!
+//! The tools themselves are in `runtime/tools/`. A new one needs no entry here.
 
 /// What `files` stands for in a list of tools.
 pub const FILE_TOOLS: [&str; 8] =
     ["ls", "read_file", "glob", "grep", "write_file", "edit_file", "move_file", "delete_file"];
+pub const READ_FILE: &str = "read_file";
+pub const WRITE_FILE: &str = "write_file";
 pub const EXECUTE: &str = "execute";
 /// A declared child's name follows it.
 pub const DELEGATE_PREFIX: &str = "delegate_";

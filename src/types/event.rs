@@ -114,6 +114,13 @@ pub enum Event {
     ComparisonEnded {
         tree: Option<RunId>,
     },
+    /// Agents can read these contents as `/omni/results/<name>`. That file is a copy, made again if it is missing.
+    ResultStored {
+        name: String,
+        contents: Digest,
+    },
+    /// A worker's output file was written during a call that is not a file tool's.
+    OutputWritten,
     CallFinished {
         call: CallId,
         result: ToolResult,

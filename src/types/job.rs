@@ -119,3 +119,14 @@ pub enum Role {
     Agent(String),
     Worker { lead: String, profile: Option<String> },
 }
+
+impl Job {
+    /// The agent that does it, or that does each of its items. A program has none.
+    pub fn role(&self) -> Option<&Role> {
+        match self {
+            Self::Agent { role, .. } => Some(role),
+            Self::Map(map) => Some(&map.role),
+            Self::Program { .. } => None,
+        }
+    }
+}

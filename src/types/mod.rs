@@ -12,4 +12,5 @@ pub mod number;
 pub mod problem;
 pub mod provider;
 pub mod schema;
+pub mod text;
 pub mod usage;

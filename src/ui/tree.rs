@@ -5,12 +5,13 @@ use super::output::styled;
 use super::screen::Stream;
 use super::style::{bold, dim, mark, red, tint, yellow};
 use super::text::{aligned, clip, column_widths, one_line};
-use crate::state::{Item, Status, Step};
+use crate::state::{FamilyState, Item, Member, Status, Step};
 use crate::types::builtin::SPAWN;
 use crate::types::event::{Approval, Decision, Millis, Sender};
 use crate::types::message::Outcome;
+use crate::view::naming::Naming;
 use crate::view::status::ReceiptReport;
-use crate::view::trace::{CallOutcome, CallView, Family, Member};
+use crate::view::trace::{CallOutcome, CallView};
 
 const HEADER: [&str; 9] = ["AGENT", "RUN", "STATUS", "MODEL", "PROFILE", "STEPS", "TOKENS", "COST", "TIME"];
 /// The columns that a narrow window does without, in that order: the status in words, the model, the profile.
@@ -20,7 +21,7 @@ const WIDEST_BAR: usize = 24;
 const WIDEST_CELL: usize = 36;
 
 /// With `steps`, every step and call is listed below its run.
-pub fn trace_tree(family: &Family, steps: bool) {
+pub fn trace_tree(family: &FamilyState, steps: bool) {
     let mut tree = Tree { family, steps, lines: Vec::new() };
     tree.add(family.root(), "", "");
     let window = Stream::Out.size().map(|(_, columns)| columns);
@@ -39,7 +40,7 @@ pub fn trace_tree(family: &Family, steps: bool) {
     styled(Stream::Out, &joined(lines, "\n"));
 }
 
-fn stopped(family: &Family) -> Option<String> {
+fn stopped(family: &FamilyState) -> Option<String> {
     let time = family.stops.iter().map(|stop| between(stop.from_ms, stop.to_ms)).reduce(|a, b| a + b)?;
     Some(dim(&format!("not counted: {} while stopped", format::elapsed(time))))
 }
@@ -65,7 +66,7 @@ fn share_out(rows: &[Vec<String>], window: usize) -> (Vec<usize>, usize) {
 }
 
 struct Tree<'a> {
-    family: &'a Family,
+    family: &'a FamilyState,
     steps: bool,
     lines: Vec<Line<'a>>,
 }
@@ -91,7 +92,7 @@ impl<'a> Tree<'a> {
     }
 
     fn cells(&self, member: &Member, branch: &str) -> Vec<String> {
-        let naming = self.family.naming(member);
+        let naming = Naming::in_family(self.family, member);
         let state = &member.state;
         let cell = |text: &str| clip(&one_line(text), WIDEST_CELL);
         // A window is short of room, and the live display has called a worker by its own name too.
@@ -99,18 +100,18 @@ impl<'a> Tree<'a> {
         let name = if in_full { &state.start.name } else { naming.label };
         let about = naming.about.map(|about| dim(&one_line(about))).unwrap_or_default();
         let name = clip(&joined([bold(&one_line(name)), about], " "), WIDEST_CELL);
-        let steps = member.model().map(|_| state.steps.to_string()).unwrap_or_default();
+        let steps = member.state.model().map(|_| state.steps.to_string()).unwrap_or_default();
         let [from, to] =
-            [state.admitted_at.unwrap_or(state.started_at), member.last_at].map(|at| self.family.clock(at));
+            [state.admitted_at.unwrap_or(state.started_at), member.totals.last_at].map(|at| self.family.clock(at));
         vec![
             format!("{}{} {name}", dim(branch), mark(member.status)),
             dim(&state.id.short()),
             tint(member.status, member.status.name()),
-            member.model().map(|model| cell(&format::model(model, member.effort()))).unwrap_or_default(),
+            member.state.model().map(|model| cell(&format::model(model, member.state.effort()))).unwrap_or_default(),
             naming.profile.map(cell).unwrap_or_default(),
             format!("{steps:>5}"),
-            format!("{:>6}", format::tokens(member.total_usage.tokens())),
-            format::cost(member.total_usage.cost_usd),
+            format!("{:>6}", format::tokens(member.totals.usage.tokens())),
+            format::cost(member.totals.usage.cost_usd),
             format::elapsed(between(from, to)),
         ]
     }
@@ -119,11 +120,11 @@ impl<'a> Tree<'a> {
     fn bar(&self, member: &Member, width: usize) -> String {
         let family = self.family;
         let state = &member.state;
-        let whole = family.clock(family.root().last_at).max(1);
+        let whole = family.clock(family.root().totals.last_at).max(1);
         let cell = |at: Millis| (family.clock(at) * width as u64 / whole) as usize;
         let working = cell(state.admitted_at.unwrap_or(state.started_at)).min(width.saturating_sub(1));
         let queued = cell(state.started_at).min(working);
-        let end = cell(member.last_at).max(working + 1);
+        let end = cell(member.totals.last_at).max(working + 1);
         let wait = dim(&"·".repeat(working - queued));
         format!("{}{wait}{}", " ".repeat(queued), tint(member.status, &"━".repeat(end - working)))
     }
@@ -144,7 +145,7 @@ impl<'a> Tree<'a> {
         let time = format::elapsed(between(step.requested_at, step.replied_at));
         let figures = dim(&format!("{} tok  {time}", format::tokens(step.usage.tokens())));
         let heading = joined([format!("step {}", step.number), figures, clip(&one_line(&step.reply.text()), 80)], "  ");
-        let calls = self.family.calls(member, step).flat_map(|call| self.call(&call));
+        let calls = CallView::all_of(self.family, member, step).flat_map(|call| self.call(&call));
         std::iter::once(heading).chain(calls.map(|line| format!("  {line}"))).collect()
     }
 
@@ -152,7 +153,7 @@ impl<'a> Tree<'a> {
         let (status, outcome) = match call.outcome {
             CallOutcome::Ended(Outcome::Success) => (Status::Succeeded, call.outcome.name()),
             CallOutcome::AwaitingApproval => (Status::AwaitingApproval, call.outcome.name()),
-            _ if call.record.result.is_none() && self.family.driven => (Status::Working, "running"),
+            _ if call.record.result.is_none() && self.family.is_driven => (Status::Working, "running"),
             CallOutcome::Ended(Outcome::Unknown) => (Status::Interrupted, call.outcome.name()),
             CallOutcome::Ended(_) => (Status::Failed, call.outcome.name()),
         };
@@ -192,6 +193,7 @@ fn outcome(member: &Member) -> Vec<String> {
         dim(&one_line(&format!("receipt: {}", joined(parts.into_iter().flatten(), ", "))))
     });
     member
+        .state
         .failure()
         .map(|failure| red(&one_line(&failure.error)))
         .into_iter()

@@ -1,10 +1,6 @@
 //! What people call a run.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use crate::state::RunState;
-use crate::types::id::RunId;
+use crate::state::{FamilyState, Member};
 use crate::types::job::{Job, Role, Start};
 
 /// All of its text is untrusted.
@@ -21,6 +17,12 @@ impl<'a> Naming<'a> {
     /// A map's item may be a whole document.
     pub fn short_label(&self) -> &'a str {
         &self.label[..self.label.floor_char_boundary(200)]
+    }
+
+    pub fn in_family(family: &FamilyState, member: &'a Member) -> Self {
+        let parent = family.parent(member).map(|parent| &parent.state.start.request);
+        let map = parent.filter(|request| matches!(request.job, Job::Map(_)));
+        Self::of(&member.state.start, map.map(|request| &*request.message))
     }
 
     /// `template` is that of the map whose item this run is.
@@ -45,20 +47,4 @@ fn filling<'a>(template: &str, message: &'a str) -> &'a str {
     let after = template.rsplit_once('}').map_or("", |(_, after)| after);
     let rest = message.strip_prefix(before).unwrap_or(message);
     Some(rest.strip_suffix(after).unwrap_or(rest).trim()).filter(|item| !item.is_empty()).unwrap_or(message)
-}
-
-/// Labels the runs of a family, which it is shown parents first.
-#[derive(Default)]
-pub struct Labels {
-    templates: HashMap<RunId, Arc<str>>,
-}
-
-impl Labels {
-    pub fn of<'a>(&mut self, RunState { id, start, .. }: &'a RunState) -> &'a str {
-        if matches!(start.request.job, Job::Map(_)) {
-            self.templates.insert(*id, start.request.message.clone());
-        }
-        let template = start.parent.and_then(|parent| self.templates.get(&parent));
-        Naming::of(start, template.map(|template| &**template)).short_label()
-    }
 }

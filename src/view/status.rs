@@ -1,6 +1,5 @@
 //! A run and all below it, in one object: what `--json` prints.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -8,8 +7,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::coverage::Coverage;
-use super::naming::Labels;
-use crate::state::{RunState, Status};
+use super::naming::Naming;
+use crate::state::{FamilyState, Member, RunState, Status};
 use crate::types::event::{Approval, Millis, Pause};
 use crate::types::finish::{End, Finish, TerminationReason};
 use crate::types::id::{ApprovalId, RunId};
@@ -174,7 +173,7 @@ impl ReceiptReport {
 impl Unmerged {
     pub(crate) fn of(state: &RunState) -> Option<Self> {
         let finish = state.finish.as_deref()?;
-        let receipt = finish.receipt.as_ref().filter(|it| !it.changes.is_empty() && !state.merged)?;
+        let receipt = state.unmerged_work()?;
         let files = receipt.changes.iter().map(|change| change.path.clone()).collect();
         Some(Self {
             run_id: state.id,
@@ -217,59 +216,25 @@ impl PendingApproval {
     }
 }
 
-/// Builds a [`Report`] from a family's runs, parents first, without keeping them.
-pub struct Tally {
-    run: RunId,
-    below: HashSet<RunId>,
-    pause: Option<Pause>,
-    admitted: bool,
-    labels: Labels,
-    report: Option<Report>,
-}
-
-impl Tally {
-    pub fn new(run: RunId) -> Self {
-        Self { run, below: HashSet::from([run]), pause: None, admitted: false, labels: Labels::default(), report: None }
-    }
-
-    pub fn add(&mut self, state: &RunState) {
-        let label = self.labels.of(state);
-        if state.start.parent.is_none() {
-            self.pause.clone_from(&state.pause);
+impl Report {
+    /// Where `run` stands. `None` unless it is a member of `family`.
+    pub(crate) fn of(family: &FamilyState, run: RunId) -> Option<Self> {
+        let Member { state, status, totals, .. } = family.member(run)?;
+        let mut report = Self {
+            status: *status,
+            usage: totals.usage,
+            children: Children { total: totals.descendants, failed: totals.failed_descendants },
+            duration_ms: totals.last_at.saturating_sub(state.started_at),
+            ..Self::alone(state)
+        };
+        for member in family.subtree(run) {
+            let label = Naming::in_family(family, member).short_label();
+            let state = &member.state;
+            report.unmerged.extend(Unmerged::of(state).map(|work| Unmerged { label: label.to_owned(), ..work }));
+            report.approvals.extend(state.undecided().map(|it| PendingApproval::new(state, label, it, run)));
         }
-        if state.id == self.run {
-            self.admitted = state.admitted_at.is_some() || state.start.parent.is_none();
-            self.report = Some(Report::alone(state));
-        } else if !state.start.parent.is_some_and(|parent| self.below.contains(&parent)) {
-            return;
-        }
-        let Some(report) = &mut self.report else { return };
-        if self.below.insert(state.id) {
-            report.children.total += 1;
-            report.children.failed +=
-                usize::from(state.finish.as_ref().is_some_and(|it| matches!(it.end, End::Failed(_))));
-        }
-        report.usage += state.usage;
-        report.duration_ms = report.duration_ms.max(state.updated_at.saturating_sub(report.started_at_ms));
-        report.unmerged.extend(Unmerged::of(state).map(|work| Unmerged { label: label.to_owned(), ..work }));
-        report
-            .approvals
-            .extend(state.undecided().map(|approval| PendingApproval::new(state, label, approval, self.run)));
-    }
-
-    /// The run and those below it.
-    pub fn runs(&self) -> &HashSet<RunId> {
-        &self.below
-    }
-
-    /// `None` if the run was not among those added.
-    pub fn finish(&mut self, driven: bool) -> Option<Report> {
-        let mut report = self.report.take()?;
-        if report.status != Status::Working {
-            return Some(report);
-        }
-        report.status = Status::of_unfinished(self.admitted, !report.approvals.is_empty(), self.pause.as_ref(), driven);
-        match self.pause.take().filter(|_| !driven) {
+        let is_stopped = state.finish.is_none() && !family.is_driven;
+        match family.root().state.pause.clone().filter(|_| is_stopped) {
             Some(Pause::Budget(shortfall)) => report.budget = Some(shortfall),
             Some(Pause::Timeout) => report.termination_reason = Some(TerminationReason::Timeout),
             Some(Pause::Outage(error)) => {
@@ -280,9 +245,7 @@ impl Tally {
         }
         Some(report)
     }
-}
 
-impl Report {
     fn alone(state: &RunState) -> Self {
         let start = &state.start;
         let end = state.finish.as_ref().map(|finish| &finish.end);

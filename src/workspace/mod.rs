@@ -13,7 +13,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use parking_lot::{Mutex, RwLock};
 
 pub use self::path::{
@@ -26,8 +26,7 @@ use crate::changes::OpenFiles;
 use crate::fs::case::{is_within, same};
 use crate::fs::tree::{REGULAR, Tree, patiently};
 use crate::policy::is_secret;
-use crate::tools::{Plan, files};
-use crate::types::change::{FileChange, REPORTS};
+use crate::types::change::REPORTS;
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -54,7 +53,8 @@ pub struct Workspace {
     pub scanner: Arc<Scanner>,
     pub secrets: Arc<Secrets>,
     pub open_files: OpenFiles,
-    guidance: OnceLock<Option<String>>,
+    /// The start of `AGENTS.md`, as it was when the first agent here read it.
+    pub guidance: OnceLock<Option<String>>,
 }
 
 #[derive(Default)]
@@ -130,26 +130,14 @@ impl Workspace {
         self.area_of(path).1.identity(path)
     }
 
-    /// Keeps a text where agents can read it, and gives its path.
-    pub fn store_result(&self, name: &str, text: &str) -> io::Result<String> {
+    /// Writes a file under `/omni/results/`, and gives its path.
+    pub fn write_result(&self, name: &str, bytes: &[u8]) -> io::Result<String> {
         // Two agents may be storing the same result.
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock();
         make_root(&self.results)?;
-        self.results.write(name, text.as_bytes(), REGULAR | 0o600)?;
+        self.results.write(name, bytes, REGULAR | 0o600)?;
         Ok(format!("{RESULTS}/{name}"))
-    }
-
-    /// Changes worked out elsewhere, as a plan governed as its writes and deletes. It fails, having changed nothing,
-    /// if a file is no longer as `before` says.
-    pub fn plan_changes(
-        self: &Arc<Self>,
-        tool_name: &str,
-        summary: String,
-        changes: Vec<FileChange>,
-        result: String,
-    ) -> Result<Plan, String> {
-        files::plan_changes(self, tool_name, summary, changes, result)
     }
 
     fn area_of<'a>(&self, path: &'a str) -> (Area, &Tree, &'a str) {
@@ -229,21 +217,6 @@ impl Workspace {
             return Ok(place);
         };
         Err(format!("{} {why}.", place.path))
-    }
-
-    /// Whether there is an `AGENTS.md` that has yet to be read.
-    pub fn has_unread_guidance(&self) -> bool {
-        self.guidance.get().is_none() && self.root().join("AGENTS.md").exists()
-    }
-
-    /// The start of `AGENTS.md`, as it was when the first agent asked.
-    pub fn guidance(&self) -> Option<&str> {
-        let read = || {
-            let place = self.locate("AGENTS.md", Link::Follow, &[]).ok().filter(|place| !place.secret)?;
-            place.host().metadata().ok().filter(|found| found.len() > 0)?;
-            files::first_page(&place, &Masker::for_everyone(&self.secrets)).ok().filter(|text| !text.trim().is_empty())
-        };
-        self.guidance.get_or_init(read).as_deref()
     }
 }
 

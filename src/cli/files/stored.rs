@@ -11,7 +11,7 @@ use crate::changes::{self, Interrupted, Locked, Maker, TreeId};
 use crate::cli::find::{find_run, open_journal, workspace};
 use crate::fs::tree::Tree;
 use crate::journal::{Journal, Log};
-use crate::runtime::{self, Detail, FamilyFolders};
+use crate::runtime::{Detail, FamilyFolders, Service};
 use crate::state::RunState;
 use crate::types::change::{self, Blobs, ChangeLog, Durability, FileChange};
 use crate::types::event::{self, Cause, Entry, Event};
@@ -45,7 +45,7 @@ impl Stored {
     }
 
     pub fn unmerged(&self) -> Result<Vec<Unmerged>> {
-        Ok(runtime::report(&self.journal, self.run, Detail::Brief)?.unmerged)
+        Ok(Service::new(self.journal.clone(), None).report(self.run, Detail::Brief)?.unmerged)
     }
 
     pub fn state(&self, run: RunId) -> Result<RunState> {

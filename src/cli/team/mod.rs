@@ -6,9 +6,10 @@ use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use serde_json::json;
 
+use super::find::workspace;
 use crate::config::{self, Loaded, Source, Team, Untrusted, shown};
 use crate::types::job::Role;
 use crate::types::problem::Problem;
@@ -34,13 +35,12 @@ pub struct TeamArgs {
 
 pub struct Chosen {
     pub team: Team,
-    pub role: Role,
     /// Without links in it.
     pub workspace: PathBuf,
 }
 
 impl TeamArgs {
-    /// The team and agent to run, once the file is trusted and every key that they need is set.
+    /// The team to run, once the file is trusted and every key that the agent needs is set.
     pub fn choose(&self) -> anyhow::Result<Chosen> {
         let source = self.source()?;
         let loaded = config::load(&source)?;
@@ -52,7 +52,7 @@ impl TeamArgs {
             loaded.trust_as(&untrusted.file)?;
         }
         check(&loaded, &role)?;
-        Ok(Chosen { team: loaded.team, role, workspace: source.workspace })
+        Ok(Chosen { team: loaded.team, workspace: source.workspace })
     }
 
     /// Takes the `--team` and `--model` that an earlier run was given, unless others are.
@@ -65,8 +65,8 @@ impl TeamArgs {
     }
 
     pub fn source(&self) -> Result<Source, Problem> {
-        let workspace = crate::cli::find::workspace(self.dir.as_deref())?;
-        Ok(Source { workspace, file: self.team.clone(), model: config::chosen_model(self.model.clone()) })
+        let workspace = workspace(self.dir.as_deref())?;
+        Ok(runtime::team_source(workspace, self.team.clone(), config::chosen_model(self.model.clone())))
     }
 }
 
@@ -97,7 +97,7 @@ impl Check {
         let role = loaded.team.role(self.team.agent.as_deref())?;
         loaded.team.check_settings(&role)?;
 
-        runtime::check_prices(&loaded.team, Some(&role), &loaded.team.budget)?;
+        runtime::check_prices(&loaded.team, &role, &loaded.team.budget)?;
         let report = report::Report::of(&loaded, self.team.agent.is_some().then_some(&role));
         let ready = loaded.team.check_programs(&role).and_then(|()| check(&loaded, &role));
         if !self.json {
@@ -167,8 +167,7 @@ pub struct Init {
 
 impl Init {
     pub fn run(self) -> anyhow::Result<()> {
-        let source =
-            Source { workspace: crate::cli::find::workspace(self.dir.as_deref())?, file: None, model: self.model };
+        let source = runtime::team_source(workspace(self.dir.as_deref())?, None, self.model);
         let [file, other_file] = config::FILE_NAMES.map(|name| source.workspace.join(name));
         let exists = |file| Problem::new(format!("{} already exists", shown(file))).fix("edit it, or remove it first");
         if other_file.exists() {

@@ -21,7 +21,6 @@ use super::team::Team;
 use super::trust::{Concerns, Loaded};
 use super::written;
 use super::yaml::{self, Location};
-use crate::types::builtin::{EXECUTE, FILE_TOOLS};
 use crate::types::problem::Problem;
 
 /// `file` is absolute, and `None` for the built-in team.
@@ -34,7 +33,11 @@ pub fn resolve(name: String, text: String, file: Option<&Path>, source: &Source)
     let mut resolver = Resolver {
         written: &written,
         agent_names: Names::new("agent", keys(&written.agents)),
-        tool_names: Names::new("tool", ["files", EXECUTE].into_iter().chain(FILE_TOOLS).chain(keys(&written.tools))),
+        tool_names: Names::new(
+            "tool",
+            ["files"].into_iter().chain(source.listable_tools.clone()).chain(keys(&written.tools)),
+        ),
+        listable_tools: &source.listable_tools,
         server_names: Names::new("MCP server", keys(&written.mcp_servers)),
         folder: file.and_then(Path::parent).unwrap_or(&source.workspace),
         built_in: file.is_none(),
@@ -89,7 +92,7 @@ impl Resolver<'_> {
             mentions: Arc::new(std::mem::take(&mut self.mentions)),
         };
         tree::check(&team, &top.at("agents"))?;
-        rules::check(&self.rules, &team)?;
+        rules::check(&self.rules, &team, self.listable_tools)?;
         Ok(team)
     }
 

@@ -19,8 +19,8 @@ use crate::types::problem::Problem;
 const SCRIPT_EXTENSIONS: [&str; 17] =
     ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "awk", "go", "jar", "mk"];
 
-pub fn check_tool_name(name: &str) -> Result<(), Problem> {
-    if is_reserved(name) {
+pub fn check_tool_name(name: &str, listable_tools: &[&str]) -> Result<(), Problem> {
+    if is_reserved(name) || listable_tools.contains(&name) {
         return Err(Problem::new(format!("`{name}` is a name that omni's own tools use")).fix("rename the tool"));
     }
     if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
@@ -32,7 +32,7 @@ pub fn check_tool_name(name: &str) -> Result<(), Problem> {
 
 impl Resolver<'_> {
     pub fn tool(&mut self, name: &str, tool: &written::Tool, location: &Location) -> Result<DeclaredTool, Problem> {
-        check_tool_name(name).map_err(|problem| location.locate(problem))?;
+        check_tool_name(name, self.listable_tools).map_err(|problem| location.locate(problem))?;
         Ok(DeclaredTool {
             description: tool.description.trim().to_owned(),
             parameters: expand_schema(&Value::Object(tool.parameters.clone()), &location.at("parameters"))?,

@@ -73,6 +73,7 @@ pub struct Resolver<'a> {
     pub written: &'a written::Team,
     pub agent_names: Names<'a>,
     pub tool_names: Names<'a>,
+    pub listable_tools: &'a [&'static str],
     pub server_names: Names<'a>,
     /// The team file's folder, without links in it.
     pub folder: &'a Path,

@@ -9,7 +9,7 @@ use crate::config::written;
 use crate::config::yaml::Location;
 use crate::policy::{Governance, Restrictions, Rule};
 use crate::types::action::Capability::{self, *};
-use crate::types::builtin::{EXECUTE, FILE_TOOLS, MERGE};
+use crate::types::builtin::MERGE;
 use crate::types::problem::Problem;
 
 impl Resolver<'_> {
@@ -65,13 +65,13 @@ impl Resolver<'_> {
     }
 }
 
-pub fn check(rules: &[(Rule, Location)], team: &Team) -> Result<(), Problem> {
+pub fn check(rules: &[(Rule, Location)], team: &Team, listable_tools: &[&str]) -> Result<(), Problem> {
     let leads = || team.agents.values().filter_map(|agent| agent.workers.as_ref());
     let profiles = leads().flat_map(|workers| keys(&workers.profiles)).chain(SHIPPED.map(|(name, _)| name));
     let children = Names::new("profile or agent", profiles.chain(keys(&team.agents)));
     // A worker without a profile goes by whatever name its lead gives it.
     let children_are_known = leads().all(|workers| !workers.profiles.is_empty());
-    let own_tools = FILE_TOOLS.into_iter().chain([EXECUTE, MERGE]);
+    let own_tools = listable_tools.iter().copied().chain([MERGE]);
     let tools = Names::new("tool", own_tools.chain(keys(&team.tools)));
     let servers = Names::new("MCP server", keys(&team.mcp_servers));
 

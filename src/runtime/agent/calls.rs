@@ -3,47 +3,45 @@
 use anyhow::Result;
 use futures::future::join_all;
 
-use super::AgentRun;
+use crate::runtime::execution::RunContext;
+use crate::runtime::tools::{ToolKind, Toolset};
 use crate::state::{Call, Step};
-use crate::types::builtin::{CANNOT_ANSWER, starts_children};
 use crate::types::id::CallId;
-use crate::types::message::{Outcome, ToolCall, ToolResult};
+use crate::types::message::{Outcome, ToolResult, ToolSpec};
 
 const SKIPPED: &str = "Skipped, because an earlier call in this reply was denied. Call it again if it is still right.";
 
-impl AgentRun<'_> {
-    /// Runs the step's unfinished calls. Consecutive reads and delegations run together, and any other call alone.
-    pub async fn run_calls(&self, step: &Step) -> Result<()> {
-        let calls = Vec::from_iter(step.reply.calls().enumerate());
-        let mut after_denial = false;
-        for group in calls.chunk_by(|(_, a), (_, b)| self.runs_with_others(a) && self.runs_with_others(b)) {
-            let id = |index| CallId { step: step.number, index };
-            let unfinished = group.iter().filter(|(index, _)| step.calls[*index].result.is_none());
-            let running = unfinished.map(|&(index, call)| {
-                let is_skipped = after_denial && self.is_effect(call) && step.calls[index].started_at.is_none();
-                let activity = self.context.activity.fork();
-                async move {
-                    match is_skipped {
-                        true => self.finish_call(id(index), call, ToolResult::new(Outcome::Denied, SKIPPED)).await,
-                        false => self.call(id(index), call, activity).await,
-                    }
+/// Runs the step's unfinished calls. Consecutive reads and delegations run together, and any other call alone.
+pub async fn run_calls(tools: &Toolset<'_>, offered: &[ToolSpec], step: &Step) -> Result<()> {
+    let RunContext { run, activity, .. } = tools.context.caller;
+    let calls = step.reply.calls().enumerate();
+    let calls =
+        Vec::from_iter(calls.map(|(index, call)| (CallId { step: step.number, index }, call, tools.kind_of(call))));
+    let mut is_after_denial = false;
+    for group in calls.chunk_by(|(.., a), (.., b)| *a != ToolKind::Acts && *b != ToolKind::Acts) {
+        let mut running = Vec::new();
+        for (at, &(id, request, kind)) in group.iter().enumerate() {
+            let call = &step.calls[id.index];
+            if call.result.is_some() {
+                is_after_denial |= was_denied(call);
+                continue;
+            }
+            let is_skipped = is_after_denial && kind != ToolKind::Reads && call.started_at.is_none();
+            let activity = activity.fork();
+            running.push(async move {
+                match is_skipped {
+                    true => tools.finish(id, request, ToolResult::new(Outcome::Denied, SKIPPED)).await,
+                    false => tools.call(id, request, offered, activity).await,
                 }
             });
-            join_all(Vec::from_iter(running)).await.into_iter().collect::<Result<()>>()?;
-            after_denial |=
-                group.iter().any(|(index, _)| self.context.run.state().call(id(*index)).is_some_and(was_denied));
+            // A delegation starts together with this call, so it cannot wait to hear of the denial.
+            let is_before_delegation = group[at + 1..].iter().any(|(.., kind)| *kind == ToolKind::StartsChildren);
+            is_after_denial = is_after_denial || is_before_delegation && tools.would_deny(request, offered);
         }
-        Ok(())
+        join_all(running).await.into_iter().collect::<Result<()>>()?;
+        is_after_denial |= group.iter().any(|(id, ..)| run.state().call(*id).is_some_and(was_denied));
     }
-
-    fn runs_with_others(&self, call: &ToolCall) -> bool {
-        starts_children(&call.name) || self.toolbox.only_reads(&call.name)
-    }
-
-    /// An answer counts, since it was written as if the calls before it had gone ahead.
-    fn is_effect(&self, call: &ToolCall) -> bool {
-        call.name != CANNOT_ANSWER && !self.toolbox.only_reads(&call.name)
-    }
+    Ok(())
 }
 
 fn was_denied(call: &Call) -> bool {

@@ -1,16 +1,17 @@
-//! Gets the next reply from the model: within the budget, and through failures that pass.
+//! Gets a reply from the model: within the budget, and through failures that pass.
 
 use std::borrow::Cow;
+use std::time::Instant;
 
 use anyhow::Result;
 
-use super::AgentRun;
-use crate::model::{ErrorKind, ModelError, Progress, Prompt};
-use crate::runtime::family::{Update, budget};
+use super::input::{ModelInput, most_in_request};
+use crate::model::{ErrorKind, Model, ModelError, Progress, Prompt};
+use crate::runtime::execution::{RunContext, reserve};
+use crate::runtime::family::{Update, unpriced};
 use crate::state::{Charge, Ledger};
 use crate::types::change::Durability;
 use crate::types::event::{Event, Pause};
-use crate::types::finish::{End, TerminationReason};
 use crate::types::message::{Reply, Turn};
 use crate::types::problem::Problem;
 use crate::types::usage::{Meter, Usage};
@@ -20,12 +21,6 @@ const LEAST_OUTPUT: u64 = 256;
 
 /// Few replies are longer. A request waits for this much room rather than risk paying for one that is cut off.
 const AMPLE_OUTPUT: u64 = 8192;
-/// How often one step halves its conversation for a server that still finds it too long.
-const MOST_HALVINGS: usize = 6;
-
-/// What a provider may add to each message, and to a whole request, in tokens.
-const MESSAGE_FRAMING: u64 = 16;
-const REQUEST_FRAMING: u64 = 400;
 
 /// What a model is asked for.
 #[derive(Clone, Copy)]
@@ -38,33 +33,13 @@ pub enum Ask<'a> {
     },
 }
 
-impl AgentRun<'_> {
-    /// Records the next step, or gives the end that the run has come to instead.
-    pub async fn next_step(&self) -> Result<Option<End>> {
-        self.context.run.unless_stopped(self.model.learn_limits()).await?;
-        self.compact_if_full().await?;
-        let mut halvings = 0;
-        loop {
-            let error = match self.complete(Ask::Step).await? {
-                Ok((reply, usage)) => {
-                    self.context.run.record(Event::ModelReplied { reply: reply.into(), usage });
-                    return Ok(None);
-                }
-                Err(error) if error.kind == ErrorKind::ContextOverflow => error.message,
-                Err(error) => return Ok(Some(End::failed(TerminationReason::ProviderError, error.message))),
-            };
-            halvings += 1;
-            if halvings > MOST_HALVINGS || !self.halve().await? {
-                let cause = if self.agent.context_management.is_none() && self.conversation().turns.len() > 1 {
-                    "context_management is off; turn it on"
-                } else {
-                    "the task, the instruction and the tools leave no room; shorten them, or use a larger model"
-                };
-                return Ok(Some(End::failed(TerminationReason::Length, format!("{error}; {cause}"))));
-            }
-        }
-    }
+pub struct Completer<'a> {
+    pub context: &'a RunContext,
+    pub model: &'a Model,
+    pub input: &'a ModelInput<'a>,
+}
 
+impl Completer<'_> {
     /// Asks until there is a reply, which the caller must record, or a failure that will not pass. An outage parks
     /// the run.
     pub async fn complete(&self, ask: Ask<'_>) -> Result<Result<(Reply, Usage), ModelError>> {
@@ -76,26 +51,32 @@ impl AgentRun<'_> {
         let progress = |progress: Progress<'_>| match progress {
             Progress::Text(_) if matches!(ask, Ask::Aside { .. }) => {}
             Progress::Text(delta) => context.family.show(Update::Text { run: run.id, delta }),
-            Progress::Waiting { why, delay } => self.show_waiting(why, delay),
+            Progress::Waiting { why, delay } => context.show_waiting(why, delay),
         };
         loop {
-            let input = self.most_input_tokens(ask);
+            let input = match ask {
+                Ask::Step => self.input.most_tokens(),
+                Ask::Aside { instruction, turns } => most_in_request(instruction, turns),
+            };
             let demand = |ledger: &Ledger| self.demand(ledger, input, least);
-            let (reservation, (reserved, max_output)) = context.reserve(&context.activity, demand).await?;
+            let (reservation, (reserved, max_output)) = reserve(context, &context.activity, demand).await?;
             run.record(Event::ModelRequested { reserved });
             // The last reply must be safe before the next is paid for.
             run.flush(Durability::Committed).await?;
 
             let (instruction, tools, turns) = match ask {
-                Ask::Step => (&*self.prefix.instruction, self.tools_on_offer(), self.conversation().turns),
+                Ask::Step => (&*self.input.prefix.instruction, self.input.tools(), self.input.conversation().turns),
                 Ask::Aside { instruction, turns } => {
-                    self.show_waiting("compacting", None);
+                    context.show_waiting("compacting", None);
                     (instruction, Cow::default(), turns.to_vec())
                 }
             };
             let prompt = Prompt { instruction, tools: &tools, turns: &turns, max_output };
+            let sent_at = Instant::now();
+            tracing::debug!(model = self.model.name(), turns = turns.len(), tools = tools.len(), max_output, "request");
             let error = match run.unless_stopped(Box::pin(self.model.complete(&prompt, &progress))).await? {
                 Ok((reply, usage)) => {
+                    tracing::debug!(took = ?sent_at.elapsed(), usage.input_tokens, usage.output_tokens, "reply");
                     reservation.settle(usage.into());
                     let Some(bound) = max_output.filter(|bound| reply.cut_off && *bound < most) else {
                         return Ok(Ok((reply, usage)));
@@ -107,6 +88,7 @@ impl AgentRun<'_> {
                 }
                 Err(error) => error,
             };
+            tracing::warn!(took = ?sent_at.elapsed(), kind = ?error.kind, "request failed");
             reservation.settle(error.spent.into());
             run.record(Event::ModelFailed { error: error.message.clone(), usage: error.spent, forfeits: false });
             if error.kind == ErrorKind::Account && run.state().steps > 0 {
@@ -119,27 +101,9 @@ impl AgentRun<'_> {
             let Some(delay) = retries.after(&error) else {
                 return Err(context.park(&context.activity, Pause::Outage(error.message)).await);
             };
-            self.show_waiting(&error.message, Some(delay));
+            context.show_waiting(&error.message, Some(delay));
             run.unless_stopped(tokio::time::sleep(delay)).await?;
         }
-    }
-
-    /// A bound that the request cannot pass: what the provider last counted, and a token for each byte since.
-    fn most_input_tokens(&self, ask: Ask<'_>) -> u64 {
-        if let Ask::Aside { instruction, turns } = ask {
-            return REQUEST_FRAMING + most_in_text(instruction) + most_in_turns(turns);
-        }
-        // `read_file` may be new since the provider counted.
-        let added_tools: u64 = self.tools_on_offer().iter().skip(self.prefix.tools.len()).map(most_in_json).sum();
-        let counted = self.context.run.state().open_step().map(|step| {
-            let results = step.calls.iter().flat_map(|call| &call.result).map(|result| most_in_text(&result.text));
-            step.usage.tokens().saturating_add(results.sum::<u64>() + MESSAGE_FRAMING)
-        });
-        let whole = || {
-            let prefix = most_in_text(&self.prefix.instruction) + most_in_json(&self.prefix.tools);
-            REQUEST_FRAMING + prefix + most_in_turns(&self.conversation().turns)
-        };
-        counted.unwrap_or_else(whole).saturating_add(added_tools + most_in_turns(&self.waiting_messages()))
     }
 
     /// The most that a request can cost, and the bound on its reply that keeps it so.
@@ -153,7 +117,7 @@ impl AgentRun<'_> {
         };
         let per_token = self.model.worst_cost(input, 1).zip(worst(0).cost_usd).map(|(one, none)| one - none);
         if per_token.is_none() && ledger.limits(Meter::ModelCostUsd) {
-            return Err(budget::unpriced(self.model.name()));
+            return Err(unpriced(self.model.name()));
         }
         let token = Charge::default().with(Meter::ModelTokens, 1.0).with(Meter::ModelCostUsd, per_token.unwrap_or(0.0));
         let sharers = self.context.family.governor.live().max(1) as u64;
@@ -166,22 +130,4 @@ impl AgentRun<'_> {
         let reserved = worst(bound.unwrap_or(0));
         Ok((reserved.into(), (reserved, bound)))
     }
-}
-
-fn most_in_text(text: &str) -> u64 {
-    text.len() as u64 + MESSAGE_FRAMING
-}
-
-fn most_in_json(value: &impl serde::Serialize) -> u64 {
-    serde_json::to_vec(value).map_or(0, |json| json.len() as u64)
-}
-
-fn most_in_turns(turns: &[Turn]) -> u64 {
-    let most = |turn: &Turn| match turn {
-        Turn::User(text) => most_in_text(text),
-        Turn::Step { reply, results } => {
-            most_in_json(&reply.parts) + results.iter().map(|result| most_in_text(&result.text)).sum::<u64>()
-        }
-    };
-    turns.iter().map(most).sum()
 }

@@ -1,68 +1,78 @@
 //! The agent loop. It reads what to do next from the run's state, so resuming is no different from going on.
 
-pub mod answer;
-pub mod calls;
-pub mod completion;
-pub mod context;
-pub mod prefix;
+mod answer;
+mod calls;
+mod compaction;
+mod completion;
+mod input;
+mod prefix;
+mod step;
+mod transcript;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use self::answer::Contract;
+use self::answer::Judge;
+use self::calls::run_calls;
+use self::completion::Completer;
+use self::input::ModelInput;
 use self::prefix::Prefix;
+use self::step::next_step;
 use super::execution::RunContext;
+use super::tools::{ToolContext, Toolset};
 use crate::config::Agent;
-use crate::model::Model;
-use crate::tools::Toolbox;
-use crate::types::event::{Event, Nudge, Sender};
+use crate::types::event::Event;
 use crate::types::finish::{End, TerminationReason};
 use crate::types::job::{Assignment, Role};
-use crate::types::message::Turn;
 
 const DEFAULT_BACKOFF: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(30));
 
-pub struct AgentRun<'a> {
-    pub context: &'a RunContext,
-    pub agent: Arc<Agent>,
-    pub role: &'a Role,
-    pub assignment: Option<&'a Assignment>,
-    pub model: Arc<Model>,
-    pub toolbox: Toolbox,
-    pub contract: Contract,
-    pub prefix: Prefix,
-    /// The conversation that this run continues.
-    pub history: Vec<Turn>,
+struct AgentLoop<'a> {
+    context: &'a RunContext,
+    agent: &'a Agent,
+    tools: &'a Toolset<'a>,
+    input: &'a ModelInput<'a>,
+    completer: Completer<'a>,
+    judge: Judge<'a>,
 }
 
-pub async fn run(context: &RunContext, agent: Arc<Agent>, role: &Role, assignment: Option<&Assignment>) -> Result<End> {
-    let RunContext { family, run, loaded, workdir, .. } = context;
-    let options = &context.run.start.request.options;
-    // A key that is missing from this shell is no reason to end a run that another shell could finish.
-    let model =
-        family.models.get(&agent.model, agent.reasoning_effort).inspect_err(|it| family.abort(it.clone().into()))?;
-    let output_path = assignment.map(|assignment| assignment.output_path.as_str());
-    let toolbox = loaded.tools.toolbox(&agent, &workdir.workspace, output_path, family.temporary_dir(run.id));
-    let toolbox = run.unless_stopped(toolbox).await?;
-    let contract = Contract::of(&agent, options)?;
-    let history = context::history(&family.journal, options.continues)?;
-    let prefix = Prefix::default();
-    let mut this = AgentRun { context, agent, role, assignment, model, toolbox, contract, prefix, history };
-
-    let fresh = run.state().setup.is_none();
-    this.prefix = this.settle_prefix()?;
-    if fresh {
-        context.hooks().run_start().await?;
+impl AgentLoop<'_> {
+    /// Takes steps until the agent has an answer that stands, or can go no further.
+    async fn attempt(&self) -> Result<End> {
+        let run = &self.context.run;
+        let has_unread_messages = || !run.state().inbox.is_empty();
+        loop {
+            self.context.take_slot().await?;
+            let step = run.state().open_step().cloned();
+            if let Some(step) = step {
+                run_calls(self.tools, &self.input.tools(), &step).await?;
+                self.context.take_slot().await?;
+                // A message may also arrive while the answer is being judged.
+                if !step.reply.paused
+                    && !has_unread_messages()
+                    && let Some(end) = self.judge.judge().await?
+                    && !has_unread_messages()
+                {
+                    return Ok(end);
+                }
+            }
+            let steps = run.state().attempt_steps().count();
+            if steps >= self.agent.max_steps as usize {
+                let error = format!("it used all {steps} of its steps (max_steps) without finishing");
+                return Ok(End::failed(TerminationReason::MaxSteps, error));
+            }
+            if let Some(end) = next_step(&self.completer, self.agent).await? {
+                return Ok(end);
+            }
+        }
     }
-    this.attempts().await
-}
 
-impl AgentRun<'_> {
+    /// Tries again after a failure, with a fresh conversation, as often as the agent may.
     async fn attempts(&self) -> Result<End> {
         let run = &self.context.run;
-        let options = &self.context.run.start.request.options;
+        let options = &run.start.request.options;
         let allowed = options.attempts.unwrap_or(self.agent.attempts).max(1);
         let (mut pause, ceiling) = options.backoff.unwrap_or(DEFAULT_BACKOFF);
         loop {
@@ -73,46 +83,28 @@ impl AgentRun<'_> {
                 }
                 end => return Ok(end),
             }
-            self.show_waiting("trying again", Some(pause));
+            self.context.show_waiting("trying again", Some(pause));
             run.unless_stopped(tokio::time::sleep(pause)).await?;
             pause = pause.saturating_mul(2).min(ceiling);
         }
     }
+}
 
-    async fn attempt(&self) -> Result<End> {
-        let run = &self.context.run;
-        let told_more = || !run.state().inbox.is_empty();
-        loop {
-            self.context.take_slot().await?;
-            let step = run.state().open_step().cloned();
-            if let Some(step) = step {
-                self.run_calls(&step).await?;
-                self.context.take_slot().await?;
-                if !step.reply.paused
-                    && !told_more()
-                    && let Some(end) = self.judge().await?
-                    && !told_more()
-                {
-                    return Ok(end);
-                }
-            }
-            let steps = run.state().attempt().iter().filter_map(|item| item.step()).count();
-            if steps >= self.agent.max_steps as usize {
-                let error = format!("it used all {steps} of its steps (max_steps) without finishing");
-                return Ok(End::failed(TerminationReason::MaxSteps, error));
-            }
-            if let Some(end) = self.next_step().await? {
-                return Ok(end);
-            }
-        }
-    }
+/// Puts together an agent's model, tools and input, and runs its loop to the end.
+pub async fn run(context: &RunContext, agent: Arc<Agent>, role: &Role, assignment: Option<&Assignment>) -> Result<End> {
+    let RunContext { family, run, .. } = context;
+    // A key that is missing from this shell is no reason to end a run that another shell could finish.
+    let model = family.models.get(&agent.model, agent.reasoning_effort);
+    let model = model.inspect_err(|problem| family.halt.abort(problem.clone().into()))?;
+    let tools = Toolset::open(ToolContext::new(context, agent.clone(), assignment)?, role);
+    let tools = &run.unless_stopped(tools).await?;
 
-    /// Has omni say something before the agent's next step.
-    pub fn nudge(&self, why: Nudge, text: impl Into<Arc<str>>) {
-        self.context.run.record(Event::MessageAdded { text: text.into(), from: Sender::Omni(why) });
+    let is_fresh = run.state().setup.is_none();
+    let input = &ModelInput::new(tools, Prefix::settle(tools, &model, assignment).await?)?;
+    if is_fresh {
+        context.hooks().run_start().await?;
     }
-
-    pub fn show_waiting(&self, why: &str, delay: Option<Duration>) {
-        self.context.family.show(crate::runtime::family::Update::Waiting { run: self.context.run.id, why, delay });
-    }
+    let completer = Completer { context, model: &model, input };
+    let judge = Judge { tools, input, assignment };
+    AgentLoop { context, agent: &agent, tools, input, completer, judge }.attempts().await
 }

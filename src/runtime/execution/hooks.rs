@@ -1,36 +1,26 @@
 //! The team's hooks: commands that are told what a run is doing.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::child::RunContext;
 use crate::config;
 use crate::runtime::family::{Family, LoadedTeam, Run, Stopped};
+use crate::runtime::workdir::WorkDir;
 use crate::state::Status;
 use crate::types::finish::End;
 use crate::types::message::ToolResult;
 
 /// A run, as its team's hooks see it.
 pub struct Hooks<'a> {
-    pub family: &'a Family,
-    pub run: &'a Run,
-    pub loaded: &'a LoadedTeam,
+    pub family: &'a Arc<Family>,
+    pub run: &'a Arc<Run>,
+    pub team: &'a LoadedTeam,
+    /// Where the hooks' commands run.
     pub folder: &'a Path,
     /// `None` for a run that is not being executed.
-    pub context: Option<&'a RunContext>,
-}
-
-impl RunContext {
-    pub fn hooks(&self) -> Hooks<'_> {
-        Hooks {
-            family: &self.family,
-            run: &self.run,
-            loaded: &self.loaded,
-            folder: self.workdir.workspace.root(),
-            context: Some(self),
-        }
-    }
+    pub workdir: Option<&'a Arc<WorkDir>>,
 }
 
 impl Hooks<'_> {
@@ -58,7 +48,7 @@ impl Hooks<'_> {
             let error = if let End::Failed(failure) = &finish.end { Some(&failure.error) } else { None };
             json!({"status": Status::of_end(&finish.end), "response": response, "error": error, "usage": finish.usage})
         };
-        self.notify("run_end", &self.loaded.team.hooks.run_end, details).await;
+        self.notify("run_end", &self.team.config.hooks.run_end, details).await;
     }
 
     /// In a worktree, what a hook changes is part of the run's work: it may be a formatter.
@@ -67,10 +57,10 @@ impl Hooks<'_> {
         which: fn(&config::Hooks) -> &Option<Vec<String>>,
         run: impl FnOnce(&'a Option<Vec<String>>) -> F,
     ) -> Result<F::Output, Stopped> {
-        let command = which(&self.loaded.team.hooks);
+        let command = which(&self.team.config.hooks);
         let hook = self.run.unless_stopped(run(command));
-        match self.context.filter(|context| command.is_some() && context.workdir.tree.is_some()) {
-            Some(context) => Box::pin(context.workdir.compared(context, None, hook)).await,
+        match self.workdir.filter(|workdir| command.is_some() && workdir.tree.is_some()) {
+            Some(workdir) => Box::pin(workdir.compared(self.family, self.run, None, hook)).await,
             None => hook.await,
         }
     }
@@ -97,6 +87,6 @@ impl Hooks<'_> {
         common.as_object().into_iter().flatten().for_each(|(key, value)| payload[key] = value.clone());
         // A worktree in which nothing changed is gone by the time that its run has ended.
         let folder = if self.folder.is_dir() { self.folder } else { &self.family.workspace };
-        Box::pin(self.loaded.tools.run_hook(command, folder, &payload)).await
+        Box::pin(self.team.tools.run_hook(command, folder, &payload)).await
     }
 }

@@ -134,3 +134,23 @@ impl Node {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_family_is_parked_only_while_all_of_its_work_is() {
+        let root = Activity::root();
+        let child = root.fork();
+        let [asking, working] = [child.fork(), root.fork()];
+        asking.set(ActivityState::Parked);
+        assert!(child.is_parked() && !root.is_parked());
+        working.set(ActivityState::Waiting);
+        assert!(!root.is_parked());
+        drop(working);
+        assert!(root.is_parked());
+        asking.waker().wake();
+        assert!(!root.is_parked());
+    }
+}

@@ -1,30 +1,22 @@
-//! Reserves spending before it happens, and waits, asks or parks when there is too little.
+//! The ledger that a family's runs share. Spending is reserved in it before it happens.
 
-use std::pin::pin;
-
-use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 
-use super::Family;
-use super::activity::{Activity, ActivityState};
-use super::approvals::ApprovalMode;
-use super::run::Run;
-use crate::runtime::execution::RunContext;
-use crate::state::{Charge, Ledger, RunState, Unaffordable};
-use crate::types::event::{Event, Pause};
+use crate::state::{Charge, Ledger, Unaffordable};
 use crate::types::problem::Problem;
-use crate::types::usage::{Budget, Meter, Shortfall};
+use crate::types::usage::{Budget, Meter};
 
 #[derive(Default)]
 pub struct BudgetLedger {
     ledger: Mutex<Ledger>,
     changed: Notify,
-    /// Held while a person is asked. True once they have declined to raise a limit.
-    declined: tokio::sync::Mutex<bool>,
+    /// Held while a person is asked for a higher limit. True once they have declined.
+    pub declined: tokio::sync::Mutex<bool>,
 }
 
-/// Set aside for one call. Unless it is settled for less, all of it is spent.
+/// An amount that is set aside for one call. All of it is spent, unless it is settled for less.
 pub struct Reservation<'a> {
     budget: &'a BudgetLedger,
     reserved: Charge,
@@ -45,8 +37,9 @@ impl Drop for Reservation<'_> {
 }
 
 impl BudgetLedger {
-    pub fn count(&self, run: &RunState) {
-        self.ledger.lock().count(run);
+    /// Goes on from what a stored family had spent.
+    pub fn restore(&self, ledger: Ledger) {
+        *self.ledger.lock() = ledger;
     }
 
     pub fn spent(&self, meter: Meter) -> f64 {
@@ -57,71 +50,65 @@ impl BudgetLedger {
         self.ledger.lock().limit(limits);
         self.changed.notify_waiters();
     }
-}
 
-impl Family {
-    pub fn set_budget(&self, root: &Run, limits: Budget) {
-        root.record(Event::BudgetSet(limits.clone()));
-        self.budget.limit(&limits);
+    /// Ends when a reservation is next settled or a limit is moved, even if that comes before it is first polled.
+    pub fn next_change(&self) -> Notified<'_> {
+        self.changed.notified()
     }
 
-    /// Whether a person has raised the limit, now or while this run waited for its turn to ask.
-    async fn ask_for_more(&self, shortfall: Shortfall) -> Result<bool> {
-        if self.settings.approvals != ApprovalMode::Ask {
-            return Ok(false);
-        }
-        let Ok(mut declined) = self.budget.declined.try_lock() else { return Ok(!*self.budget.declined.lock().await) };
-        if !*declined {
-            match self.settings.frontend.raise_budget(shortfall).await {
-                Some(limit) => self.set_budget(&*self.run(self.id)?, Budget::from([(shortfall.meter, limit)])),
-                None => *declined = true,
-            }
-        }
-        Ok(!*declined)
-    }
-}
-
-impl RunContext {
     /// Reserves what `demand` asks for in view of the ledger, and passes on whatever else it worked out.
-    pub async fn reserve<T>(
+    pub fn try_reserve<T>(
         &self,
-        activity: &Activity,
-        demand: impl Fn(&Ledger) -> Result<(Charge, T), Problem>,
-    ) -> Result<(Reservation<'_>, T)> {
-        let budget = &self.family.budget;
-        loop {
-            let changed = pin!(budget.changed.notified());
-            let refusal = {
-                let mut ledger = budget.ledger.lock();
-                let (reserved, rest) = demand(&ledger)?;
-                match ledger.reserve(reserved) {
-                    Ok(()) => return Ok((Reservation { budget, reserved, spent: reserved }, rest)),
-                    Err(refusal) => refusal,
-                }
-            };
-            match refusal {
-                Unaffordable::NotYet => self.run.unless_stopped(activity.idle(ActivityState::Waiting, changed)).await?,
-                Unaffordable::Empty(shortfall) => {
-                    let asked = activity.idle(ActivityState::Waiting, self.family.ask_for_more(shortfall));
-                    if !self.run.unless_stopped(asked).await?? {
-                        return Err(self.park(activity, Pause::Budget(shortfall)).await);
-                    }
-                }
-            }
-        }
-    }
-
-    /// Leaves the run as it is until the family stops. Everything else goes on meanwhile.
-    pub async fn park(&self, activity: &Activity, why: Pause) -> anyhow::Error {
-        self.run.record(Event::Paused(why.clone()));
-        self.family.obstacles.lock().push(why);
-        self.release_slot();
-        activity.idle(ActivityState::Parked, self.run.stopped()).await;
-        crate::runtime::family::run::Stopped.into()
+        demand: impl FnOnce(&Ledger) -> Result<(Charge, T), Problem>,
+    ) -> Result<Result<(Reservation<'_>, T), Unaffordable>, Problem> {
+        let mut ledger = self.ledger.lock();
+        let (reserved, rest) = demand(&ledger)?;
+        Ok(ledger.reserve(reserved).map(|()| (Reservation { budget: self, reserved, spent: reserved }, rest)))
     }
 }
 
 pub fn unpriced(model: &str) -> Problem {
     Problem::new(format!("the budget limits model_cost_usd, but the price of `{model}` is not known"))
         .fix("give its model_config a `price: {input, cached, output}`, or limit model_tokens instead")
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn tokens(amount: f64) -> Charge {
+        Charge::default().with(Meter::ModelTokens, amount)
+    }
+
+    fn limited_to(amount: f64) -> BudgetLedger {
+        let budget = BudgetLedger::default();
+        budget.limit(&Budget::from([(Meter::ModelTokens, amount)]));
+        budget
+    }
+
+    fn reserve(budget: &BudgetLedger, amount: f64) -> Result<Reservation<'_>, Unaffordable> {
+        budget.try_reserve(|_| Ok((tokens(amount), ()))).unwrap().map(|(reservation, ())| reservation)
+    }
+
+    #[test]
+    fn settling_for_less_wakes_those_that_wait_and_makes_room() {
+        let budget = limited_to(100.0);
+        let first = reserve(&budget, 80.0).unwrap();
+        let changed = budget.next_change();
+        assert_eq!(reserve(&budget, 50.0).err(), Some(Unaffordable::NotYet));
+        assert!(budget.next_change().now_or_never().is_none());
+        first.settle(tokens(10.0));
+        assert!(changed.now_or_never().is_some());
+        assert!(reserve(&budget, 50.0).is_ok());
+    }
+
+    #[test]
+    fn a_reservation_that_is_never_settled_is_spent_whole() {
+        let budget = limited_to(100.0);
+        drop(reserve(&budget, 80.0));
+        let Some(Unaffordable::Empty(shortfall)) = reserve(&budget, 50.0).err() else { panic!("it was affordable") };
+        assert_eq!([shortfall.spent, shortfall.needed], [80.0, 50.0]);
+    }
 }

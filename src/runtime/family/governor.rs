@@ -97,3 +97,51 @@ impl Drop for Slot {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NEW: Rank = Rank { depth: 1, begun: false };
+
+    fn admitted(ticket: &mut Ticket) -> Option<Slot> {
+        ticket.0.try_recv().ok()
+    }
+
+    #[test]
+    fn deeper_runs_go_first_then_begun_ones_then_the_earliest() {
+        let governor = Governor::new(1);
+        let mut held = admitted(&mut governor.enqueue(NEW));
+        let ranks = [NEW, NEW, Rank { begun: true, ..NEW }, Rank { depth: 2, ..NEW }];
+        let mut tickets = ranks.map(|rank| governor.enqueue(rank));
+        for next in [3, 2, 0, 1] {
+            assert!(admitted(&mut tickets[next]).is_none(), "the cap was passed");
+            drop(held);
+            held = admitted(&mut tickets[next]);
+            assert!(held.is_some(), "{next} was not next");
+        }
+    }
+
+    #[test]
+    fn a_run_that_stops_waiting_takes_no_slot_with_it() {
+        let governor = Governor::new(1);
+        let admitted_but_unused = governor.enqueue(NEW);
+        drop(governor.enqueue(NEW));
+        let mut last = governor.enqueue(NEW);
+        drop(admitted_but_unused);
+        drop(admitted(&mut last).unwrap());
+        assert_eq!(governor.live(), 0);
+    }
+
+    #[test]
+    fn a_lower_cap_cancels_nothing_and_a_higher_one_admits_at_once() {
+        let governor = Governor::new(2);
+        let [first, _second, mut third] = [NEW; 3].map(|rank| governor.enqueue(rank));
+        governor.set_cap(1);
+        assert_eq!(governor.live(), 2);
+        drop(first);
+        assert!(admitted(&mut third).is_none());
+        governor.set_cap(2);
+        assert!(admitted(&mut third).is_some());
+    }
+}

@@ -1,38 +1,39 @@
 //! What the runs of one family share while a process holds its lock.
 
-pub mod activity;
-pub mod approvals;
-pub mod budget;
-pub mod frontend;
-pub mod governor;
-pub mod run;
+mod activity;
+mod approvals;
+mod budget;
+mod frontend;
+mod governor;
+mod halt;
+mod run;
+mod settings;
+mod teams;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 pub use self::activity::{Activity, ActivityState};
 use self::approvals::ApprovalQueue;
-pub use self::approvals::{ApprovalMode, Question};
 use self::budget::BudgetLedger;
-pub use self::budget::unpriced;
+pub use self::budget::{Reservation, unpriced};
 pub use self::frontend::{Answer, Frontend, Silent, Update};
 pub use self::governor::{Governor, Rank, Slot, Ticket};
+use self::halt::Halt;
 use self::run::EventRecorder;
 pub use self::run::{Run, Stopped};
-use super::jobs::ProgramApi;
-use super::workdir::FamilyFolders;
-use crate::config::Team;
+pub use self::settings::{ApprovalMode, Settings};
+pub use self::teams::{LoadedTeam, recorded_team};
+use self::teams::{LoadedTeams, RecordedTeam};
+use crate::config::{Source, Team};
 use crate::journal::{Journal, Lock, Log};
 use crate::model::Models;
 use crate::state::RunState;
-use crate::tools::{Closure, TeamTools};
 use crate::types::change::Blobs;
 use crate::types::event::{Event, Pause, now};
 use crate::types::id::{Digest, RunId};
@@ -41,117 +42,70 @@ use crate::types::message::ToolSpec;
 use crate::types::usage::Budget;
 use crate::workspace::{Masker, Secrets};
 
-/// How one process drives a family. A resume may choose differently.
-#[derive(Clone)]
-pub struct Settings {
-    pub frontend: Arc<dyn Frontend>,
-    pub approvals: ApprovalMode,
-    /// Wait for decisions from elsewhere, where otherwise the family would pause.
-    pub linger: bool,
-    pub timeout: Option<Duration>,
-    pub jobs: Option<usize>,
-    /// Laid over the limits that the family has.
-    pub budget: Budget,
-    pub closures: HashMap<String, Closure>,
-    /// Without one, no program can run.
-    pub program_api: Option<ProgramApi>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            frontend: Arc::new(Silent),
-            approvals: ApprovalMode::Pause,
-            linger: false,
-            timeout: None,
-            jobs: None,
-            budget: Budget::new(),
-            closures: HashMap::new(),
-            program_api: None,
-        }
-    }
-}
-
 pub struct Family {
+    /// The id of its root.
     pub id: RunId,
     pub journal: Journal,
     pub workspace: PathBuf,
     pub settings: Settings,
+    /// The names of omni's own tools that a team file can list.
+    pub listable_tools: Vec<&'static str>,
     pub governor: Arc<Governor>,
     pub budget: BudgetLedger,
     pub approvals: ApprovalQueue,
+    pub halt: Halt,
+    pub teams: LoadedTeams,
     pub models: Models,
     pub secrets: Arc<Secrets>,
     /// Why runs have parked, apart from approvals.
     pub obstacles: Mutex<Vec<Pause>>,
     recorder: Arc<EventRecorder>,
     runs: Mutex<HashMap<RunId, Weak<Run>>>,
-    teams: Mutex<HashMap<Digest, Arc<LoadedTeam>>>,
     tool_lists: Mutex<HashMap<Digest, Arc<[ToolSpec]>>>,
-    halt: CancellationToken,
-    pub paused_by: OnceLock<Pause>,
-    pub fault: Mutex<Option<anyhow::Error>>,
-}
-
-/// A team at work: what was recorded, and the servers and skills that its agents share.
-pub struct LoadedTeam {
-    pub digest: Digest,
-    pub team: Arc<Team>,
-    pub tools: Arc<TeamTools>,
-}
-
-/// A team with the workspace that it was loaded in, so that its paths can follow the workspace when it moves.
-#[derive(serde::Serialize, serde::Deserialize)]
-struct RecordedTeam {
-    workspace: PathBuf,
-    team: Team,
-}
-
-/// The team that `run` was started with, with its paths where its workspace is now.
-pub fn recorded_team(journal: &Journal, run: RunId) -> Result<Team> {
-    let start = journal.start_of(run)?.with_context(|| format!("there is no run {run}"))?;
-    let RecordedTeam { workspace, mut team } = serde_json::from_slice(&journal.blob(start.family, start.team)?)?;
-    team.relocate(&workspace, &journal.workspace_of(start.family)?);
-    Ok(team)
 }
 
 impl Family {
-    pub fn open(journal: &Journal, id: RunId, lock: Lock, workspace: PathBuf, settings: Settings) -> Result<Self> {
-        let halt = CancellationToken::new();
+    pub fn open(
+        journal: &Journal,
+        id: RunId,
+        lock: Lock,
+        workspace: PathBuf,
+        settings: Settings,
+        listable_tools: Vec<&'static str>,
+    ) -> Result<Arc<Self>> {
+        let halt = Halt::default();
         let secrets = Secrets::new(&workspace, journal.dir());
-        let recorder = EventRecorder {
+        let recorder = Arc::new(EventRecorder {
             masker: Masker::for_everyone(&secrets),
-            log: journal.log(id, lock, halt.clone())?,
+            log: journal.log(id, lock, halt.token().clone())?,
             frontend: settings.frontend.clone(),
-            turn: <_>::default(),
-        };
-        Ok(Self {
+            turn: Mutex::default(),
+        });
+        // The reference is weak, or a tool that outlived the family would keep it locked.
+        let weak = Arc::downgrade(&recorder);
+        let warn = Arc::new(move |text: &str| weak.upgrade().iter().for_each(|recorder| recorder.warn(id, text)));
+        Ok(Arc::new(Self {
             id,
             journal: journal.clone(),
             workspace,
+            teams: LoadedTeams::new(settings.closures.clone(), warn),
             settings,
+            listable_tools,
             governor: Governor::new(1),
             budget: BudgetLedger::default(),
             approvals: ApprovalQueue::default(),
+            halt,
             models: Models::default(),
             secrets,
             obstacles: Mutex::default(),
-            recorder: Arc::new(recorder),
+            recorder,
             runs: Mutex::default(),
-            teams: Mutex::default(),
             tool_lists: Mutex::default(),
-            halt,
-            paused_by: OnceLock::new(),
-            fault: Mutex::default(),
-        })
+        }))
     }
 
     pub fn log(&self) -> &Log {
         &self.recorder.log
-    }
-
-    pub fn folders(&self) -> FamilyFolders<'_> {
-        FamilyFolders { journal: &self.journal, family: self.id, workspace: &self.workspace }
     }
 
     /// What a run's commands see as `/tmp`. It lasts through pauses, until the run ends.
@@ -163,25 +117,16 @@ impl Family {
         self.settings.frontend.update(update);
     }
 
-    /// Stops every run so that it can be resumed.
-    pub fn interrupt(&self, why: Pause) {
-        _ = self.paused_by.set(why);
-        self.halt.cancel();
-    }
-
-    /// Likewise, for a fault that is no run's doing. Driving then ends with this error.
-    pub fn abort(&self, error: anyhow::Error) {
-        self.fault.lock().get_or_insert(error);
-        self.halt.cancel();
-    }
-
     /// Tells the person, now or in the trace, of something that went wrong but ends no run.
     pub fn warn(&self, text: &str) {
         self.recorder.warn(self.id, text);
     }
 
-    pub fn is_halted(&self) -> bool {
-        self.halt.is_cancelled()
+    /// Moves the limits on these meters, for this process and any later one.
+    pub fn set_budget(&self, limits: Budget) -> Result<()> {
+        self.run(self.id)?.record(Event::BudgetSet(limits.clone()));
+        self.budget.limit(&limits);
+        Ok(())
     }
 
     /// The one handle on a run. Whoever records on it flushes before letting go, since the next may be read back.
@@ -214,7 +159,7 @@ impl Family {
             let live = runs.len();
             runs.reserve(live);
         }
-        let run = Arc::new(Run::new(state, parent, self.recorder.clone(), &self.halt));
+        let run = Arc::new(Run::new(state, parent, self.recorder.clone(), self.halt.token()));
         runs.insert(run.id, Arc::downgrade(&run));
         Ok(run)
     }
@@ -227,38 +172,28 @@ impl Family {
     ) -> Result<Arc<[ToolSpec]>> {
         Ok(match self.tool_lists.lock().entry(digest) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(workdir) => workdir.insert(first()?.into()).clone(),
+            Entry::Vacant(entry) => entry.insert(first()?.into()).clone(),
         })
     }
 
-    /// Records a team, and readies it.
+    /// Records a team, and loads it.
     pub fn record_team(&self, team: Team) -> Result<Arc<LoadedTeam>> {
         let recorded = RecordedTeam { workspace: self.workspace.clone(), team: team.recordable() };
         let digest = self.log().put(serde_json::to_vec(&recorded)?);
-        Ok(self.keep_team(digest, team))
+        Ok(self.teams.insert(digest, team))
     }
 
-    pub fn loaded(&self, digest: Digest) -> Result<Arc<LoadedTeam>> {
-        if let Some(loaded) = self.teams.lock().get(&digest) {
-            return Ok(loaded.clone());
+    /// A team that was recorded earlier, perhaps by another process.
+    pub fn team(&self, digest: Digest) -> Result<Arc<LoadedTeam>> {
+        if let Some(team) = self.teams.get(digest) {
+            return Ok(team);
         }
         let RecordedTeam { workspace, team } = serde_json::from_slice(&self.log().get(digest)?)?;
-        Ok(self.keep_team(digest, team.resumed(&workspace, &self.workspace)?))
+        Ok(self.teams.insert(digest, team.resumed(&workspace, &self.team_source(None, None))?))
     }
 
-    fn keep_team(&self, digest: Digest, team: Team) -> Arc<LoadedTeam> {
-        let team = Arc::new(team);
-        let recorder = Arc::downgrade(&self.recorder);
-        let root = self.id;
-        // Weakly, or a tool that outlived the family would keep it locked.
-        let warn = Arc::new(move |text: &str| recorder.upgrade().iter().for_each(|it| it.warn(root, text)));
-        let tools = || TeamTools::new(team.clone(), self.settings.closures.clone(), warn);
-        let loaded = || Arc::new(LoadedTeam { digest, tools: tools(), team: team.clone() });
-        self.teams.lock().entry(digest).or_insert_with(loaded).clone()
-    }
-
-    pub async fn close_teams(&self) {
-        let teams = std::mem::take(&mut *self.teams.lock());
-        futures::future::join_all(teams.values().map(|loaded| loaded.tools.close())).await;
+    /// For loading another team in this family's workspace.
+    pub fn team_source(&self, file: Option<PathBuf>, model: Option<String>) -> Source {
+        Source { workspace: self.workspace.clone(), file, model, listable_tools: self.listable_tools.clone() }
     }
 }

@@ -8,12 +8,13 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::frontend::{Frontend, Update};
+use super::governor::Rank;
 use crate::journal::Log;
 use crate::state::RunState;
 use crate::types::change::{Blobs, Durability};
-use crate::types::event::{Entry, Event, now};
+use crate::types::event::{Decision, Entry, Event, Nudge, Sender, now};
 use crate::types::finish::{End, Finish, Receipt, TerminationReason};
-use crate::types::id::{CallId, RunId};
+use crate::types::id::{ApprovalId, CallId, RunId};
 use crate::types::job::Start;
 use crate::types::message::ToolResult;
 use crate::workspace::Masker;
@@ -132,6 +133,21 @@ impl Run {
         });
     }
 
+    /// The first decision stands.
+    pub fn decide(&self, approval: ApprovalId, decision: &Arc<Decision>) {
+        let decided = Event::ApprovalDecided { approval, decision: decision.clone() };
+        self.record_if(|state| state.undecided().any(|open| open.id == approval).then_some(decided));
+    }
+
+    pub fn decision(&self, approval: ApprovalId) -> Option<Arc<Decision>> {
+        self.state().approvals.get(&approval)?.1.clone()
+    }
+
+    /// Has omni itself say something before the agent's next step.
+    pub fn nudge(&self, why: Nudge, text: impl Into<Arc<str>>) {
+        self.record(Event::MessageAdded { text: text.into(), from: Sender::Omni(why) });
+    }
+
     pub fn cancel(&self) {
         self.record_if(|state| (state.finish.is_none() && !state.cancel_requested).then_some(Event::CancelRequested));
         if self.state().cancel_requested {
@@ -151,6 +167,11 @@ impl Run {
     /// How a stopped run ends. `None` if it is only interrupted, and can be resumed.
     pub fn end_if_stopped(&self) -> Option<End> {
         self.cut_short.get().cloned().or_else(|| self.parent.as_ref()?.end_if_stopped().map(|_| End::Cancelled))
+    }
+
+    /// Where it belongs in the governor's queue.
+    pub fn rank(&self) -> Rank {
+        Rank { depth: self.start.depth, begun: self.state().setup.is_some() }
     }
 
     pub fn is_stopped(&self) -> bool {

@@ -1,193 +1,243 @@
-//! The one gate for every effect: resolve, apply policy, ask, check again, reserve, record the intent, execute.
+//! The one gate for every effect: resolve, apply the policy, ask, check again, reserve, record the intent, execute.
 
-pub mod clearance;
-pub mod permit;
+mod approval;
+mod children;
+mod clearance;
+mod effect;
+mod permit;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-pub use self::clearance::Verdict;
-use super::agent::AgentRun;
-use super::family::{Activity, Stopped};
-use super::tools::{Batch, merge_subagent};
+use self::approval::{Approver, Question};
+pub use self::children::{Batch, Ended, ProposedChild, child_key};
+use self::clearance::{Clearance, Verdict, clear};
+pub use self::effect::Effect;
+use super::execution::{RunContext, reserve};
+use super::family::{Activity, ApprovalMode, Stopped};
+use crate::config::AgentPolicy;
+use crate::policy;
 use crate::state::{Charge, Step};
-use crate::tools::{self, Plan, Repeat};
-use crate::types::action::Capability;
-use crate::types::builtin::EXECUTE;
-use crate::types::event::Event;
-use crate::types::id::CallId;
+use crate::tools::{Plan, Repeat};
+use crate::types::action::{Action, Capability};
+use crate::types::event::{Approval, Event};
+use crate::types::id::{ApprovalId, CallId};
+use crate::types::job::Role;
 use crate::types::message::{Outcome, ToolCall, ToolResult};
-use crate::types::problem::suggest;
 use crate::types::usage::Meter;
-use crate::workspace::Occasion;
+use crate::workspace::{Masker, Occasion};
 
 const UNKNOWN_OUTCOME: &str = "unknown_outcome: omni was stopped while this call was running, so it may or may not \
                                have taken effect. Check before you call it again.";
+const OUTDATED: &str = "The files have changed since this was first asked, and so has what it would do.";
 
-/// What a call would do. Its parts are decided one by one: a batch has one for each child.
-pub enum Effect {
-    Tool(Plan),
-    Children(Batch),
+/// The gate, as one agent's run goes through it.
+pub struct Gate<'a> {
+    context: &'a RunContext,
+    policy: AgentPolicy,
+    approver: Approver<'a>,
 }
 
-impl AgentRun<'_> {
-    /// Takes one call to its recorded result.
-    pub async fn call(&self, id: CallId, call: &ToolCall, activity: Activity) -> Result<()> {
-        let result = match &call.invalid {
-            Some(why) => ToolResult::error(format!("Nothing ran: {why}")),
-            None => match self.contract.take(call) {
-                Some(result) => result,
-                None => self.pass(id, call, &activity).await?,
-            },
+/// A model's call on its way through the gate.
+pub struct GatedCall<'a> {
+    pub id: CallId,
+    pub request: &'a ToolCall,
+    /// The argument that lists the call's parts, if it has several.
+    pub list_of_parts: Option<&'a str>,
+    /// Works out what the call would do with these arguments. The error is for the model.
+    pub resolve: &'a (dyn Fn(&Value) -> Result<Effect, String> + Sync),
+    pub activity: &'a Activity,
+}
+
+/// A call on which every decision has been made.
+struct Cleared {
+    effect: Effect,
+    /// One for each part.
+    verdicts: Vec<Verdict>,
+    /// What an approver put in place of the model's arguments.
+    edited: Option<Arc<Value>>,
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(context: &'a RunContext, role: &'a Role, policy: AgentPolicy) -> Self {
+        Self { context, policy, approver: Approver { context, role } }
+    }
+
+    /// Takes a call as far as its result, which the caller records.
+    pub async fn pass(&self, call: GatedCall<'_>) -> Result<ToolResult> {
+        let RunContext { run, .. } = self.context;
+        let has_begun = run.state().call(call.id).is_some_and(|call| call.started_at.is_some());
+        let Cleared { effect, verdicts, edited } = match self.decide(&call, has_begun).await? {
+            Ok(cleared) => cleared,
+            Err(result) => return Ok(result),
         };
-        self.finish_call(id, call, result).await
-    }
-
-    pub async fn finish_call(&self, id: CallId, call: &ToolCall, mut result: ToolResult) -> Result<()> {
-        if !tools::masks_own_result(&call.name) {
-            result = self.masked(&call.name, result);
-        }
-        let edited = self.context.run.state().call(id).and_then(|call| call.edited.clone());
-        if let Some(arguments) = &edited {
-            let note = format!("A person changed the arguments to {arguments}");
-            let text = &result.text;
-            result.text = match result.outcome {
-                Outcome::Success => format!("{note}\n\n{text}").into(),
-                // A progress line has room only for the start of a failure.
-                _ => format!("{text}\n\n{note}").into(),
-            };
-        }
-        let result = self.offload(call, result)?;
-        self.context.run.record(Event::CallFinished { call: id, result: result.clone() });
-        self.context.hooks().after_tool(&call.name, edited.as_deref().unwrap_or(&call.arguments), &result).await;
-        Ok(())
-    }
-
-    fn masked(&self, tool: &str, result: ToolResult) -> ToolResult {
-        match self.masker(tool).mask(&result.text) {
-            Cow::Borrowed(_) => result,
-            Cow::Owned(text) => ToolResult::new(result.outcome, text),
-        }
-    }
-
-    async fn pass(&self, id: CallId, call: &ToolCall, activity: &Activity) -> Result<ToolResult> {
-        let context = self.context;
-        let run = &self.context.run;
-        let begun = run.state().call(id).is_some_and(|call| call.started_at.is_some());
-        let (effect, verdicts, edited) = loop {
-            run.unless_stopped(context.family.secrets.refresh(Occasion::BeforeCall)).await?;
-            let edited = self.take_up_edit(id, call);
-            let arguments = edited.as_deref().unwrap_or(&call.arguments);
-            let effect = match run.unless_stopped(self.resolve(id, &call.name, arguments)).await? {
-                Ok(Effect::Tool(Plan { repeat: Repeat::Unsafe, .. })) | Err(_) if begun => {
-                    return Ok(ToolResult::new(Outcome::Unknown, UNKNOWN_OUTCOME));
-                }
-                Ok(effect) => effect,
-                Err(why) => return Ok(ToolResult::error(why)),
-            };
-            let (verdicts, questions) = self.clear(id, &call.name, arguments, &effect).await?;
-            if questions.is_empty() {
-                break (effect, verdicts, edited);
-            }
-            if let Effect::Tool(plan) = &effect
-                && let Some(why) = plan.refusal(context.family.log())
-            {
-                return Ok(ToolResult::error(why));
-            }
-            // Things change while a person decides, so the call is then resolved and checked anew.
-            context.ask(activity, self.role, &questions).await?;
-        };
-
-        let arguments = edited.as_deref().unwrap_or(&call.arguments);
         let mut allowed_by: Vec<&str> = verdicts.iter().flatten().map(String::as_str).collect();
         allowed_by.dedup();
         if allowed_by.is_empty() {
             let denials: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
             return Ok(ToolResult::new(Outcome::Denied, denials.join("\n")));
         }
-        if !begun && let Err(why) = context.hooks().before_tool(&call.name, arguments).await? {
+        let arguments = edited.as_deref().unwrap_or(&call.request.arguments);
+        if !has_begun && let Err(why) = self.context.hooks().before_tool(&call.request.name, arguments).await? {
             return Ok(ToolResult::new(Outcome::Denied, format!("Denied by the before_tool hook: {why}")));
         }
 
-        let children = if let Effect::Children(batch) = &effect { batch.new_children(context, &verdicts)? } else { 0 };
-        let charge =
-            Charge::default().with(Meter::ToolCalls, f64::from(!begun)).with(Meter::SubagentRuns, children as f64);
-        drop(context.reserve(activity, |_| Ok((charge, ()))).await?);
-        let needs_slot = matches!(effect, Effect::Tool(_)) && !context.holds_slot();
-        let borrowed = if needs_slot { context.borrow_slot(activity).await? } else { None };
+        let charge = self.charge(call.id, &effect, &verdicts, has_begun)?;
+        drop(reserve(self.context, call.activity, |_| Ok((charge, ()))).await?);
+        let needs_slot = matches!(effect, Effect::Plan(_)) && !self.context.holds_slot();
+        let borrowed = if needs_slot { self.context.borrow_slot(call.activity).await? } else { None };
         if run.is_stopped() {
             return Err(Stopped.into());
         }
 
-        run.record(Event::CallStarted { call: id, allowed_by: allowed_by.join(", ") });
+        run.record(Event::CallStarted { call: call.id, allowed_by: allowed_by.join(", ") });
         let result = match effect {
-            Effect::Tool(plan) => self.execute(Some(id), plan).await?,
-            Effect::Children(batch) => batch.run(context, activity, &verdicts).await?,
+            Effect::Plan(plan) => permit::execute(self.context, &self.policy, Some(call.id), plan).await?,
+            Effect::Children(batch) => batch.run(self.context, call.id, call.activity, &verdicts).await?,
+            Effect::None(result) => result,
         };
         // With no other call to wait for, giving the slot back would let a new run in ahead of this one.
-        if let Some(slot) = borrowed
-            && run
-                .state()
-                .open_step()
-                .is_some_and(|step| step.calls.iter().filter(|it| it.result.is_none()).count() == 1)
-        {
-            context.keep_slot(slot);
+        let is_last = |step: &Step| step.calls.iter().filter(|call| call.result.is_none()).count() == 1;
+        if let Some(slot) = borrowed.filter(|_| run.state().open_step().is_some_and(is_last)) {
+            self.context.keep_slot(slot);
         }
-        merge_subagent::note_merge(self, &call.name, arguments, &result).await?;
         Ok(result)
     }
 
-    async fn resolve(&self, id: CallId, name: &str, arguments: &Value) -> Result<Effect, String> {
-        let offered = self.tools_on_offer();
-        if !offered.iter().any(|tool| tool.name == name) {
-            let hint = suggest(name, offered.iter().map(|tool| tool.name.as_str()));
-            return Err(format!("There is no tool `{name:.100}`; {hint}"));
-        }
-        if let Some(batch) = self.batch(id, name, arguments) {
-            return batch.map(Effect::Children);
-        }
-        match merge_subagent::plan_merge(self, name, arguments).await {
-            Some(plan) => plan.map(Effect::Tool),
-            None => self.toolbox.plan(name, arguments, &self.as_caller()).await.map(Effect::Tool),
+    /// Resolves the call and asks about it, until nothing is left to ask. The inner error is the result of a call
+    /// that ends here.
+    async fn decide(&self, call: &GatedCall<'_>, has_begun: bool) -> Result<Result<Cleared, ToolResult>> {
+        let RunContext { family, run, .. } = self.context;
+        loop {
+            let edited = self.take_up_edit(call);
+            let arguments = edited.as_deref().unwrap_or(&call.request.arguments);
+            let effect = match (call.resolve)(arguments) {
+                Ok(Effect::Plan(Plan { repeat: Repeat::Unsafe, .. })) | Err(_) if has_begun => {
+                    return Ok(Err(ToolResult::new(Outcome::Unknown, UNKNOWN_OUTCOME)));
+                }
+                Ok(Effect::None(result)) => return Ok(Err(result)),
+                Ok(effect) => effect,
+                Err(why) => return Ok(Err(ToolResult::error(why))),
+            };
+            run.unless_stopped(family.secrets.refresh(Occasion::BeforeCall)).await?;
+            let (verdicts, questions) = self.examine(call.id, &call.request.name, arguments, &effect)?;
+            tracing::debug!(call = %call.id, allowed = verdicts.iter().flatten().count(), questions = questions.len(), "policy applied");
+            if questions.is_empty() {
+                return Ok(Ok(Cleared { effect, verdicts, edited }));
+            }
+            // Nobody is asked about what would be refused anyway.
+            if let Effect::Plan(plan) = &effect
+                && let Some(why) = plan.refusal(family.log())
+            {
+                return Ok(Err(ToolResult::error(why)));
+            }
+            // Things change while a person decides, so the call is then resolved and checked anew.
+            self.approver.ask(call.activity, &questions).await?;
         }
     }
 
+    /// Gives a verdict for each part, or else the questions that must be answered first.
+    fn examine(
+        &self,
+        call: CallId,
+        tool_name: &str,
+        arguments: &Value,
+        effect: &Effect,
+    ) -> Result<(Vec<Verdict>, Vec<Question>)> {
+        let RunContext { family, run, .. } = self.context;
+        let masker = Masker::new(&family.secrets, &self.policy, tool_name);
+        let mut verdicts = Vec::new();
+        let mut questions = Vec::new();
+        for (part, actions) in effect.parts().into_iter().enumerate() {
+            let mut recorded = run.state().approval(call, part).cloned();
+            let outdated = recorded.take_if(|(approval, decision)| {
+                let differs = |decision| effect.differs_from_approved(approval, decision, family.log(), &masker);
+                approval.action.is_among(actions) && decision.as_deref().is_some_and(differs)
+            });
+            match clear(actions, |action| self.policy.decide(action), recorded) {
+                Clearance::Decided(verdict) => verdicts.push(verdict),
+                Clearance::Waiting { asked, approval } => questions.push(Question { approval, actions: asked }),
+                Clearance::Ask { asked, ruling, strictest } => {
+                    if let Some(approver) = self.approver.by_grant(&asked)? {
+                        verdicts.push(Ok(approver));
+                        continue;
+                    }
+                    let (arguments, preview) = effect.show(part, arguments, family.log(), &masker);
+                    let approval = Approval {
+                        id: outdated
+                            .as_ref()
+                            .map_or_else(|| ApprovalId::of(run.id, call, part), |(it, _)| it.id.next()),
+                        call,
+                        tool_name: tool_name.to_owned(),
+                        arguments,
+                        action: strictest,
+                        asked_by: ruling.by,
+                        reason: outdated.map(|_| OUTDATED.to_owned()).or(ruling.reason),
+                        preview,
+                    };
+                    questions.push(Question { approval: Arc::new(approval), actions: asked });
+                }
+            }
+        }
+        Ok((verdicts, questions))
+    }
+
+    /// Whether every part of a call is sure to be denied, with no person to ask.
+    pub fn would_deny(&self, effect: &Effect) -> bool {
+        let denies_all = self.context.family.settings.approvals == ApprovalMode::Deny;
+        let is_denied = |action: &Action| match self.policy.decide(action).effect {
+            policy::Effect::Allow => false,
+            policy::Effect::Ask => denies_all,
+            policy::Effect::Deny => true,
+        };
+        let parts = effect.parts();
+        !parts.is_empty() && parts.iter().all(|actions| actions.iter().any(is_denied))
+    }
+
+    /// What was charged before a resume is not charged again.
+    fn charge(&self, call: CallId, effect: &Effect, verdicts: &[Verdict], has_begun: bool) -> Result<Charge> {
+        let children =
+            if let Effect::Children(batch) = effect { batch.count_new(self.context, call, verdicts)? } else { 0 };
+        Ok(Charge::default().with(Meter::ToolCalls, f64::from(!has_begun)).with(Meter::SubagentRuns, children as f64))
+    }
+
     /// Records the call's new arguments, if whoever approved it changed them.
-    fn take_up_edit(&self, id: CallId, call: &ToolCall) -> Option<Arc<Value>> {
+    fn take_up_edit(&self, call: &GatedCall<'_>) -> Option<Arc<Value>> {
         let run = &self.context.run;
         let arguments = {
             let state = Some(run.state()).filter(|state| !state.approvals.is_empty())?;
-            let edit = |part| state.approval(id, part)?.1.as_ref().filter(|it| it.approved)?.arguments.clone();
-            Arc::new(Batch::edited(call, edit)?)
+            let edit = |part| state.approval(call.id, part)?.1.as_ref().filter(|it| it.approved)?.arguments.clone();
+            Arc::new(clearance::edited(&call.request.arguments, call.list_of_parts, edit)?)
         };
-        run.record(Event::CallEdited { call: id, tool_name: call.name.clone(), arguments: arguments.clone() });
+        run.record(Event::CallEdited {
+            call: call.id,
+            tool_name: call.request.name.clone(),
+            arguments: arguments.clone(),
+        });
         Some(arguments)
     }
 
     /// Runs `verify`. A person ordered it, but it runs what the agent wrote, so outside a sandbox the policy decides.
-    pub async fn verify(&self, command: &str) -> Result<ToolResult> {
-        let context = self.context;
-        let plan = self.toolbox.plan_verify(command);
-        if plan.actions.iter().any(|action| action.capability == Capability::HostExec) {
+    pub async fn verify(&self, command: &str, plan: impl Fn() -> Plan) -> Result<ToolResult> {
+        let RunContext { run, activity, .. } = self.context;
+        if plan().actions.iter().any(|action| action.capability == Capability::HostExec) {
             let after_last_call = |step: &Step| CallId { step: step.number, index: step.calls.len() };
-            let id = context.run.state().open_step().map(after_last_call).context("there is no step to verify")?;
-            let effect = Effect::Tool(self.toolbox.plan_verify(command));
+            let id = run.state().open_step().map(after_last_call).context("there is no step to verify")?;
             let arguments = json!({"command": command});
             loop {
-                match self.clear(id, "verify", &arguments, &effect).await? {
-                    (_, questions) if !questions.is_empty() => {
-                        context.ask(&context.activity, self.role, &questions).await?
-                    }
-                    (verdicts, _) => match verdicts.into_iter().find_map(Result::err) {
-                        Some(denial) => return Ok(ToolResult::new(Outcome::Denied, denial)),
-                        None => break context.take_slot().await?,
-                    },
+                let (verdicts, questions) = self.examine(id, "verify", &arguments, &plan().into())?;
+                if let Some(denial) = verdicts.into_iter().find_map(Result::err) {
+                    return Ok(ToolResult::new(Outcome::Denied, denial));
                 }
+                if questions.is_empty() {
+                    break;
+                }
+                self.approver.ask(activity, &questions).await?;
             }
+            self.context.take_slot().await?;
         }
-        Ok(self.masked(EXECUTE, self.execute(None, plan).await?))
+        permit::execute(self.context, &self.policy, None, plan()).await
     }
 }

@@ -1,7 +1,7 @@
 //! One agent for each item. An item starts only when there is a slot for it, so memory follows `-j`, not the input.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -9,12 +9,13 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::runtime::execution::{Child, ChildRun, Deadline, RunContext};
+use super::template::{fill, text_of};
+use crate::runtime::execution::{Child, ChildRun, Deadline, RunContext, start_child};
 use crate::runtime::family::{Activity, ActivityState, Family, Rank, Stopped, Update};
 use crate::types::change::Blobs;
 use crate::types::event::Pause;
 use crate::types::finish::{End, TerminationReason};
-use crate::types::id::RunId;
+use crate::types::id::{Digest, RunId};
 use crate::types::job::{Job, MapJob, Options, Request};
 use crate::view::coverage::{LedgerRow, fraction};
 
@@ -26,55 +27,28 @@ pub fn key(index: usize) -> String {
     format!("item {index}")
 }
 
-pub fn items(lines: &[u8]) -> impl Iterator<Item = serde_json::Result<Value>> {
-    serde_json::Deserializer::from_slice(lines).into_iter()
+/// What a map goes through, and what it is held to.
+pub struct MapItems {
+    /// The items, as JSON Lines.
+    pub lines: Vec<u8>,
+    pub count: usize,
+    pub min_coverage: f64,
+    pub item_timeout: Option<Duration>,
 }
 
-/// Puts an item into the template: whole for `{}`, or by field for `{name}`. A template with neither ends with it.
-/// The error is the field that the item lacks.
-pub fn fill(template: &str, item: &Value) -> Result<String, String> {
-    let mut filled = String::new();
-    let mut rest = template;
-    let mut used = false;
-    while let Some((before, after)) = rest.split_once('{') {
-        filled.push_str(before);
-        let (name, tail) = after.split_at(after.find(['{', '}']).unwrap_or(after.len()));
-        let value = if name.is_empty() { Some(item) } else { field(item, name) };
-        match tail.strip_prefix('}').filter(|_| value.is_some() || (item.is_object() && is_field_name(name))) {
-            Some(tail) => {
-                filled.push_str(&text_of(value.ok_or(name)?));
-                rest = tail;
-                used = true;
-            }
-            None => {
-                filled.push('{');
-                rest = after;
-            }
+impl MapItems {
+    /// Turns an agent's request into a map's, and gives the lines, which must be stored with it.
+    pub fn apply(self, request: &mut Request) -> Vec<u8> {
+        let Self { lines, count, min_coverage, item_timeout } = self;
+        if let Some(role) = request.job.role().cloned() {
+            request.job = Job::Map(MapJob { role, items: Digest::of(&lines), count, min_coverage, item_timeout });
         }
+        lines
     }
-    Ok(if used { filled + rest } else { format!("{template}\n\n{}", text_of(item)) })
 }
 
-fn field<'a>(item: &'a Value, name: &str) -> Option<&'a Value> {
-    item.get(name).or_else(|| name.split('.').try_fold(item, |value, key| value.get(key)))
-}
-
-/// Any other name, such as `return nil`, is a field only if the item has it.
-fn is_field_name(name: &str) -> bool {
-    name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
-}
-
-/// The names in the template's braces that are fields of this item.
-pub fn fields_named<'a>(template: &'a str, item: &Value) -> BTreeSet<&'a str> {
-    if !item.is_object() {
-        return BTreeSet::new();
-    }
-    let names = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    names.filter(|name| field(item, name).is_some()).collect()
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+pub fn decode_items(lines: &[u8]) -> impl Iterator<Item = serde_json::Result<Value>> {
+    serde_json::Deserializer::from_slice(lines).into_iter()
 }
 
 pub async fn run(context: &RunContext, job: &MapJob) -> Result<End> {
@@ -89,7 +63,7 @@ pub async fn run(context: &RunContext, job: &MapJob) -> Result<End> {
     let (started, mut rows) = mpsc::unbounded_channel::<JoinHandle<Result<LedgerRow>>>();
     let feed = async move {
         let feeder = context.activity.fork();
-        for (index, item) in items(&lines).enumerate() {
+        for (index, item) in decode_items(&lines).enumerate() {
             let item = item?;
             let progress = progress.clone();
             let child = start_item(context, &feeder, job, index, &item).await?;
@@ -164,11 +138,12 @@ async fn start_item(
         message: fill(&map.message, item).map_err(anyhow::Error::msg)?.into(),
         options: Options { worktree, jobs: None, ..map.options.clone() },
     };
-    let loaded = context.loaded.clone();
+    let team = context.team.clone();
     let deadline = job.item_timeout.map(|limit| Deadline { limit, setting: "--item-timeout" });
-    context.start_child(
+    start_child(
+        context,
         &context.activity,
-        Child { key, call: None, loaded, request, deadline, afresh: true, slot: Some(slot) },
+        Child { key, call: None, team, request, deadline, afresh: true, slot: Some(slot) },
     )
 }
 

@@ -5,7 +5,6 @@ use anyhow::Result;
 use crate::journal::Journal;
 use crate::types::id::RunId;
 
-/// What `read` gives for each family that can be read. `on_damage` is told of the others that are still stored.
 pub fn each_readable<T>(
     journal: &Journal,
     families: Vec<RunId>,

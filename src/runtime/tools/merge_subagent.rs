@@ -1,50 +1,74 @@
-//! The tool with which a parent brings a child's worktree into its own workspace.
+//! `merge_subagent`: brings the work in a child's worktree into its parent's workspace.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use super::arguments::{object, string};
+use super::tool::{Tool, ToolContext};
 use crate::fs::tree::Tree;
-use crate::runtime::agent::AgentRun;
+use crate::runtime::execution::RunContext;
 use crate::runtime::family::Run;
-use crate::runtime::service::role_of;
-use crate::runtime::workdir::blocking;
+use crate::runtime::gate::Effect;
+use crate::runtime::workdir::blocking_here;
 use crate::state::RunState;
 use crate::tools::Plan;
+use crate::tools::files::change::Change;
+use crate::types::action::Capability;
 use crate::types::builtin::MERGE;
-use crate::types::change::Durability;
+use crate::types::change::{Durability, FileChange};
 use crate::types::event::Event;
 use crate::types::finish::{End, Receipt};
-use crate::types::message::{Outcome, ToolResult, ToolSpec};
-use crate::view::status::Unmerged;
+use crate::workspace::Workspace;
 use crate::{changes, git};
 
-/// Offered to an agent that can start a child with a worktree.
-pub fn merge_spec(parent: &AgentRun<'_>) -> Option<ToolSpec> {
-    let team = &parent.context.loaded.team;
-    let agent = &parent.agent;
-    let declared = agent.sub_agents.iter().filter_map(|name| team.agents.get(name));
-    let mut children = declared.chain(agent.workers.iter().flat_map(|workers| workers.profiles.values()));
-    (parent.context.run.start.depth < team.max_depth && children.any(|child| child.worktree)).then(|| ToolSpec {
-        name: MERGE.to_owned(),
-        description: "Apply the changes in a finished child's worktree to your workspace.".to_owned(),
-        parameters: json!({"type": "object", "properties": {"run_id": {"type": "string"}}, "required": ["run_id"]}),
-    })
-}
+pub struct MergeSubagent;
 
-/// `None` for any other tool.
-pub async fn plan_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value) -> Option<Result<Plan, String>> {
-    if tool != MERGE || merge_spec(parent).is_none() {
-        return None;
+impl Tool for MergeSubagent {
+    fn name(&self) -> &str {
+        MERGE
     }
-    Some(plan(parent, arguments).await.map_err(|error| format!("Nothing was merged: {error:#}")))
+
+    fn description(&self, _: &ToolContext<'_>) -> String {
+        "Apply the changes in a finished child's worktree to your workspace.".into()
+    }
+
+    fn parameters(&self, _: &ToolContext<'_>) -> Value {
+        object(json!({"run_id": string()}), &["run_id"])
+    }
+
+    fn resolve(&self, context: &ToolContext<'_>, arguments: &Value) -> Result<Effect, String> {
+        plan(context.caller, arguments).map(Effect::Plan).map_err(|error| format!("Nothing was merged: {error:#}"))
+    }
+
+    fn can_be_listed(&self) -> bool {
+        false
+    }
+
+    /// An agent has it if it can start a child with a worktree.
+    fn is_implied(&self, context: &ToolContext<'_>) -> bool {
+        let profiles = context.agent.workers.iter().flat_map(|workers| workers.profiles.values());
+        context.may_start_children() && context.declared_children().chain(profiles).any(|child| child.worktree)
+    }
+
+    /// Notes the merge on the child, and removes the child's worktree.
+    fn after_success(&self, context: &ToolContext<'_>, arguments: &Value) -> Result<()> {
+        let family = &context.caller.family;
+        let (child, receipt) = child_named(context.caller, arguments)?;
+        child.record_if(|state| (!state.merged).then_some(Event::Merged));
+        blocking_here(|| {
+            child.wait(Durability::Committed)?;
+            git::tidy(&family.journal.family_dir(family.id), &receipt).into_iter().for_each(|kept| family.warn(&kept));
+            Ok(())
+        })
+    }
 }
 
-async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
+fn plan(parent: &RunContext, arguments: &Value) -> Result<Plan> {
     let (child, receipt) = child_named(parent, arguments)?;
-    let family = parent.context.family.clone();
-    let workspace = &parent.context.workdir.workspace;
+    let family = &parent.family;
+    let workspace = &parent.workdir.workspace;
     let tree = Tree::open(workspace.root())?;
     let name = &child.start.name;
     ensure!(
@@ -55,8 +79,7 @@ async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
     );
     // Merging twice would bring back what the parent has since taken out.
     let wanted = if child.state().merged { Vec::new() } else { receipt.changes };
-    let changes::Merge { changes, conflicts, .. } =
-        blocking(move || changes::merge(&tree, &wanted, family.log())).await?;
+    let changes::Merge { changes, conflicts, .. } = blocking_here(|| changes::merge(&tree, &wanted, family.log()))?;
     ensure!(
         conflicts.is_empty(),
         "the work of {name} conflicts with your workspace in {}. Read {} and make the changes yourself, or have a \
@@ -69,26 +92,39 @@ async fn plan(parent: &AgentRun<'_>, arguments: &Value) -> Result<Plan> {
         [] => format!("Your workspace already has the work of {name}."),
         paths => format!("Merged the work of {name}: {}", changes::listed(paths)),
     };
-    workspace.plan_changes(MERGE, format!("merge the work of {name}"), changes, result).map_err(anyhow::Error::msg)
+    plan_changes(workspace, format!("merge the work of {name}"), changes, result).map_err(anyhow::Error::msg)
+}
+
+/// The policy judges a merge as the writes and deletions that it makes.
+fn plan_changes(
+    workspace: &Workspace,
+    summary: String,
+    changes: Vec<FileChange>,
+    result: String,
+) -> Result<Plan, String> {
+    let files = changes.iter().map(|change| workspace.recorded(&change.path)).collect::<Result<Vec<_>, _>>()?;
+    let capability = |change: &FileChange| if change.after.is_some() { Capability::Write } else { Capability::Delete };
+    let actions = files.iter().zip(&changes).map(|(file, change)| file.action(capability(change), MERGE)).collect();
+    Ok(Plan::change(actions, Change::ready(summary, workspace.tree(), files, changes, result)))
 }
 
 /// A child that has a `verify` succeeds only by passing it.
-fn is_unverified(parent: &AgentRun<'_>, child: &RunState) -> bool {
-    let agent = role_of(&child.start.request.job).and_then(|role| parent.context.loaded.team.agent(role));
+fn is_unverified(parent: &RunContext, child: &RunState) -> bool {
+    let agent = child.start.request.job.role().and_then(|role| parent.team.config.agent(role));
     let succeeded = child.finish.as_ref().is_some_and(|finish| matches!(finish.end, End::Succeeded { .. }));
     !succeeded && agent.is_some_and(|agent| agent.verify.is_some())
 }
 
-fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Receipt)> {
-    let family = &parent.context.family;
+fn child_named(parent: &RunContext, arguments: &Value) -> Result<(Arc<Run>, Receipt)> {
+    let family = &parent.family;
     let named = arguments["run_id"].as_str().unwrap_or_default();
     let mut children = Vec::new();
     for id in family.journal.runs_like(named)? {
-        let is_child = family.journal.start_of(id)?.is_some_and(|start| start.parent == Some(parent.context.run.id));
+        let is_child = family.journal.start_of(id)?.is_some_and(|start| start.parent == Some(parent.run.id));
         children.extend(is_child.then_some(id));
     }
     let &[child] = children.as_slice() else {
-        let others = match parent.context.run.start.request.options.continues {
+        let others = match parent.run.start.request.options.continues {
             Some(_) => "Work from an earlier turn of this chat is for the user to merge, with `omni merge RUN_ID`.",
             None => "None is left to merge.",
         };
@@ -100,35 +136,14 @@ fn child_named(parent: &AgentRun<'_>, arguments: &Value) -> Result<(Arc<Run>, Re
     Ok((child, receipt.context("that child has no worktree, so its work is already in your workspace.")?))
 }
 
-/// Called with the result of every call. After a merge, notes it on the child and removes the child's worktree.
-pub async fn note_merge(parent: &AgentRun<'_>, tool: &str, arguments: &Value, result: &ToolResult) -> Result<()> {
-    if tool != MERGE || result.outcome != Outcome::Success || merge_spec(parent).is_none() {
-        return Ok(());
-    }
-    let family = &parent.context.family;
-    let (child, receipt) = child_named(parent, arguments)?;
-    child.record_if(|state| (!state.merged).then_some(Event::Merged));
-    child.flush(Durability::Committed).await?;
-    let family_dir = family.journal.family_dir(family.id);
-    if let Some(kept) = blocking(move || Ok(git::tidy(&family_dir, &receipt))).await? {
-        family.warn(&kept);
-    }
-    Ok(())
-}
-
 /// Names the children whose work can be merged and has not been, if there are any.
-pub fn unmerged(parent: &AgentRun<'_>) -> Result<Option<String>> {
-    let family = &parent.context.family;
-    let run = &parent.context.run;
-    let mut found = Vec::new();
-    if run.state().usage.tool_calls > 0 && merge_spec(parent).is_some() {
-        family.journal.outline(family.id, |state| {
-            if state.start.parent == Some(run.id) && !is_unverified(parent, &state) {
-                found.extend(Unmerged::of(&state));
-            }
-        })?;
+pub fn unmerged(parent: &RunContext) -> Result<Option<String>> {
+    if parent.run.state().usage.tool_calls == 0 {
+        return Ok(None);
     }
-    let named: Vec<String> =
-        found.iter().map(|child| format!("{} (run_id {})", child.agent_id, child.run_id)).collect();
+    let family = parent.family.journal.family_state(parent.family.id, |_| false)?;
+    let children = family.members().map(|member| &member.state).filter(|it| it.start.parent == Some(parent.run.id));
+    let waiting = children.filter(|child| child.unmerged_work().is_some() && !is_unverified(parent, child));
+    let named = Vec::from_iter(waiting.map(|child| format!("{} (run_id {})", child.start.name, child.id)));
     Ok((!named.is_empty()).then(|| named.join(", ")))
 }

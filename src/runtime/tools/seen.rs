@@ -1,111 +1,156 @@
-//! Tells the file tools what an agent has seen, and whose work a file is.
+//! Whether an agent has seen all that a file holds, and so may overwrite it.
+//!
+//! Nothing is kept for this. The answer comes from the agent's own conversation, so it holds after a resume and in a
+//! chat: a page counts as seen if reading it now would give what the agent was given.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::Result;
+use serde_json::Value;
 
-use crate::changes::{self, TreeId};
-use crate::config::{Agent, AgentPolicy};
-use crate::policy;
-use crate::runtime::agent::{AgentRun, context};
-use crate::runtime::family::{Family, LoadedTeam, Run};
-use crate::state::{Item, RunState};
-use crate::tools::{Caller, FileCall};
-use crate::types::action::Action;
-use crate::types::builtin::FILE_TOOLS;
-use crate::types::change::{Durability, FileChange, Version};
-use crate::types::event::Event;
-use crate::types::id::RunId;
-use crate::types::message::Outcome;
-use crate::workspace::Masker;
+use super::arguments::parse;
+use super::read_file;
+use super::tool::ToolContext;
+use crate::journal::Journal;
+use crate::runtime::family::Run;
+use crate::state::{Call, Conversation};
+use crate::tools::files::page::{Span, decoded, read_window};
+use crate::types::builtin::{FILE_TOOLS, READ_FILE, WRITE_FILE};
+use crate::types::change::{Blobs, FileChange};
+use crate::types::id::Digest;
+use crate::types::message::{Outcome, ToolCall, Turn};
+use crate::workspace::{Link, Masker, Workspace};
 
-struct CallingAgent {
-    family: Arc<Family>,
+pub struct SeenFiles {
+    journal: Journal,
     run: Arc<Run>,
-    loaded: Arc<LoadedTeam>,
-    agent: Arc<Agent>,
-    tree: TreeId,
+    workspace: Arc<Workspace>,
+    masker: Masker,
 }
 
-impl AgentRun<'_> {
-    pub fn masker(&self, tool: &str) -> Masker {
-        Masker::new(&self.context.family.secrets, &AgentPolicy::new(&self.context.loaded.team, &self.agent), tool)
-    }
-
-    pub fn as_caller(&self) -> Arc<dyn Caller> {
-        Arc::new(CallingAgent {
-            family: self.context.family.clone(),
-            run: self.context.run.clone(),
-            loaded: self.context.loaded.clone(),
-            agent: self.agent.clone(),
-            tree: self.context.workdir.tree,
-        })
-    }
+/// A successful call of a file tool.
+enum FileCall {
+    Read {
+        arguments: Value,
+        result: Arc<str>,
+    },
+    /// `is_whole` if the agent gave all of the contents itself.
+    Change {
+        changes: Vec<FileChange>,
+        is_whole: bool,
+    },
 }
 
-impl Caller for CallingAgent {
+impl SeenFiles {
+    pub fn of(context: &ToolContext<'_>) -> Self {
+        Self {
+            journal: context.caller.family.journal.clone(),
+            run: context.caller.run.clone(),
+            workspace: context.workspace().clone(),
+            masker: context.masker(WRITE_FILE),
+        }
+    }
+
+    /// `bytes` is what the file at `path` holds now.
+    pub fn has_all_of(&self, path: &str, bytes: &[u8], blobs: &dyn Blobs) -> bool {
+        let calls = self.file_calls();
+        // The agent was shown the file with masks, unless a rule lifted them.
+        self.covers(&calls, path, bytes, blobs, |text| self.masker.mask_bytes(text).into_owned())
+            || self.covers(&calls, path, bytes, blobs, <[u8]>::to_vec)
+    }
+
+    /// Oldest first.
     fn file_calls(&self) -> Vec<FileCall> {
         // If the chat cannot be read, the agent is merely asked to read the file again.
-        let chat = context::chat(&self.family.journal, self.run.start.request.options.continues).unwrap_or_default();
-        let mut calls = Vec::from_iter(chat.iter().flat_map(file_calls));
-        calls.extend(file_calls(&self.run.state()));
+        let chat = self.journal.chat(self.run.start.request.options.continues).unwrap_or_default();
+        let own = self.run.state();
+        let conversation = Conversation::of(Conversation::of_chat(&chat), &own);
+        let in_view = HashSet::<_>::from_iter(conversation.turns.iter().filter_map(|turn| match turn {
+            Turn::Step { reply, .. } => Some(Arc::as_ptr(reply)),
+            Turn::User(_) => None,
+        }));
+        let mut calls = Vec::new();
+        for state in chat.iter().chain([&*own]) {
+            for step in state.attempt_steps() {
+                // The latest reply was written before its results came, and a compaction takes results away.
+                let knows_results = step.number < state.steps && in_view.contains(&Arc::as_ptr(&step.reply));
+                calls.extend(step.reply.calls().zip(&step.calls).filter_map(|it| FileCall::of(it, knows_results)));
+            }
+        }
         calls
     }
 
-    fn is_agents_file(&self, path: &str, version: Version) -> bool {
-        is_agents_file(&self.family, self.tree, path, version).unwrap_or(false)
-    }
-
-    fn may(&self, action: &Action) -> bool {
-        policy::decide(&self.loaded.team.policy, &self.agent.governance, action).effect == policy::Effect::Allow
-    }
-}
-
-fn file_calls(state: &RunState) -> Vec<FileCall> {
-    let mut calls = Vec::new();
-    for step in state.attempt().iter().filter_map(Item::step) {
-        // The latest reply was written before the model had the results of its calls.
-        let is_read_back = step.number < state.steps;
-        for (request, call) in step.reply.calls().zip(&step.calls) {
-            let Some(result) = call.result.as_ref().filter(|result| result.outcome == Outcome::Success) else {
-                continue;
-            };
-            let arguments = call.arguments(request);
-            if request.name == "read_file" && is_read_back {
-                calls.push(FileCall::Read { arguments: arguments.clone(), result: result.text.clone() });
-            } else if call.changed && FILE_TOOLS.contains(&request.name.as_str()) {
-                let is_whole = request.name == "write_file" && arguments["mode"] != "append";
-                calls.push(FileCall::Change { changes: call.intended.clone(), is_whole });
+    /// `show` gives a file's text as a read would.
+    fn covers(
+        &self,
+        calls: &[FileCall],
+        path: &str,
+        bytes: &[u8],
+        blobs: &dyn Blobs,
+        show: impl Fn(&[u8]) -> Vec<u8>,
+    ) -> bool {
+        let pages = |bytes: &[u8]| Pages { contents: Digest::of(bytes), text: show(&decoded(bytes)), seen: Vec::new() };
+        let mut path = path.to_owned();
+        let mut file = pages(bytes);
+        for call in calls.iter().rev() {
+            if file.is_covered() {
+                break;
+            }
+            match call {
+                FileCall::Read { arguments, result } => {
+                    let Ok(read) = parse::<read_file::Arguments>(arguments) else { continue };
+                    let is_this_file =
+                        || self.workspace.locate(&read.path, Link::Follow, &[]).is_ok_and(|it| it.path == path);
+                    let page = read_window(&mut file.text.as_slice(), read.window()).ok();
+                    let page = page.filter(|(page, _)| result.ends_with(page) && is_this_file());
+                    file.seen.extend(page.map(|(_, span)| span));
+                }
+                FileCall::Change { changes, is_whole } => {
+                    let Some(change) = changes.iter().find(|change| change.path == path) else { continue };
+                    if change.after.is_none_or(|after| after.contents != file.contents) {
+                        // Someone else has changed it since.
+                        return false;
+                    }
+                    // What the agent knew before a move or an edit, it knows after it.
+                    match (changes.iter().find(|other| other.path != path), change.before) {
+                        (Some(source), _) => path.clone_from(&source.path),
+                        (None, Some(before)) if !is_whole => match blobs.get(before.contents) {
+                            Ok(bytes) => file = pages(&bytes),
+                            Err(_) => return false,
+                        },
+                        (None, _) => return true,
+                    }
+                }
             }
         }
+        file.is_covered()
     }
-    calls
 }
 
-/// Whether an agent created the file at `path`, in this family or an earlier one, and only agents have changed it.
-pub fn is_agents_file(family: &Family, tree: TreeId, path: &str, mut version: Version) -> Result<bool> {
-    family.log().wait(Durability::Committed)?;
-    let mut visited = HashSet::new();
-    'back: loop {
-        // A worktree begins with the workspace's files.
-        let earlier = family.journal.families_with(version.contents, &family.workspace)?;
-        for (maker, tree) in [(family.id, tree)].into_iter().chain(earlier.into_iter().map(|maker| (maker, None))) {
-            let Some(last) = last_change(family, maker, tree, path)? else { continue };
-            if changes::alike(last.after, Some(version)) && visited.insert((maker, tree)) {
-                let Some(before) = last.before else { return Ok(true) };
-                version = before;
-                continue 'back;
-            }
+impl FileCall {
+    fn of((request, call): (&ToolCall, &Call), knows_result: bool) -> Option<Self> {
+        let result = call.result.as_ref().filter(|result| result.outcome == Outcome::Success)?;
+        let arguments = call.arguments(request);
+        if request.name == READ_FILE {
+            return knows_result.then(|| Self::Read { arguments: arguments.clone(), result: result.text.clone() });
         }
-        return Ok(false);
+        let is_whole = request.name == WRITE_FILE && arguments["mode"] != "append";
+        let is_change = call.changed && FILE_TOOLS.contains(&request.name.as_str());
+        is_change.then(|| Self::Change { changes: call.intended.clone(), is_whole })
     }
 }
 
-/// What the family `maker` did to a file since anyone else last changed it.
-fn last_change(family: &Family, maker: RunId, tree: TreeId, path: &str) -> Result<Option<FileChange>> {
-    let entries = family.journal.change_entries(maker)?;
-    let by_agents = entries.iter().filter(|entry| !matches!(entry.event, Event::ChangesAccepted { .. }));
-    let changes = by_agents.flat_map(|entry| changes::changes_in(&entry.event, tree));
-    Ok(changes::net(changes.filter(|change| change.path == path)).pop())
+struct Pages {
+    contents: Digest,
+    text: Vec<u8>,
+    seen: Vec<Span>,
+}
+
+impl Pages {
+    fn is_covered(&mut self) -> bool {
+        self.seen.sort_by_key(|span| span.start);
+        let reach =
+            self.seen.iter().fold(0, |reach, span| if span.start <= reach { span.end.max(reach) } else { reach });
+        reach >= self.text.len()
+    }
 }

@@ -1,8 +1,10 @@
 //! Where a run works: the family's workspace, or a worktree. Every change to its files is recorded through here.
 
-pub mod receipt;
-pub mod recovery;
+mod authorship;
+mod receipt;
+mod recovery;
 pub mod restore;
+mod results;
 pub mod worktree;
 
 use std::collections::HashSet;
@@ -15,9 +17,10 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
+pub use self::authorship::is_agents_file;
 use self::receipt::Recorded;
 pub use self::recovery::FamilyFolders;
-use super::execution::RunContext;
+pub use self::results::{restore_results, store_result};
 use super::family::{Family, LoadedTeam, Run};
 use crate::changes::{self, Maker, TreeId};
 use crate::git::{Checkout, Repo, Tracker};
@@ -55,13 +58,13 @@ enum Tracking {
 }
 
 impl WorkDir {
-    pub fn of_family(family: &Family, root: &Run, loaded: &LoadedTeam) -> Result<Arc<Self>> {
-        Self::open(family, root, family.workspace.clone(), loaded.team.protected.clone(), None)
+    pub fn of_family(family: &Family, root: &Run, team: &LoadedTeam) -> Result<Arc<Self>> {
+        Self::open(family, root, family.workspace.clone(), team.config.protected.clone(), None)
     }
 
     /// The place of `owner` and of the runs below it. `recorded` is what has been done there so far.
     pub fn of_worktree(family: &Family, owner: &Run, checkout: Checkout, recorded: Recorded) -> Result<Arc<Self>> {
-        let mut protected = family.loaded(owner.start.team)?.team.protected.clone();
+        let mut protected = family.team(owner.start.team)?.config.protected.clone();
         protected.extend(checkout.counterparts(&family.workspace, &protected));
         let root = checkout.workspace();
         let worktree = Worktree { checkout: Mutex::new(checkout), recorded: Mutex::new(recorded) };
@@ -144,15 +147,16 @@ impl WorkDir {
     /// end by itself.
     pub async fn compared<T>(
         self: &Arc<Self>,
-        context: &RunContext,
+        family: &Arc<Family>,
+        run: &Arc<Run>,
         call: Option<CallId>,
         program: impl Future<Output = T>,
     ) -> T {
         let turn = self.turn.lock().await;
         // While another program runs, what has changed since the last look is that one's work.
         if self.running.fetch_add(1, Ordering::SeqCst) == 0 {
-            self.look(context, Self::before_program).await;
-            context.run.record(Event::ComparisonBegun { tree: self.tree });
+            self.look(family, Self::before_program).await;
+            run.record(Event::ComparisonBegun { tree: self.tree });
         }
         drop(turn);
 
@@ -162,11 +166,11 @@ impl WorkDir {
         let _turn = self.turn.lock().await;
         // Programs that end together share one look.
         if matches!(*self.watch.lock(), Tracking::On { looked, .. } if looked <= ended) {
-            let run = context.run.clone();
-            self.look(context, move |workdir, family, watch| workdir.after_program(family, watch, &run, call)).await;
+            let run = run.clone();
+            self.look(family, move |workdir, family, watch| workdir.after_program(family, watch, &run, call)).await;
         }
         if self.running.fetch_sub(1, Ordering::SeqCst) == 1 && !self.may_lack_changes() {
-            context.run.record(Event::ComparisonEnded { tree: self.tree });
+            run.record(Event::ComparisonEnded { tree: self.tree });
         }
         result
     }
@@ -174,24 +178,22 @@ impl WorkDir {
     /// A run goes on without tracking rather than fail for the want of it.
     async fn look(
         self: &Arc<Self>,
-        context: &RunContext,
+        family: &Arc<Family>,
         look: impl FnOnce(&Self, &Family, &mut Tracking) -> Result<()> + Send + 'static,
     ) {
         if matches!(*self.watch.lock(), Tracking::NoRepository | Tracking::Failed) {
             return;
         }
         let workdir = self.clone();
-        let family = context.family.clone();
+        let looking = family.clone();
         let looked = blocking(move || {
             // What sandboxed commands have done meanwhile is theirs.
             workdir.workspace.open_files.record_so_far(|_| true);
-            look(&workdir, &family, &mut workdir.watch.lock())
+            look(&workdir, &looking, &mut workdir.watch.lock())
         });
         if let Err(error) = looked.await {
             *self.watch.lock() = Tracking::Failed;
-            context
-                .family
-                .warn(&format!("what programs outside the sandbox change from now on cannot be undone: {error:#}"));
+            family.warn(&format!("what programs outside the sandbox change from now on cannot be undone: {error:#}"));
         }
     }
 

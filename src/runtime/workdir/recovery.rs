@@ -8,6 +8,7 @@ use crate::changes::{Interrupted, TreeId};
 use crate::fs::tree::{Tree, mark};
 use crate::git::{self, Repo};
 use crate::journal::Journal;
+use crate::runtime::family::Family;
 use crate::types::change::{Blobs, REPORTS};
 use crate::types::event::Event;
 use crate::types::id::RunId;
@@ -20,7 +21,11 @@ pub struct FamilyFolders<'a> {
     pub workspace: &'a Path,
 }
 
-impl FamilyFolders<'_> {
+impl<'a> FamilyFolders<'a> {
+    pub fn of(family: &'a Family) -> Self {
+        Self { journal: &family.journal, family: family.id, workspace: &family.workspace }
+    }
+
     /// Whether the workspace is the very one that the family last worked in, and not a fresh clone.
     pub fn is_same_workspace(&self) -> Result<bool> {
         Ok(match self.journal.mark_of(self.family)? {

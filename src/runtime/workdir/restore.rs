@@ -1,15 +1,16 @@
 //! Brings files and the journal back into step before a family goes on.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
+use super::recovery::FamilyFolders;
 use super::{WorkDir, blocking_here, worktree};
 use crate::changes::{self, Maker, Restoration};
 use crate::fs::tree::Tree;
 use crate::runtime::family::{Family, Run, Update};
-use crate::runtime::service::Resumption;
 use crate::types::builtin::MERGE;
 use crate::types::change::{self, Durability, FileChange, Version};
 use crate::types::event::{Cause, Entry, Event};
@@ -24,9 +25,9 @@ pub fn workspace(family: &Family, unfinished: &[RunId], how: &Resumption) -> Res
 
 /// Records what became of the changes that some runs had begun when omni stopped.
 pub fn settle(family: &Family, is_wanted: impl Fn(RunId) -> bool) -> Result<()> {
-    let mut interrupted = family.folders().interrupted()?;
+    let mut interrupted = FamilyFolders::of(family).interrupted()?;
     interrupted.retain(|it| is_wanted(it.run));
-    for (run, event) in family.folders().settle(&interrupted, family.log())? {
+    for (run, event) in FamilyFolders::of(family).settle(&interrupted, family.log())? {
         let run = family.run(run)?;
         run.record(event);
         run.wait(Durability::Committed)?;
@@ -37,7 +38,7 @@ pub fn settle(family: &Family, is_wanted: impl Fn(RunId) -> bool) -> Result<()> 
 fn restore(family: &Family, unfinished: &[RunId], how: &Resumption) -> Result<()> {
     settle(family, |_| true)?;
     let root = family.run(family.id)?;
-    let home = WorkDir::of_family(family, &root, &*family.loaded(root.start.team)?)?;
+    let home = WorkDir::of_family(family, &root, &*family.team(root.start.team)?)?;
     // Each run is held until what was recorded on it is stored.
     let runs = unfinished.iter().map(|id| family.run(*id)).collect::<Result<Vec<_>>>()?;
     let mut workdirs = HashMap::new();
@@ -64,7 +65,7 @@ fn reconcile(family: &Family, root: &Arc<Run>, home: &Arc<WorkDir>, how: &Resump
     let tree = home.workspace.tree();
     let Restoration { mut behind, mut diverged } =
         changes::restoration(tree, recorded.filter(|change| changes::in_tree(change)), family.log())?;
-    let is_fresh = how.restore || !family.folders().is_same_workspace()?;
+    let is_fresh = how.restore || !FamilyFolders::of(family).is_same_workspace()?;
     if !is_fresh {
         // Here a file is as it was before because someone wanted it so.
         diverged.append(&mut behind);
@@ -167,4 +168,14 @@ impl Intent {
             self.run.record(Event::CallFinished { call: self.call, result: ToolResult::new(Outcome::Unknown, text) });
         }
     }
+}
+
+/// What a person says about the files of a family that is to go on.
+#[derive(Default)]
+pub struct Resumption {
+    /// Where the workspace is now, if it has moved.
+    pub workspace: Option<PathBuf>,
+    pub accept_changes: bool,
+    /// Treat the workspace as a fresh clone, although it is the one that the family worked in.
+    pub restore: bool,
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::authorship::is_agents_file;
 use super::receipt::{Recorded, Work};
+use super::results::store_result;
 use super::{WorkDir, blocking, blocking_here, repo_at};
 use crate::changes::{self, Locked, Maker};
 use crate::config::Agent;
 use crate::fs::tree::{is_link, remove_folder};
 use crate::git::{self, Checkout, Opened, Repo, WorktreeBuilder};
 use crate::policy::is_secret;
-use crate::runtime::execution::RunContext;
 use crate::runtime::family::{Family, Run};
-use crate::runtime::tools::is_agents_file;
 use crate::state::RunState;
 use crate::types::change::{Durability, FileChange};
 use crate::types::event::{Cause, Event};
@@ -24,17 +24,20 @@ use crate::types::problem::Problem;
 
 const MERGING: Maker = Maker::Other(Cause::Merge);
 
-/// Where the agent works. `context.place` is still its parent's.
-pub async fn enter(context: &RunContext, agent: &Agent) -> Result<Arc<WorkDir>> {
-    if !agent.worktree && context.run.start.request.options.worktree.is_none() {
-        return Ok(context.workdir.clone());
+/// Where the agent works: in a worktree of its own if it has one, and else in `outer`, where its parent does.
+pub async fn enter(family: &Arc<Family>, run: &Arc<Run>, outer: &Arc<WorkDir>, agent: &Agent) -> Result<Arc<WorkDir>> {
+    if !agent.worktree && run.start.request.options.worktree.is_none() {
+        return Ok(outer.clone());
     }
-    let family = context.family.clone();
-    let run = context.run.clone();
-    let outer = context.workdir.clone();
-    let workdir = blocking(move || reopen(&family, &run)?.map_or_else(|| create(&family, &run, &outer), Ok)).await?;
-    workdir.protect_like(&context.workdir);
-    context.run.flush(Durability::Committed).await?;
+    let open = {
+        let family = family.clone();
+        let run = run.clone();
+        let outer = outer.clone();
+        move || reopen(&family, &run)?.map_or_else(|| create(&family, &run, &outer), Ok)
+    };
+    let workdir = blocking(open).await?;
+    workdir.protect_like(outer);
+    run.flush(Durability::Committed).await?;
     Ok(workdir)
 }
 
@@ -104,22 +107,28 @@ fn with_builder<T>(
         source: &source,
         run: run.id,
         family_dir: &journal.family_dir(family.id),
-        include: &family.loaded(run.start.team)?.team.worktree_include,
+        include: &family.team(run.start.team)?.config.worktree_include,
         blobs: family.log(),
         is_unfinished: &|other| matches!((journal.start_of(other), journal.finish_of(other)), (Ok(Some(_)), Ok(None))),
     })
 }
 
-/// Called for every run that ends. `outer` is its parent's place.
-pub async fn leave(context: &RunContext, outer: &Arc<WorkDir>, end: &End) -> Result<Option<Receipt>> {
-    if context.workdir.tree != Some(context.run.id) {
-        return Ok(abandon(&context.family, &context.run));
+/// Called for every run that ends. `workdir` is where it has worked, and `outer` is where its parent does.
+pub async fn leave(
+    family: &Arc<Family>,
+    run: &Arc<Run>,
+    workdir: &Arc<WorkDir>,
+    outer: &Arc<WorkDir>,
+    end: &End,
+) -> Result<Option<Receipt>> {
+    if workdir.tree != Some(run.id) {
+        return Ok(abandon(family, run));
     }
-    remove_temporary_files(&context.family, &context.run);
-    context.loaded.tools.close_in(context.workdir.workspace.root()).await;
-    let family = context.family.clone();
-    let run = context.run.clone();
-    let workdir = context.workdir.clone();
+    remove_temporary_files(family, run);
+    family.team(run.start.team)?.tools.close_in(workdir.workspace.root()).await;
+    let family = family.clone();
+    let run = run.clone();
+    let workdir = workdir.clone();
     let outer = outer.clone();
     let succeeded = matches!(end, End::Succeeded { .. });
     blocking(move || close(&family, &run, &workdir, Some((&outer, succeeded))).map(Some)).await
@@ -164,7 +173,7 @@ fn close(family: &Family, run: &Arc<Run>, workdir: &WorkDir, lead: Option<(&Arc<
         tell(format!("the work in {} is not committed: {error:#}", checkout.workspace().display()));
         None
     });
-    let store = |diff: String| workdir.workspace.store_result(&format!("{}.diff", run.id.short()), &diff);
+    let store = |diff: String| store_result(run, &workdir.workspace, format!("{}.diff", run.id.short()), &diff);
     let diff_path = if changes.is_empty() { None } else { Some(store(diff_for_agents(&changes, run)?)?) };
     let branch = checkout.branch().to_owned();
     let base = checkout.base().to_owned();

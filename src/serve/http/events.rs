@@ -13,8 +13,8 @@ use schemars::JsonSchema;
 use super::routes::{Described, Operation};
 use super::store::{Store, Which};
 use super::wire::{HttpError, HttpResult};
-use crate::journal::{Journal, Poll, Position};
-use crate::runtime::{self, Detail};
+use crate::journal::{Poll, Position};
+use crate::runtime::{Detail, Service};
 use crate::types::event::Event;
 use crate::types::id::RunId;
 use crate::types::problem::Problem;
@@ -82,11 +82,11 @@ impl From<Message> for Sent {
 
 pub async fn follow_events(store: Store, (Path(which), seen): (Path<Which>, Seen)) -> HttpResult<Events> {
     let run = store.find(&which)?;
-    let family = store.journal.family_of(run)?;
-    let journal = store.journal;
+    let family = store.service.journal().family_of(run)?;
+    let service = store.service;
     let below = HashSet::from([run]);
     let teller = Teller {
-        journal,
+        service,
         family,
         run,
         below,
@@ -106,7 +106,7 @@ pub async fn follow_events(store: Store, (Path(which), seen): (Path<Which>, Seen
 }
 
 struct Teller {
-    journal: Journal,
+    service: Service,
     family: RunId,
     run: RunId,
     below: HashSet<RunId>,
@@ -120,12 +120,13 @@ struct Teller {
 impl Teller {
     /// Some more messages, and whether they are the last.
     async fn next(&mut self) -> Result<(Vec<Message>, bool)> {
-        let Self { journal, family, run, poll, .. } = self;
+        let Self { service, family, run, poll, .. } = self;
         // Asked first, so that nothing recorded before the end is missed.
-        let is_over = !journal.is_driven(*family)? || (run != family && journal.finish_of(*run)?.is_some());
-        let entries = journal.entries_after(*family, self.position, ENTRIES_AT_ONCE)?;
+        let is_over =
+            !service.journal().is_driven(*family)? || (run != family && service.journal().finish_of(*run)?.is_some());
+        let entries = service.journal().entries_after(*family, self.position, ENTRIES_AT_ONCE)?;
         if entries.is_empty() && is_over {
-            let data = serde_json::to_string(&runtime::report(journal, *run, Detail::Whole)?)?;
+            let data = serde_json::to_string(&service.report(*run, Detail::Whole)?)?;
             return Ok((vec![Message { id: None, event: Some("end".to_owned()), data }], true));
         }
         if entries.is_empty() {

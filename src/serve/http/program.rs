@@ -19,7 +19,7 @@ use tokio::net::UnixListener;
 use super::runs;
 use super::store::{Store, Which};
 use super::wire::{self, Body, HttpResult};
-use crate::runtime::{CallStatus, ProgramCall, RunningProgram};
+use crate::runtime::{CallStatus, ProgramCall, RunningProgram, Service};
 use crate::types::id::RunId;
 
 /// How long a connection may outlast its script.
@@ -57,7 +57,7 @@ pub fn program_api(program: Program, listener: UnixListener) -> BoxFuture<'stati
 }
 
 fn store(program: &Program) -> Store {
-    Store { journal: program.journal().clone(), workspace: program.workspace().to_owned() }
+    Store { service: Service::new(program.journal().clone(), None), workspace: program.workspace().to_owned() }
 }
 
 #[derive(Deserialize, JsonSchema)]

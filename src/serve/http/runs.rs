@@ -11,7 +11,7 @@ use super::events::follow_events;
 use super::routes::Routes;
 use super::store::{Store, Which};
 use super::wire::{Body, HttpError, HttpResult, blocking};
-use crate::runtime::{self, Detail};
+use crate::runtime::Detail;
 use crate::types::event::Decision;
 use crate::types::id::ApprovalId;
 use crate::types::problem::Problem;
@@ -59,10 +59,10 @@ impl Default for Listing {
 }
 
 async fn list_runs(store: Store, Query(listing): Query<Listing>) -> HttpResult<Json<Vec<Report>>> {
-    let Store { journal, workspace } = store;
+    let Store { service, workspace } = store;
     let reports = move || {
-        let runs = journal.families((!listing.all).then_some(&workspace), listing.limit)?;
-        runtime::each_readable(&journal, runs, |run| runtime::report(&journal, run, Detail::Whole), drop)
+        let runs = service.journal().families((!listing.all).then_some(&workspace), listing.limit)?;
+        service.each_readable(runs, |run| service.report(run, Detail::Whole), drop)
     };
     blocking(reports).await.map(Json)
 }
@@ -73,12 +73,12 @@ async fn get_run(store: Store, Path(which): Path<Which>) -> HttpResult<Json<Repo
 
 async fn get_trace(store: Store, Path(which): Path<Which>) -> HttpResult<Json<Trace>> {
     let run = store.find(&which)?;
-    blocking(move || runtime::trace(&store.journal, run)).await.map(Json)
+    blocking(move || store.service.trace(run)).await.map(Json)
 }
 
 async fn get_messages(store: Store, Path(which): Path<Which>) -> HttpResult<Json<Vec<Message>>> {
     let run = store.find(&which)?;
-    blocking(move || runtime::messages(&store.journal, run)).await.map(Json)
+    blocking(move || store.service.messages(run)).await.map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -111,9 +111,9 @@ enum Choice {
 async fn decide(store: Store, input: (Path<WhichApproval>, Body<Verdict>)) -> HttpResult<Json<Report>> {
     let (Path(WhichApproval { run, approval_id }), Body(Verdict { decision, approver, note, arguments })) = input;
     let run = store.find(&run)?;
-    let journal = &store.journal;
-    let asker = match journal.approvals_like(&approval_id.to_string())?.pop() {
-        Some((_, asker)) if journal.family_of(asker)? == journal.family_of(run)? => asker,
+    let service = &store.service;
+    let asker = match service.journal().approvals_like(&approval_id.to_string())?.pop() {
+        Some((_, asker)) if service.journal().family_of(asker)? == service.journal().family_of(run)? => asker,
         _ => return Err(HttpError::new(StatusCode::NOT_FOUND, format!("run {run} has no approval {approval_id}"))),
     };
     let approved = decision == Choice::Approve;
@@ -122,8 +122,9 @@ async fn decide(store: Store, input: (Path<WhichApproval>, Body<Verdict>)) -> Ht
     }
     let approver = approver.unwrap_or_else(|| "the HTTP API".to_owned());
     let decision = Decision { approved, approver, note, arguments: arguments.map(Value::Object) };
-    if let Err(error) = runtime::decide(journal, &[(asker, approval_id)], decision).await {
-        let still_waits = journal.state(asker)?.is_some_and(|it| it.undecided().any(|open| open.id == approval_id));
+    if let Err(error) = service.decide(&[(asker, approval_id)], decision).await {
+        let still_waits =
+            service.journal().state(asker)?.is_some_and(|it| it.undecided().any(|open| open.id == approval_id));
         return Err(if still_waits { error.into() } else { HttpError::conflict(error) });
     }
     store.report(run).await.map(Json)
@@ -131,7 +132,7 @@ async fn decide(store: Store, input: (Path<WhichApproval>, Body<Verdict>)) -> Ht
 
 async fn cancel(store: Store, Path(which): Path<Which>) -> HttpResult<Json<Report>> {
     let run = store.find(&which)?;
-    runtime::cancel(&store.journal, run).await?;
+    store.service.cancel(run).await?;
     store.report(run).await.map(Json)
 }
 
@@ -148,6 +149,6 @@ async fn steer(store: Store, (Path(which), Body(steering)): (Path<Which>, Body<S
     if steering.text.trim().is_empty() {
         return Err(Problem::new("`text` is empty").into());
     }
-    runtime::steer(&store.journal, run, steering.text).await.map_err(HttpError::conflict)?;
+    store.service.steer(run, steering.text).await.map_err(HttpError::conflict)?;
     store.report(run).await.map(Json)
 }

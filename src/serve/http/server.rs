@@ -22,12 +22,11 @@ use super::runs;
 use super::store::{Store, Which};
 use super::wire::{self, Accepted, Body, HttpError, HttpResult, blocking};
 use crate::config::{self, Source};
-use crate::journal::Journal;
-use crate::runtime::{self, ApprovalMode, Detail, Launch, Resumption, Settings, Task, seconds};
+use crate::runtime::{ApprovalMode, Detail, Launch, NewRun, Resumption, Service, Settings, Task, seconds};
 use crate::serve::otlp;
 use crate::types::event::Pause;
 use crate::types::id::RunId;
-use crate::types::job::{Job, MAX_TASK_BYTES};
+use crate::types::job::MAX_TASK_BYTES;
 use crate::types::problem::{Problem, explain};
 use crate::types::usage::Budget;
 use crate::ui;
@@ -49,7 +48,8 @@ pub struct Server {
 /// A task for the team.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct NewRun {
+#[schemars(rename = "NewRun")]
+struct RunRequest {
     #[serde(flatten)]
     task: Task,
     /// Go on with the conversation of the workspace's last run.
@@ -105,8 +105,8 @@ impl Timeout {
 
 impl Server {
     /// `agent` and `settings` hold for the runs whose requests do not say otherwise.
-    pub fn new(journal: Journal, source: Source, agent: Option<String>, settings: Settings) -> Self {
-        let store = Store { journal, workspace: source.workspace.clone() };
+    pub fn new(service: Service, source: Source, agent: Option<String>, settings: Settings) -> Self {
+        let store = Store { service, workspace: source.workspace.clone() };
         let settings = Settings { linger: true, ..settings };
         Self { store, source, agent, settings, families: TaskTracker::new(), stopping: CancellationToken::new() }
     }
@@ -145,24 +145,20 @@ impl Server {
         Ok(settings)
     }
 
-    fn launch(&self, NewRun { mut task, continue_last, model, limits }: NewRun) -> Result<Launch> {
-        let Store { journal, workspace } = &self.store;
+    fn launch(&self, RunRequest { mut task, continue_last, model, limits }: RunRequest) -> Result<Launch> {
+        let Store { service, workspace } = &self.store;
         let settings = self.settings(limits)?;
         if continue_last {
             ensure!(task.chat_id.is_none(), Problem::new("`continue` and `chat_id` both name a chat").fix("give one"));
             task.chat_id =
-                Some(journal.last_in(workspace)?.ok_or_else(|| Problem::new("there is no run to continue"))?);
+                Some(service.journal().last_in(workspace)?.ok_or_else(|| Problem::new("there is no run to continue"))?);
         }
         let loaded = config::load(&Source { model: model.or(self.source.model.clone()), ..self.source.clone() })?;
         if let Some(untrusted) = &loaded.untrusted {
             return Err(untrusted.problem().into());
         }
         task.agent = task.agent.or(self.agent.clone().filter(|_| task.chat_id.is_none()));
-        let request = task.request(&loaded.team, journal)?;
-        if let Job::Agent { role, .. } = &request.job {
-            loaded.team.check_reachable(role)?;
-        }
-        Launch::new(journal, loaded.team, workspace.clone(), request, None, settings)
+        service.start(NewRun { team: loaded.team, workspace: workspace.clone(), settings }, task)
     }
 
     /// In a task of its own, so that a client that hangs up leaves no run recorded and undriven.
@@ -185,26 +181,26 @@ impl Server {
 
     async fn see_through(self: Arc<Self>, launch: Launch) {
         let family = launch.family().clone();
-        let journal = &self.store.journal;
+        let service = &self.store.service;
         let id = family.id;
         let mut driving = Box::pin(launch.drive());
         let driven = tokio::select! {
             driven = &mut driving => driven,
             () = self.stopping.cancelled() => {
-                family.interrupt(Pause::Signal);
+                family.halt.interrupt(Pause::Signal);
                 driving.as_mut().await
             }
         };
         drop((family, driving));
-        match driven.and_then(|()| runtime::report(journal, id, Detail::Brief)) {
+        match driven.and_then(|()| service.report(id, Detail::Brief)) {
             Ok(report) => ui::closing(&report),
             Err(error) => ui::note(&format!("run {} stopped: {}", id.short(), explain(&error))),
         }
-        otlp::export_spans(|| journal.family_entries(id)).await;
+        otlp::export_spans(|| service.journal().family_entries(id)).await;
     }
 }
 
-async fn start_run(host: Arc<Server>, Body(new): Body<NewRun>) -> HttpResult<Accepted<Report>> {
+async fn start_run(host: Arc<Server>, Body(new): Body<RunRequest>) -> HttpResult<Accepted<Report>> {
     let launcher = host.clone();
     let run = host.clone().drive(blocking(move || launcher.launch(new))).await?;
     host.store.report(run).await.map(Accepted)
@@ -213,11 +209,11 @@ async fn start_run(host: Arc<Server>, Body(new): Body<NewRun>) -> HttpResult<Acc
 async fn resume(host: Arc<Server>, input: (Path<Which>, Body<Resuming>)) -> HttpResult<Accepted<Report>> {
     let (Path(which), Body(Resuming { accept_changes, limits })) = input;
     let run = host.store.find(&which)?;
-    let journal = host.store.journal.clone();
+    let service = host.store.service.clone();
     // The server's own budget is for new runs: here it would take back a limit that was raised.
     let settings = Settings { budget: limits.budget.clone(), ..host.settings(limits)? };
     let how = Resumption { accept_changes, ..Resumption::default() };
-    let launch = async move { Launch::resume(&journal, run, how, settings).await.map_err(HttpError::conflict) };
+    let launch = async move { service.resume(run, &how, settings).map_err(HttpError::conflict) };
     host.clone().drive(launch).await?;
     host.store.report(run).await.map(Accepted)
 }

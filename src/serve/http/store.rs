@@ -7,14 +7,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::wire::{HttpError, HttpResult, blocking};
-use crate::journal::Journal;
-use crate::runtime::{self, Detail};
+use crate::runtime::{Detail, Service};
 use crate::types::id::RunId;
 use crate::view::status::Report;
 
 #[derive(Clone)]
 pub struct Store {
-    pub journal: Journal,
+    pub service: Service,
     pub workspace: PathBuf,
 }
 
@@ -28,9 +27,9 @@ pub struct Which {
 impl Store {
     pub fn find(&self, Which { id }: &Which) -> HttpResult<RunId> {
         let found = if id == "last" {
-            Vec::from_iter(self.journal.last_in(&self.workspace)?)
+            Vec::from_iter(self.service.journal().last_in(&self.workspace)?)
         } else {
-            self.journal.runs_like(id)?
+            self.service.journal().runs_like(id)?
         };
         match found.as_slice() {
             [run] => Ok(*run),
@@ -40,7 +39,7 @@ impl Store {
     }
 
     pub async fn report(&self, run: RunId) -> HttpResult<Report> {
-        let journal = self.journal.clone();
-        blocking(move || runtime::report(&journal, run, Detail::Whole)).await
+        let service = self.service.clone();
+        blocking(move || service.report(run, Detail::Whole)).await
     }
 }

@@ -3,11 +3,13 @@
 use std::io;
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::queue::wait_for_turn;
 use crate::changes::{self, ApplyError, Locked};
 use crate::fs::blocking::WRITES;
 use crate::fs::tree::Tree;
-use crate::tools::plan::Permit;
+use crate::tools::permit::Permit;
 use crate::types::action::Preview;
 use crate::types::change::{Blobs, FileChange, MAX_RECORDED_BYTES, Version};
 use crate::types::id::Digest;
@@ -20,13 +22,13 @@ pub type Contents = Option<(Vec<u8>, u32)>;
 /// From what each place holds, what it is to hold and what the model is then told.
 type Transform = dyn Fn(&[Contents]) -> Result<(Vec<Contents>, String), String> + Send + Sync;
 /// From what the first place holds, why this agent may not change it.
-type Guard = dyn Fn(&Contents, &dyn Blobs) -> Option<String> + Send + Sync;
+pub type Guard = dyn Fn(&Contents, &dyn Blobs) -> Option<String> + Send + Sync;
 
 pub struct Change {
     summary: String,
     /// The workspace, which holds the places or has aliases for them.
     tree: Tree,
-    places: Vec<ResolvedPath>,
+    files: Vec<ResolvedPath>,
     work: Work,
     guard: Option<Box<Guard>>,
 }
@@ -41,24 +43,37 @@ impl Change {
     pub fn new(
         summary: String,
         tree: &Tree,
-        places: Vec<ResolvedPath>,
+        files: Vec<ResolvedPath>,
         transform: impl Fn(&[Contents]) -> Result<(Vec<Contents>, String), String> + Send + Sync + 'static,
     ) -> Self {
-        Self { summary, tree: tree.clone(), places, work: Work::Transform(Box::new(transform)), guard: None }
+        Self { summary, tree: tree.clone(), files, work: Work::Transform(Box::new(transform)), guard: None }
+    }
+
+    /// A change to one file. `verb` completes "the agent wants to ... it".
+    pub fn of_one(
+        tree: &Tree,
+        verb: &str,
+        file: ResolvedPath,
+        transform: impl Fn(&ResolvedPath, &Contents) -> Result<(Contents, String), String> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(format!("{verb} {}", file.path), tree, vec![file.clone()], move |before| {
+            let (after, result) = transform(&file, before.first().unwrap_or(&None))?;
+            Ok((vec![after], result))
+        })
     }
 
     pub fn ready(
         summary: String,
         tree: &Tree,
-        places: Vec<ResolvedPath>,
+        files: Vec<ResolvedPath>,
         changes: Vec<FileChange>,
         result: String,
     ) -> Self {
-        Self { summary, tree: tree.clone(), places, work: Work::Ready(changes, result), guard: None }
+        Self { summary, tree: tree.clone(), files, work: Work::Ready(changes, result), guard: None }
     }
 
-    pub fn guarded(self, guard: impl Fn(&Contents, &dyn Blobs) -> Option<String> + Send + Sync + 'static) -> Self {
-        Self { guard: Some(Box::new(guard)), ..self }
+    pub fn guarded(self, guard: Box<Guard>) -> Self {
+        Self { guard: Some(guard), ..self }
     }
 
     pub fn preview(&self, blobs: &dyn Blobs, masker: &Masker) -> Preview {
@@ -66,7 +81,7 @@ impl Change {
         // The arguments are shown instead of a diff that cannot be made now, or that would not show the new text.
         let Ok((changes, _)) = self.work_out(blobs) else { return Preview::Call { summary } };
         match changes::unified(&changes, blobs) {
-            Ok(unified) if self.places.len() > 1 || !unified.contains("\nBinary files ") => {
+            Ok(unified) if self.files.len() > 1 || !unified.contains("\nBinary files ") => {
                 Preview::Diff { summary, unified: masker.mask(&unified).into_owned() }
             }
             // The digest ties an approval to the file as it is now.
@@ -83,12 +98,12 @@ impl Change {
 
     /// Why the guard would refuse it as things stand.
     pub fn refusal(&self, blobs: &dyn Blobs) -> Option<String> {
-        self.guard.as_ref()?(&read(self.places.first()?).ok()?, blobs)
+        self.guard.as_ref()?(&read(self.files.first()?).ok()?, blobs)
     }
 
     /// An error is the journal's. Any other failure is a result for the model.
     pub async fn make(self, permit: Arc<dyn Permit>) -> anyhow::Result<ToolResult> {
-        let turn = wait_for_turn(self.places.iter().map(ResolvedPath::host).collect()).await;
+        let turn = wait_for_turn(self.files.iter().map(ResolvedPath::host).collect()).await;
         // One job, so that a cancellation cannot fall between a change and its record.
         let made = WRITES.run(move || {
             let _turn = turn;
@@ -98,7 +113,7 @@ impl Change {
     }
 
     fn lock_and_make(&self, permit: &dyn Permit) -> anyhow::Result<ToolResult> {
-        let locked = match Locked::take(&self.tree, self.places.iter().map(|place| place.path.as_str())) {
+        let locked = match Locked::take(&self.tree, self.files.iter().map(|file| file.path.as_str())) {
             Ok(_) if permit.stop().is_cancelled() => return Ok(ToolResult::unfinished()),
             Ok(locked) => locked,
             Err(error) => return self.failure(error),
@@ -107,9 +122,9 @@ impl Change {
             Ok(worked_out) => worked_out,
             Err(why) => return Ok(ToolResult::error(why)),
         };
-        for place in self.places.iter().filter(|place| place.area == Area::Out) {
-            if let Err(error) = make_root(&place.tree) {
-                return Ok(ToolResult::error(place.explain(&error)));
+        for file in self.files.iter().filter(|file| file.area == Area::Out) {
+            if let Err(error) = make_root(&file.tree) {
+                return Ok(ToolResult::error(file.explain(&error)));
             }
         }
         match locked.apply(&changes, &*permit.tool_log()) {
@@ -119,8 +134,8 @@ impl Change {
     }
 
     fn failure(&self, error: ApplyError) -> anyhow::Result<ToolResult> {
-        let explain = |path: String, error: io::Error| match self.places.iter().find(|place| place.path == path) {
-            Some(place) => place.explain(&error),
+        let explain = |path: String, error: io::Error| match self.files.iter().find(|file| file.path == path) {
+            Some(file) => file.explain(&error),
             None => format!("{path}: {error}."),
         };
         match error {
@@ -136,7 +151,7 @@ impl Change {
             Work::Transform(transform) => transform,
             Work::Ready(changes, result) => return Ok((changes.clone(), result.clone())),
         };
-        let before = self.places.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let before = self.files.iter().map(read).collect::<Result<Vec<_>, _>>()?;
         if let Some(refusal) = self.guard.as_ref().zip(before.first()).and_then(|(guard, now)| guard(now, blobs)) {
             return Err(refusal);
         }
@@ -144,12 +159,12 @@ impl Change {
         if after.iter().flatten().any(|(bytes, _)| bytes.len() as u64 > MAX_RECORDED_BYTES) {
             return Err(too_large());
         }
-        let record = |((place, before), after): ((&ResolvedPath, Contents), Contents)| {
-            let shared_inode = before.as_ref().and_then(|_| place.tree.shared_inode(&place.inner));
+        let record = |((file, before), after): ((&ResolvedPath, Contents), Contents)| {
+            let shared_inode = before.as_ref().and_then(|_| file.tree.shared_inode(&file.inner));
             let keep = |(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode };
-            FileChange { path: place.path.clone(), before: before.map(keep), after: after.map(keep) }
+            FileChange { path: file.path.clone(), before: before.map(keep), after: after.map(keep) }
         };
-        Ok((self.places.iter().zip(before).zip(after).map(record).collect(), result))
+        Ok((self.files.iter().zip(before).zip(after).map(record).collect(), result))
     }
 }
 
@@ -161,6 +176,6 @@ pub fn version(contents: &Contents) -> Option<Version> {
     contents.as_ref().map(|(bytes, mode)| Version::new(Digest::of(bytes), *mode))
 }
 
-fn read(place: &ResolvedPath) -> Result<Contents, String> {
-    place.tree.read(&place.inner).map_err(|error| place.explain(&error))
+fn read(file: &ResolvedPath) -> Result<Contents, String> {
+    file.tree.read(&file.inner).map_err(|error| file.explain(&error))
 }

@@ -1,4 +1,4 @@
-//! `glob` and `grep`, on ripgrep's own walker and matcher.
+//! The search behind `glob` and `grep`, on ripgrep's own walker and matcher.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -9,108 +9,40 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use anyhow::Result;
 use globset::GlobMatcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::Files;
-use super::read::{MASKED_WHOLE, decoded};
+use super::page::{MASKED_WHOLE, decoded};
 use crate::fs::blocking::SLOW;
 use crate::fs::case::composed;
-use crate::fs::selection::{self, Ignored, compile};
+use crate::fs::selection::{self, Ignored};
 use crate::fs::tree::{is_out_of_descriptors, patiently};
 use crate::policy::is_secret;
-use crate::tools::plan::{Permit, Plan, within};
-use crate::types::action::{Action, Capability};
+use crate::tools::permit::Permit;
+use crate::types::action::Capability;
 use crate::workspace::{Area, Masker, ResolvedPath, join};
 
-const MAX_PATHS: usize = 500;
-const MAX_MATCHES: usize = 200;
 const MAX_LINE_BYTES: usize = 300;
 /// How much more of a line is kept until it has been masked.
 const LONGEST_SECRET: usize = 4096;
 const LEFT_OUT: &str = "[ignored files were left out: to search them, give their folder or file as `path`]";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Glob {
-    pattern: String,
-    path: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Grep {
-    pattern: String,
-    path: Option<String>,
-    include: Option<String>,
-}
-
-impl Files<'_> {
-    pub fn glob(&self, Glob { pattern, path }: Glob) -> Result<Plan, String> {
-        // An absolute pattern names its own folder: all that comes before its first wildcard.
-        let plain = pattern.split(['*', '?', '[', '{']).next().filter(|plain| plain.starts_with('/'));
-        let (place, glob) = match plain.and_then(|plain| plain.rfind('/')).map(|slash| pattern.split_at(slash + 1)) {
-            Some((folder, rest)) => (self.locate(Some(folder))?, format!("./{rest}")),
-            None => (self.locate(path.as_deref())?, pattern.clone()),
-        };
-        let named = selection::named_by(&place.inner, Some(&glob));
-        let glob = Some(compile(&glob)?);
-        let actions = vec![place.action(Capability::Read, "glob")];
-        Ok(self.search(
-            actions,
-            Search { tool: "glob", place, named, glob, regex: None, masker: self.masker.clone(), limit: MAX_PATHS },
-        ))
-    }
-
-    pub fn grep(&self, Grep { pattern, path, include }: Grep) -> Result<Plan, String> {
-        let place = self.locate(path.as_deref())?;
-        let include = include.as_deref().filter(|glob| !glob.is_empty());
-        let named = selection::named_by(&place.inner, include);
-        let glob = include.map(compile).transpose()?;
-        let mut builder = RegexMatcherBuilder::new();
-        builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
-        let regex = builder.build(&pattern).map_err(|error| format!("The pattern is not a valid regex: {error}"))?;
-        let actions = place.actions(Capability::Read, "grep");
-        Ok(self.search(
-            actions,
-            Search {
-                tool: "grep",
-                place,
-                named,
-                glob,
-                regex: Some(regex),
-                masker: self.masker.clone(),
-                limit: MAX_MATCHES,
-            },
-        ))
-    }
-
-    fn search(&self, actions: Vec<Action>, search: Search) -> Plan {
-        let hidden = self.workspace.hidden().map(Path::to_owned);
-        let timeout = self.timeout;
-        Plan::look(actions, format!("search {}", search.place.path), move |permit| async move {
-            let stop = CancellationToken::new();
-            let _stop_when_dropped = stop.clone().drop_guard();
-            within(timeout, search.tool, SLOW.run(move || search.run(hidden, &permit, &stop))).await
-        })
-    }
-}
-
-struct Search {
-    tool: &'static str,
-    place: ResolvedPath,
+pub struct Search {
+    pub tool: &'static str,
+    pub start: ResolvedPath,
     /// What it names outright, and so takes in even if that is ignored.
-    named: Vec<PathBuf>,
-    glob: Option<GlobMatcher>,
+    pub named: Vec<PathBuf>,
+    pub glob: Option<GlobMatcher>,
     /// Without one, each file's path is its result.
-    regex: Option<RegexMatcher>,
-    masker: Masker,
-    limit: usize,
+    pub regex: Option<RegexMatcher>,
+    pub masker: Masker,
+    /// The most results that are given.
+    pub limit: usize,
 }
 
 /// The first results in the order of their paths, whatever order the threads find them in, and one more.
@@ -123,14 +55,21 @@ struct Found {
 }
 
 impl Search {
+    /// `hidden` is a folder to stay out of.
+    pub async fn results(self, hidden: Option<PathBuf>, permit: Arc<dyn Permit>) -> Result<String, String> {
+        let stop = CancellationToken::new();
+        let _stop_when_dropped = stop.clone().drop_guard();
+        SLOW.run(move || self.run(hidden, &permit, &stop)).await
+    }
+
     fn run(
         &self,
         hidden: Option<PathBuf>,
         permit: &Arc<dyn Permit>,
         stop: &CancellationToken,
     ) -> Result<String, String> {
-        if !self.place.inner.is_empty() {
-            self.place.host().metadata().map_err(|error| self.place.explain(&error))?;
+        if !self.start.inner.is_empty() {
+            self.start.host().metadata().map_err(|error| self.start.explain(&error))?;
         }
         let found = patiently(|| self.walk(hidden.clone(), &**permit, stop)).map_err(|error| error.to_string())?;
         let mut lines: Vec<_> = found.lines.into_inner().into_values().collect();
@@ -148,12 +87,12 @@ impl Search {
     }
 
     fn base(&self) -> PathBuf {
-        if self.place.inner.is_empty() { self.place.tree.root().to_owned() } else { self.place.host() }
+        if self.start.inner.is_empty() { self.start.tree.root().to_owned() } else { self.start.host() }
     }
 
     /// With `leave_out_ignored`, the walker itself applies the ignore files.
     fn walker(&self, hidden: Option<PathBuf>, leave_out_ignored: bool) -> WalkBuilder {
-        let mut walk = selection::walk(self.place.tree.root(), &self.base());
+        let mut walk = selection::walk(self.start.tree.root(), &self.base());
         if !leave_out_ignored {
             walk.standard_filters(false);
         }
@@ -165,7 +104,7 @@ impl Search {
 
     /// Only the workspace has ignored files.
     fn ignored(&self) -> Option<Ignored> {
-        let root = Some(self.place.tree.root()).filter(|_| self.place.area == Area::Workspace)?;
+        let root = Some(self.start.tree.root()).filter(|_| self.start.area == Area::Workspace)?;
         Ignored::new(root, self.named.clone())
     }
 
@@ -182,7 +121,7 @@ impl Search {
         let base = self.base();
         // The walker's own filter is quicker, but makes no exceptions.
         let ignored = if self.named.is_empty() { None } else { self.ignored() };
-        let walk = self.walker(hidden, self.place.area == Area::Workspace && ignored.is_none());
+        let walk = self.walker(hidden, self.start.area == Area::Workspace && ignored.is_none());
         let found = Found::default();
         walk.build_parallel().run(|| {
             let mut builder = SearcherBuilder::new();
@@ -216,7 +155,7 @@ impl Search {
         let below = entry.path().as_os_str().as_encoded_bytes().get(base.as_os_str().len()..).unwrap_or_default();
         let below = String::from_utf8_lossy(below);
         let below = below.trim_start_matches('/');
-        let path = join(&self.place.path, below);
+        let path = join(&self.start.path, below);
         let meets = |path: &str| self.glob.as_ref().is_none_or(|glob| glob.is_match(&*composed(path)));
         (meets(below) || (path != below && meets(&path))).then(|| (below.to_owned(), path))
     }
@@ -234,7 +173,7 @@ impl Search {
         }
         let Some((below, path)) = self.paths_if_wanted(entry, base) else { return Ok(()) };
         // A file that was named itself has passed the gate already.
-        let allows = |capability| permit.allows(&self.place.action_on(path.clone(), capability, self.tool));
+        let allows = |capability| permit.allows(&self.start.action_on(path.clone(), capability, self.tool));
         let secret = self.regex.is_some() && is_secret(&path);
         if !below.is_empty() && (!allows(Capability::Read) || (secret && !allows(Capability::SecretRead))) {
             found.withheld.fetch_add(1, Relaxed);
@@ -275,7 +214,7 @@ impl Search {
         // Opening by path is quick, but follows a link that a command swaps in. Only a match needs the proof.
         if !lines.is_empty() {
             let read = file.metadata()?;
-            let confined = self.place.tree.stream(&join(&self.place.inner, below))?.metadata()?;
+            let confined = self.start.tree.stream(&join(&self.start.inner, below))?.metadata()?;
             lines.retain(|_| (read.dev(), read.ino()) == (confined.dev(), confined.ino()));
         }
         // A secret file is searched only if reading it is allowed.

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::redirect::Policy;

@@ -285,6 +285,8 @@ impl Known {
             | Event::ChangesDropped { .. }
             | Event::ComparisonBegun { .. }
             | Event::ComparisonEnded { .. }
+            | Event::ResultStored { .. }
+            | Event::OutputWritten
             | Event::ChangesAccepted { .. }
             | Event::CancelRequested
             | Event::Captured

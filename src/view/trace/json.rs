@@ -7,19 +7,19 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::calls::{CallOutcome, CallView};
 use super::events::{Narrator, TraceEvent};
-use super::family::{CallOutcome, CallView, Family, Member};
-use super::stops::Stop;
-use crate::state::{Status, Step};
+use crate::state::{FamilyState, Member, Status, Step, Stop};
 use crate::types::event::{Approval, Decision, Entry, Millis};
 use crate::types::finish::TerminationReason;
 use crate::types::id::{ApprovalId, RunId};
 use crate::types::usage::Usage;
 use crate::view::coverage::Coverage;
+use crate::view::naming::Naming;
 use crate::view::status::ReceiptReport;
 
 /// A whole family of runs. Times are in milliseconds since the Unix epoch.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Trace {
     /// Every run, parents first.
     pub(super) family: Vec<RunTrace>,
@@ -126,27 +126,26 @@ struct Subagent {
     child_trajectory: Trajectory,
 }
 
-/// `driven_at` is the time, if a process holds the family now.
-pub fn json(entries: &[Entry], driven_at: Option<Millis>) -> Trace {
-    let Some(family) = Family::fold(entries, driven_at) else { return Trace::default() };
+/// `entries` are those that `family` was folded from.
+pub fn json(family: &FamilyState, entries: &[Entry]) -> Trace {
     let mut narrator = Narrator::default();
     let mut events: HashMap<RunId, Vec<TraceEvent>> = HashMap::new();
     for event in entries.iter().flat_map(|entry| narrator.tell(entry)) {
         events.entry(event.run_id).or_default().push(event);
     }
-    let runs = family.members().map(|member| run(&family, member, events.remove(&member.state.id).unwrap_or_default()));
+    let runs = family.members().map(|member| run(family, member, events.remove(&member.state.id).unwrap_or_default()));
     Trace {
         family: runs.collect(),
-        trajectory: Some(trajectory(&family, family.root())),
-        stops: family.stops,
+        trajectory: Some(trajectory(family, family.root())),
+        stops: family.stops.clone(),
         map: None,
     }
 }
 
-fn run(family: &Family, member: &Member, events: Vec<TraceEvent>) -> RunTrace {
+fn run(family: &FamilyState, member: &Member, events: Vec<TraceEvent>) -> RunTrace {
     let state = &member.state;
     let start = &member.state.start;
-    let naming = family.naming(member);
+    let naming = Naming::in_family(family, member);
     RunTrace {
         trace_id: state.id,
         run_id: state.id,
@@ -155,34 +154,34 @@ fn run(family: &Family, member: &Member, events: Vec<TraceEvent>) -> RunTrace {
         label: naming.short_label().to_owned(),
         parent_trace_id: start.parent,
         status: member.status,
-        termination_reason: member.failure().and_then(|failure| failure.reason),
-        model: member.model().map(str::to_owned),
+        termination_reason: member.state.failure().and_then(|failure| failure.reason),
+        model: member.state.model().map(str::to_owned),
         profile: naming.profile.map(str::to_owned),
-        reasoning_effort: member.effort(),
+        reasoning_effort: member.state.effort(),
         tags: start.request.options.tags.clone(),
         provenance: start.request.options.provenance.clone(),
         task: start.request.message.clone(),
-        response: member.response().map(str::to_owned),
-        error: member.failure().map(|failure| failure.error.clone()),
+        response: member.state.response().map(str::to_owned),
+        error: member.state.failure().map(|failure| failure.error.clone()),
         attempts: state.attempts,
         usage: state.usage,
-        total_usage: member.total_usage,
+        total_usage: member.totals.usage,
         receipt: state.finish.as_deref().and_then(ReceiptReport::of),
         started_at_ms: state.started_at,
         admitted_at_ms: state.admitted_at,
-        duration_ms: member.last_at.saturating_sub(state.started_at),
+        duration_ms: member.totals.last_at.saturating_sub(state.started_at),
         events,
     }
 }
 
-fn trajectory(family: &Family, member: &Member) -> Trajectory {
+fn trajectory(family: &FamilyState, member: &Member) -> Trajectory {
     let step = |step: &Step| StepTrace {
         step: step.number,
         text: step.reply.text(),
         usage: step.usage,
         requested_at_ms: step.requested_at,
         replied_at_ms: step.replied_at,
-        tool_calls: family.calls(member, step).map(|view| call(family, &view)).collect(),
+        tool_calls: CallView::all_of(family, member, step).map(|view| call(family, &view)).collect(),
     };
     Trajectory {
         trace_id: member.state.id,
@@ -192,7 +191,7 @@ fn trajectory(family: &Family, member: &Member) -> Trajectory {
     }
 }
 
-fn call(family: &Family, view: &CallView<'_>) -> CallTrace {
+fn call(family: &FamilyState, view: &CallView<'_>) -> CallTrace {
     CallTrace {
         call_id: view.id.to_string(),
         tool_name: view.request.name.clone(),
@@ -220,7 +219,7 @@ fn approval(asked: &Approval, decision: Option<&Decision>) -> ApprovalTrace {
     }
 }
 
-fn subagents(family: &Family, children: &[&Member]) -> Vec<Subagent> {
+fn subagents(family: &FamilyState, children: &[&Member]) -> Vec<Subagent> {
     let subagent = |child: &&Member| Subagent {
         run_id: child.state.id,
         agent_id: child.state.start.name.clone(),

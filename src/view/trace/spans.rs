@@ -7,26 +7,27 @@ use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{Span, Status as SpanStatus};
 use serde_json::{Value, json};
 
-use super::family::{CallOutcome, CallView, Family, Member};
-use crate::state::{Status, Step};
+use super::calls::{CallOutcome, CallView};
+use crate::state::{FamilyState, Member, Status, Step};
 use crate::types::event::{Entry, Event, Millis};
 use crate::types::id::{CallId, Digest};
 use crate::types::job::Job;
 use crate::types::message::Outcome;
 use crate::types::provider::Provider;
 use crate::types::usage::Usage;
+use crate::view::naming::Naming;
 
 /// The spans of all that has happened since the family last came to rest, which was when the earlier ones were sent.
 /// Tasks, replies, arguments and results are left out unless `with_text` is set.
 pub fn spans(entries: &[Entry], with_text: bool) -> Vec<Span> {
-    let Some(family) = Family::fold(entries, None) else { return Vec::new() };
+    let Some(family) = FamilyState::fold(entries, None) else { return Vec::new() };
     let export = Export { family: &family, since: unsent_since(entries), with_text };
     let mut spans = Vec::new();
-    for member in family.members().filter(|member| member.last_at >= export.since) {
+    for member in family.members().filter(|member| member.totals.last_at >= export.since) {
         spans.push(export.run(member));
         for step in member.state.all_steps() {
             spans.extend((step.replied_at >= export.since).then(|| export.chat(member, step)));
-            spans.extend(family.calls(member, step).filter_map(|call| export.tool(member, &call)));
+            spans.extend(CallView::all_of(&family, member, step).filter_map(|call| export.tool(member, &call)));
         }
     }
     spans
@@ -47,7 +48,7 @@ fn unsent_since(entries: &[Entry]) -> Millis {
 }
 
 struct Export<'a> {
-    family: &'a Family,
+    family: &'a FamilyState,
     since: Millis,
     with_text: bool,
 }
@@ -82,7 +83,7 @@ impl Export<'_> {
         let start = &member.state.start;
         let is_agent = matches!(start.request.job, Job::Agent { .. });
         let operation = if is_agent { "invoke_agent" } else { "invoke_workflow" };
-        let mut span = self.span(member, "run", (operation, &start.name), (state.started_at, member.last_at));
+        let mut span = self.span(member, "run", (operation, &start.name), (state.started_at, member.totals.last_at));
         span.parent_span_id = self.family.parent(member).map_or_else(Vec::new, |parent| {
             let ended = |call: &CallId| parent.state.call(*call).is_some_and(|call| call.finished_at.is_some());
             self.id(parent, &start.call.filter(ended).map_or("run".to_owned(), |call| call.to_string()))
@@ -92,21 +93,22 @@ impl Export<'_> {
             attribute(if is_agent { "gen_ai.agent.name" } else { "gen_ai.workflow.name" }, &start.name),
             attribute("omni.run.status", member.status.name()),
         ]);
-        span.attributes.extend(self.family.naming(member).profile.map(|profile| attribute("omni.profile", profile)));
+        span.attributes
+            .extend(Naming::in_family(self.family, member).profile.map(|profile| attribute("omni.profile", profile)));
         if self.with_text {
             span.attributes.push(messages("input", "user", vec![text_part(&start.request.message)]));
             span.attributes
-                .extend(member.response().map(|text| messages("output", "assistant", vec![text_part(text)])));
+                .extend(member.state.response().map(|text| messages("output", "assistant", vec![text_part(text)])));
         }
         if member.status == Status::Failed {
-            let reason = json!(member.failure().and_then(|failure| failure.reason));
+            let reason = json!(member.state.failure().and_then(|failure| failure.reason));
             fail(&mut span, reason.as_str().unwrap_or("_OTHER"));
         }
         span
     }
 
     fn chat(&self, member: &Member, step: &Step) -> Span {
-        let name = ("chat", member.model().unwrap_or_default());
+        let name = ("chat", member.state.model().unwrap_or_default());
         let mut span = self.span(member, &format!("step {}", step.number), name, (step.requested_at, step.replied_at));
         span.kind = SpanKind::Client.into();
         span.attributes.extend(model(member).into_iter().chain(usage(step.usage)));

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{ASK_TO_DELETE, delete};
+use crate::files::caller::solo;
 use crate::support::*;
 
 /// Its model's address comes from the environment, so the recorded team suits any later server.
@@ -173,4 +174,48 @@ fn work_that_format_1_recorded_is_shown_merged_undone_and_redone() {
     assert_eq!(project.read("built.txt"), "built\n");
     here("undo", 1);
     assert!(!project.exists("built.txt"));
+}
+
+#[test]
+fn the_database_alone_brings_back_reports_and_offloaded_results() {
+    let server = Server::start(|request| match request.step() {
+        0 => Reply::call("count", json!({}))
+            .and_call("write_file", json!({"path": "/omni/out/a/r.md", "content": "Report"})),
+        1 => delete("junk.txt"),
+        _ if request.last().starts_with("Again") || request.step() == 2 => {
+            let said = request.body.to_string();
+            let path = &said[said.find("/omni/results/").unwrap()..];
+            let result = json!({"path": path.split(' ').next(), "offset": 50_000, "limit": 1});
+            Reply::call("read_file", result).and_call("read_file", json!({"path": "/omni/out/a/r.md"}))
+        }
+        _ => Reply::text("Done"),
+    });
+    let count = "\ntools: {count: {description: Counts., command: [seq, '50000']}}\n";
+    let project = Project::new(&server, &(solo("tools: [files, count]") + count + ASK_TO_DELETE));
+    project.write("junk.txt", "junk");
+    project.run("Go").exits(3);
+    for command in [&["approve", "last", "--resume"][..], &["run", "--continue", "Again"]] {
+        std::fs::remove_dir_all(project.state.join("families")).unwrap();
+        project.omni(command).exits(0);
+        assert_eq!(server.last().results(), ["50000", "Report"]);
+    }
+}
+
+#[test]
+fn a_fresh_clone_does_not_make_an_old_file_a_workers_output() {
+    let server = Server::start(|request| match (request.worker(), request.step()) {
+        (Some(_), 0) => Reply::call("idle", json!({})),
+        (Some(_), 1) => delete("junk.txt"),
+        (Some(_), _) => Reply::text("I wrote it."),
+        (None, 0) => Reply::spawn([worker("old")]),
+        (None, _) => Reply::text("Done"),
+    });
+    let idle = "\ntools: {idle: {description: Does nothing., command: ['true']}}\n";
+    let project = Project::new(&server, &(planner("tools: [files, idle]") + idle + ASK_TO_DELETE));
+    project.write(worker("old")["output_path"].as_str().unwrap(), "from last year");
+    project.write("junk.txt", "junk");
+    project.git_init();
+    let id = project.run("Go").exits(3).run_id();
+    project.elsewhere().omni(&["approve", &id, "--resume", "-C", "."]);
+    assert_has(server.last().result(), "did not create the requested output");
 }

@@ -54,3 +54,12 @@ fn after_a_denial_later_effects_are_skipped_and_reads_are_not() {
         assert_eq!(project.read("a.txt"), "one");
     }
 }
+
+#[test]
+fn a_delegation_does_not_start_beside_an_earlier_call_that_the_policy_denies() {
+    let calls = vec![read("a.txt"), ("spawn_subagents", json!({"subagents": [worker("w")]}))];
+    let policy = "governance_config: {policy: {deny: [{capability: workspace.files.read}]}}";
+    let (server, project) = one_reply(&format!("enable_subagents: true, {policy}"), calls);
+    assert_eq!(project.run("Go").exits(0).json()["children"]["total"], 0);
+    assert_has(server.last().result(), "Skipped");
+}

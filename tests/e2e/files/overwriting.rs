@@ -155,3 +155,23 @@ fn processes_with_their_own_state_folders_and_nested_workspaces_lose_no_edit() {
     assert_eq!(project.read("sub/list").matches("done").count(), 180);
     assert_eq!(std::fs::read_dir(project.path("sub")).unwrap().count(), 1);
 }
+
+#[test]
+fn a_read_that_a_compaction_has_shortened_does_not_count() {
+    let replies = [Reply::calls([read("big")]), Reply::calls([overwrite("big")]), Reply::text("Done")];
+    let server = Server::start(move |request| replies[request.index].clone());
+    let project = Project::new(&server, &solo("context_management: {value: 4000, strategy: truncate}"));
+    let contents: String = (0..1500).map(|n| format!("this is line {n}\n")).collect();
+    project.write("big", &contents);
+    project.run("Go").exits(0);
+    assert_lacks(server.requests()[1].body.to_string(), "this is line 750");
+    assert_has(server.last().result(), UNSEEN);
+    assert_eq!(project.read("big"), contents);
+}
+
+#[test]
+fn an_overwrite_of_a_file_that_is_not_text_says_so() {
+    let caller = Caller::with("");
+    caller.write("image", b"\x89PNG\0\0");
+    caller.expect([(overwrite("image"), "is not text. To replace it, delete it first")]);
+}

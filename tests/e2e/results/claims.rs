@@ -64,8 +64,17 @@ fn slips_between_real_calls_do_not_add_up() {
 }
 
 #[test]
+fn a_claim_that_follows_a_call_written_as_text_is_no_answer() {
+    for claim in ["I have written the file.".to_owned(), format!("> {WRITTEN}")] {
+        let server = Server::steps([Reply::text(WRITTEN), Reply::text(claim)]);
+        Project::new(&server, SOLO).run("Write a.txt.").exits(1).says("tool calls as text");
+        assert_has(server.last().last(), "nothing has been done");
+    }
+}
+
+#[test]
 fn a_call_may_be_quoted() {
-    let server = Server::steps([Reply::text(WRITTEN), Reply::text(format!("> {WRITTEN}"))]);
+    let server = Server::steps([Reply::text(WRITTEN), Reply::text(format!("> {WRITTEN}\nThat is a call."))]);
     let project = Project::new(&server, SOLO);
     assert_has(project.omni(&["run", "What does a call look like?"]).exits(0).stdout, WRITTEN);
 

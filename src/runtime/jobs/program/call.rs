@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use crate::config::Team;
 use crate::journal::Journal;
-use crate::runtime::service::role_of;
+use crate::runtime::jobs::map::MapItems;
 use crate::runtime::task::{Task, seconds};
 use crate::state::Status;
 use crate::types::finish::{End, TerminationReason};
 use crate::types::id::{Digest, RunId};
-use crate::types::job::{Job, MapJob, Options, Request};
+use crate::types::job::{Options, Request};
 use crate::types::problem::Problem;
 
 /// A program's call of an agent, or of a map.
@@ -50,17 +50,13 @@ pub struct Items {
 }
 
 impl Items {
-    /// Turns an agent's request into a map's, and gives the items as they are stored.
-    pub fn apply(self, request: &mut Request) -> Result<Vec<u8>, Problem> {
-        let lines: Vec<u8> = self.items.iter().flat_map(|item| format!("{item}\n").into_bytes()).collect();
-        let item_timeout = self.item_timeout.map(|limit| seconds("item_timeout", limit)).transpose()?;
-        if let Some(role) = role_of(&request.job).cloned() {
-            let items = Digest::of(&lines);
-            let count = self.items.len();
-            let min_coverage = self.min_coverage;
-            request.job = Job::Map(MapJob { role, items, count, min_coverage, item_timeout });
-        }
-        Ok(lines)
+    pub fn encode(self) -> Result<MapItems, Problem> {
+        Ok(MapItems {
+            lines: self.items.iter().flat_map(|item| format!("{item}\n").into_bytes()).collect(),
+            count: self.items.len(),
+            min_coverage: self.min_coverage,
+            item_timeout: self.item_timeout.map(|limit| seconds("item_timeout", limit)).transpose()?,
+        })
     }
 }
 
@@ -81,7 +77,7 @@ impl CallSignature {
 /// Holds nothing that a resume may change: not the workspace's path, nor how far a chat has grown.
 pub fn digest(request: &Request, chat: Option<RunId>, team: &Team, workspace: &Path) -> Digest {
     let file = team.file.as_deref().map(|file| file.strip_prefix(workspace).unwrap_or(file).to_string_lossy());
-    let model = role_of(&request.job).and_then(|role| team.agent(role)).map(|agent| &agent.model.model);
+    let model = request.job.role().and_then(|role| team.agent(role)).map(|agent| &agent.model.model);
     let options = Options { continues: chat, ..request.options.clone() };
     let mut call = json!([file, model, request.job, request.message, options]);
     call.sort_all_objects();

@@ -14,7 +14,6 @@ use crate::fs::selection;
 use crate::journal::Journal;
 use crate::runtime::family::recorded_team;
 use crate::runtime::jobs::map;
-use crate::runtime::service::role_of;
 use crate::runtime::tools::children_of;
 use crate::state::RunState;
 use crate::types::builtin::{EXECUTE, is_reserved};
@@ -101,7 +100,7 @@ impl<'a> Footprints<'a> {
         // A worktree is the run's own copy, which a person's edits do not reach.
         let in_workspace = parent_in_workspace && state.worktree.is_none();
         let team = self.team_of(&state)?;
-        let agent = role_of(&state.start.request.job).and_then(|role| team.agent(role));
+        let agent = state.start.request.job.role().and_then(|role| team.agent(role));
         for step in state.all_steps() {
             for (call, ran) in step.reply.calls().zip(&step.calls).filter(|(_, ran)| ran.started_at.is_some()) {
                 let result = ran.result.as_ref().map(|result| result.text.clone()).unwrap_or_default();

@@ -1,26 +1,26 @@
 //! A script as the root of a family. Resuming runs it again, and its calls find the children that they began.
 
-pub mod activity;
-pub mod call;
-pub mod capture;
-pub mod fingerprints;
-pub mod footprint;
-pub mod outdated;
-pub mod pools;
-pub mod python;
-pub mod script;
-pub mod session;
-pub mod teams;
+mod activity;
+mod call;
+mod capture;
+mod fingerprints;
+mod footprint;
+mod outdated;
+mod pools;
+mod python;
+mod script;
+mod session;
+mod teams;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::BoxFuture;
 use tokio::net::UnixListener;
 
 pub use self::call::{CallStatus, Items, ProgramCall};
-pub use self::capture::{captured_run, relaunch};
+pub use self::capture::captured_run;
 pub use self::outdated::review_results;
 pub use self::script::{RUN_VARIABLE, SOCKET_VARIABLE, check_script};
 use self::script::{Script, SocketFolder};
@@ -34,9 +34,14 @@ use crate::types::id::Digest;
 /// Answers a script's calls until the session closes.
 pub type ProgramApi = fn(Arc<RunningProgram>, UnixListener) -> BoxFuture<'static, ()>;
 
-pub async fn run(context: &RunContext, file: &Path, args: &[String], input: Option<Digest>) -> Result<End> {
+pub async fn run(
+    context: &RunContext,
+    program_api: ProgramApi,
+    file: &Path,
+    args: &[String],
+    input: Option<Digest>,
+) -> Result<End> {
     let family = &context.family;
-    let program_api = family.settings.program_api.context("only `omni resume` can continue a program")?;
     let input = input.map(|input| family.log().get(input)).transpose()?.unwrap_or_default();
     let (line, listener) = SocketFolder::open(family)?;
     let session = Arc::new(RunningProgram::open(context).await?);

@@ -13,13 +13,12 @@ use tokio_util::task::TaskTracker;
 
 use super::activity::ScriptActivity;
 use super::call::{self, CallSignature, CallStatus, ProgramCall};
-use super::capture::Launches;
 use super::fingerprints::ReadFiles;
 use super::outdated;
 use super::pools::Pools;
 use super::teams::Teams;
 use crate::journal::{Journal, Poll};
-use crate::runtime::execution::{Child, ChildRun, Deadline, RunContext};
+use crate::runtime::execution::{Child, ChildRun, Deadline, RunContext, start_child};
 use crate::runtime::family::{LoadedTeam, Stopped};
 use crate::runtime::task::{Task, follow_chat, seconds};
 use crate::runtime::workdir::blocking;
@@ -56,16 +55,18 @@ impl RunningProgram {
     pub async fn open(program: &RunContext) -> Result<Self> {
         let RunContext { family, run, workdir, activity, .. } = program;
         run.flush(Durability::Committed).await?;
-        let launches = Launches::read(&family.journal, run.id)?;
-        let loaded = family.loaded(launches.team.unwrap_or(run.start.team))?;
+        let launches = run.state().launches.clone();
+        let mut outdated: HashMap<RunId, Vec<Outdated>> = HashMap::new();
+        launches.outdated.into_iter().for_each(|result| outdated.entry(result.call).or_default().push(result));
+        let team = family.team(launches.team.unwrap_or(run.start.team))?;
         Ok(Self {
             pools: Pools::over(family.governor.clone()),
-            teams: Teams::new(family.clone(), workdir.workspace.clone(), loaded.clone()),
-            context: RunContext::new(family.clone(), run.clone(), loaded, workdir.clone(), activity.clone(), None),
+            teams: Teams::new(family.clone(), workdir.workspace.clone(), team.clone()),
+            context: program.derive(run.clone(), team, activity.clone(), None),
             script: ScriptActivity::new(activity.fork()),
             launch: launches.latest,
-            captured: launches.captured.into(),
-            calls: Mutex::new(Calls { outdated: launches.outdated, ..Calls::default() }),
+            captured: launches.has_captured.into(),
+            calls: Mutex::new(Calls { outdated, ..Calls::default() }),
             survey: Arc::default(),
             children: TaskTracker::new(),
             closed: CancellationToken::new(),
@@ -91,10 +92,10 @@ impl RunningProgram {
         let ProgramCall { task, team, model, verify, timeout, map, capture } = call;
         let family = &self.context.family;
         let program = &self.context.run;
-        let loaded = self.teams.loaded(team, model, map.is_some())?;
-        let mut request = Task { verify, ..task }.request_in_chat(&loaded.team, self.journal())?;
+        let team = self.teams.team(team, model, map.is_some())?;
+        let mut request = Task { verify, ..task }.request_in_chat(&team.config, self.journal())?;
         if let Some(items) = map {
-            family.log().put(items.apply(&mut request)?);
+            family.log().put(items.encode()?.apply(&mut request));
         }
         let limit = timeout.map(|limit| seconds("timeout", limit)).transpose()?;
         let deadline = limit.map(|limit| Deadline { limit, setting: "its timeout" });
@@ -102,7 +103,7 @@ impl RunningProgram {
             program.record(Event::Captured);
         }
 
-        let call = call::digest(&request, request.options.continues, &loaded.team, self.workspace());
+        let call = call::digest(&request, request.options.continues, &team.config, self.workspace());
         let signature = CallSignature { call, launch: if capture { 0 } else { self.launch } };
         let id = {
             let mut calls = self.calls.lock();
@@ -115,7 +116,7 @@ impl RunningProgram {
             if let Some(outdated) = calls.outdated.remove(&id) {
                 outdated::restart(family, id, &outdated)?;
             }
-            self.start(&mut calls, Child { deadline, afresh: true, ..child(key, loaded, request) })?;
+            self.start(&mut calls, Child { deadline, afresh: true, ..child(key, team, request) })?;
             calls.made.insert(signature, occurrence + 1);
             calls.latest = Some(id);
             id
@@ -135,7 +136,7 @@ impl RunningProgram {
         let is_agent = matches!(child.request.job, Job::Agent { .. });
         // This strand works from the child's end until the script is stirred, so the family cannot pause between.
         let activity = self.context.activity.fork();
-        let started @ ChildRun::Running(id, _) = self.context.start_child(&activity, child)? else { return Ok(()) };
+        let started @ ChildRun::Running(id, _) = start_child(&self.context, &activity, child)? else { return Ok(()) };
         let session = self.clone();
         let done = calls.live.entry(id).or_default().clone();
         self.children.spawn(async move {
@@ -145,7 +146,7 @@ impl RunningProgram {
                 session.note_reads(id).await;
             }
             match ended {
-                Err(error) if !error.is::<Stopped>() => session.context.family.abort(error),
+                Err(error) if !error.is::<Stopped>() => session.context.family.halt.abort(error),
                 _ => session.script.note_progress(),
             }
             session.calls.lock().live.remove(&id);
@@ -213,16 +214,16 @@ impl RunningProgram {
             Some(_) if !self.calls.lock().live.contains_key(&run) => {}
             _ => return Ok(()),
         }
-        let loaded = self.context.family.loaded(start.team)?;
+        let team = self.context.family.team(start.team)?;
         let chat = start.request.options.continues.map(|_| start.chat);
-        let call = call::digest(&start.request, chat, &loaded.team, self.workspace());
+        let call = call::digest(&start.request, chat, &team.config, self.workspace());
         let id_of = |key: &String| self.context.run.id.child(key);
         let exists = |key: &String| matches!(self.journal().start_of(id_of(key)), Ok(Some(_)));
         let keys_of =
             |launch| (0..).map(move |occurrence| CallSignature { call, launch }.key(occurrence)).take_while(exists);
         let key = (0..=self.launch).flat_map(keys_of).find(|key| id_of(key) == run);
         let key = key.with_context(|| format!("cannot tell which call began run {run}"))?;
-        self.start(&mut self.calls.lock(), child(key, loaded, start.request.clone()))
+        self.start(&mut self.calls.lock(), child(key, team, start.request.clone()))
     }
 
     /// A script that is being stopped is told nothing more, so that it cannot take the stop for a result.
@@ -257,6 +258,6 @@ impl RunningProgram {
     }
 }
 
-fn child(key: String, loaded: Arc<LoadedTeam>, request: Request) -> Child {
-    Child { key, call: None, loaded, request, deadline: None, afresh: false, slot: None }
+fn child(key: String, team: Arc<LoadedTeam>, request: Request) -> Child {
+    Child { key, call: None, team, request, deadline: None, afresh: false, slot: None }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use crate::config::{self, Source};
+use crate::config;
 use crate::runtime::family::{Family, LoadedTeam};
 use crate::types::job::Role;
 use crate::workspace::Workspace;
@@ -34,40 +34,40 @@ impl Teams {
 
     /// The agents and profiles of the program's team, or of the one in `file`.
     pub fn agents(&self, file: Option<PathBuf>) -> Result<Vec<String>> {
-        let team = self.loaded(file, None, false)?.team.clone();
+        let team = self.team(file, None, false)?.config.clone();
         let named = team.roles().into_iter().filter(|role| !matches!(role, Role::Worker { profile: None, .. }));
         Ok(named.filter_map(|role| Some(team.agent(&role)?.name.clone())).collect())
     }
 
-    pub fn loaded(&self, file: Option<PathBuf>, model: Option<String>, for_map: bool) -> Result<Arc<LoadedTeam>> {
+    pub fn team(&self, file: Option<PathBuf>, model: Option<String>, for_map: bool) -> Result<Arc<LoadedTeam>> {
         let own = &self.own;
         let real = |file: &PathBuf| file.canonicalize().ok();
-        let file = file.filter(|file| real(file).is_none() || real(file) != own.team.file.as_ref().and_then(real));
-        let model = model.filter(|model| file.is_some() || Some(model) != own.team.chosen_model.as_ref());
-        let without_workers = for_map && file.is_none() && own.team.file.is_none();
+        let file = file.filter(|file| real(file).is_none() || real(file) != own.config.file.as_ref().and_then(real));
+        let model = model.filter(|model| file.is_some() || Some(model) != own.config.chosen_model.as_ref());
+        let without_workers = for_map && file.is_none() && own.config.file.is_none();
         let variant = Variant { file, model, without_workers };
         if variant == Variant::default() {
             return Ok(own.clone());
         }
         let mut teams = self.teams.lock();
-        if let Some(loaded) = teams.get(&variant) {
-            return Ok(loaded.clone());
+        if let Some(team) = teams.get(&variant) {
+            return Ok(team.clone());
         }
-        let file = variant.file.clone().or_else(|| own.team.file.clone());
+        let file = variant.file.clone().or_else(|| own.config.file.clone());
         let model = config::chosen_model(variant.model.clone());
-        let source = Source { workspace: self.family.workspace.clone(), file, model };
+        let source = self.family.team_source(file, model);
         let team = match (&source.file, &variant.model) {
-            (Some(file), _) if variant.file.is_none() && own.team.found => {
+            (Some(file), _) if variant.file.is_none() && own.config.found => {
                 let loaded = config::load_found(file, &source)?;
                 loaded.untrusted.map_or(Ok(loaded.team), |untrusted| Err(untrusted.problem()))?
             }
             (Some(_), _) => config::load(&source)?.team,
             (None, Some(_)) => config::load_built_in(&source)?.team,
-            (None, None) => (*own.team).clone(),
+            (None, None) => (*own.config).clone(),
         };
         // Also from the other teams' agents, while this one has not started or works only in worktrees.
         self.workspace.protect(&team.protected);
-        let loaded = self.family.record_team(if without_workers { team.without_workers() } else { team })?;
-        Ok(teams.entry(variant).or_insert(loaded).clone())
+        let team = self.family.record_team(if without_workers { team.without_workers() } else { team })?;
+        Ok(teams.entry(variant).or_insert(team).clone())
     }
 }
