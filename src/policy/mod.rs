@@ -14,7 +14,7 @@ use self::command::{Line, Match};
 pub use self::grant::{grant_covers, grant_scope};
 pub use self::rule::Rule;
 pub use self::ruling::{Effect, Ruling};
-pub use self::secret::{has_secrets_among_settings, is_secret};
+pub use self::secret::{has_secrets_among_settings, is_mostly_secrets, is_secret};
 use crate::types::action::{Action, Capability};
 
 /// What decides when none of an agent's rules matches.

@@ -3,7 +3,7 @@
 use crate::fs::case::fold;
 
 /// Stores of credentials, each by the end of its path.
-const CREDENTIALS: [&str; 33] = [
+const CREDENTIALS: [&str; 35] = [
     ".aws/credentials",
     ".azure/accesstokens.json",
     ".azure/msal_token_cache.json",
@@ -20,6 +20,7 @@ const CREDENTIALS: [&str; 33] = [
     ".docker/config.json",
     ".dockercfg",
     ".envrc",
+    ".flaskenv",
     ".gem/credentials",
     ".git-credentials",
     ".htpasswd",
@@ -29,6 +30,7 @@ const CREDENTIALS: [&str; 33] = [
     ".pgpass",
     ".pypirc",
     ".s3cfg",
+    ".secrets",
     ".vault-token",
     ".zsh_history",
     "_netrc",
@@ -45,17 +47,20 @@ const VAULTS: [&str; 5] =
 /// Settings that work needs, with credentials among them.
 const MIXED: [&str; 11] = [
     ".m2/settings.xml",
+    ".mcp.json",
     ".npmrc",
     ".terraformrc",
     ".yarnrc",
     ".yarnrc.yml",
-    "auth.json",
     "credentials.json",
     "gradle.properties",
     "kubeconfig",
     "pip.conf",
     "pip.ini",
 ];
+
+/// Folders whose files are named for what they are about, and hold no credentials.
+const ABOUT_SECRETS: [&str; 7] = ["i18n", "l10n", "lang", "locale", "locales", "translations", "workflows"];
 
 /// What editors and people add to the name of a copy.
 const COPIES: [&str; 10] = ["~", "#", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", ".copy"];
@@ -66,7 +71,7 @@ pub fn is_secret(path: &str) -> bool {
     let (folder, name) = split(&path);
     let has_word = |words: &[&str]| name.split(['.', '-', '_']).any(|word| words.contains(&word));
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    if extension == "env" || name.starts_with(".env.") || name.starts_with(".envrc.") {
+    if extension == "env" || [".env.", ".env-", ".env_", ".envrc."].iter().any(|start| name.starts_with(start)) {
         return !has_word(&["example", "sample", "template", "dist", "defaults"]);
     }
     if is_among(folder, name, &CREDENTIALS) || VAULTS.iter().any(|vault| path.contains(vault)) {
@@ -89,12 +94,32 @@ pub fn is_secret(path: &str) -> bool {
 pub fn has_secrets_among_settings(path: &str) -> bool {
     let path = fold(path);
     let (folder, name) = split(&path);
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    let is_named_so = stem == "secrets"
-        || ["client_secret", "service-account", "service_account"].iter().any(|it| stem.starts_with(it));
-    is_among(folder, name, &MIXED)
-        || extension == "tfvars"
-        || is_named_so && ["json", "toml", "yaml", "yml"].contains(&extension)
+    let is_for_google = ["client_secret", "service-account", "service_account"].iter().any(|it| name.starts_with(it));
+    let is_named_so = is_named_secrets(name) || name == "auth.json";
+    if is_named_so && folder.rsplit('/').take(2).any(|folder| ABOUT_SECRETS.contains(&folder)) {
+        return false;
+    }
+    is_named_so
+        || is_among(folder, name, &MIXED)
+        || name.trim_end_matches(".json").ends_with(".tfvars")
+        || is_for_google && is_structured(name)
+}
+
+/// Whether a file is there to hold secrets. Terraform's state and a shell's history only happen to.
+pub fn is_mostly_secrets(path: &str) -> bool {
+    let folded = fold(path);
+    let (_, name) = split(&folded);
+    is_named_secrets(name) || is_secret(path) && !name.contains(".tfstate") && !name.ends_with("_history")
+}
+
+/// `secrets.yaml`, `db-secret.yaml` or `secrets.prod.yaml`.
+fn is_named_secrets(name: &str) -> bool {
+    let ends_so = |part: &str| matches!(part.rsplit(['-', '_']).next(), Some("secret" | "secrets"));
+    is_structured(name) && (name.starts_with("secrets") || name.split('.').any(ends_so))
+}
+
+fn is_structured(name: &str) -> bool {
+    [".json", ".toml", ".yaml", ".yml"].iter().any(|extension| name.ends_with(extension))
 }
 
 /// The folder, and the name of the file that this one is, or is a copy of.

@@ -29,6 +29,7 @@ impl AgentRun<'_> {
         let context = self.context;
         let run = &self.context.run;
         let Plan { repeat, is_opaque, heeds_stop, .. } = plan;
+        context.family.secrets.learn_from_git(&plan.actions).await;
         let stop = CancellationToken::new();
         let permit = Arc::new(Pass {
             family: context.family.clone(),

@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 
-use super::values::{Secret, is_random, is_token_character};
+use super::appearance::{is_random, is_token_character};
+use super::names::Hint;
+use super::values::Secret;
 
 /// Where a secret came from, as rules spell paths. `None` for one from outside the workspace.
 pub type Source = Option<String>;
@@ -35,14 +37,23 @@ impl Known {
         matches.flat_map(move |found| {
             self.secrets[found.pattern()].iter().filter_map(move |(secret, source)| match secret {
                 Secret::Anywhere(_) => Some((found.range(), source)),
-                Secret::Named { value, .. } => Some((assigned(text, found.end(), value)?, source)),
+                Secret::Named { .. } if ends_in_word(&text[..found.start()]) => None,
+                Secret::Named { name, value } => Some((assigned(text, found.end(), name, value)?, source)),
             })
         })
     }
 }
 
-/// What is assigned to the name that ends at `at`, if it is `known`, or looks like an earlier secret of that name.
-fn assigned(text: &[u8], at: usize, known: &str) -> Option<Range<usize>> {
+/// The letter that ends an escape or a terminal's colour code is no part of a word.
+fn ends_in_word(text: &[u8]) -> bool {
+    match text {
+        [.., b'\\', _] | [.., b'0'..=b'9' | b'[', b'm' | b'K'] | [] => false,
+        [.., last] => last.is_ascii_alphabetic(),
+    }
+}
+
+/// What is assigned to `name`, which ends at `at`, if it is `known` or looks like another secret of that name.
+fn assigned(text: &[u8], at: usize, name: &str, known: &str) -> Option<Range<usize>> {
     let gap = text[at..].iter().take(12).take_while(|byte| b"\"' \t=:>".contains(byte)).count();
     let start = at + gap;
     let is_part = |byte: &u8| is_token_character(char::from(*byte)) || *byte == b'=';
@@ -52,5 +63,6 @@ fn assigned(text: &[u8], at: usize, known: &str) -> Option<Range<usize>> {
     let value = &text[start..start + text[start..].iter().take_while(|byte| is_part(byte)).count()];
     let is_long_hex = value.len() >= 32 && value.iter().all(u8::is_ascii_hexdigit);
     let is_assigned = text[at..start].iter().any(|byte| b"=:".contains(byte));
-    (is_assigned && (is_long_hex || str::from_utf8(value).is_ok_and(is_random))).then(|| start..start + value.len())
+    let looks_secret = is_long_hex || str::from_utf8(value).is_ok_and(is_random);
+    (is_assigned && looks_secret && Hint::of(name) == Hint::Secret).then(|| start..start + value.len())
 }

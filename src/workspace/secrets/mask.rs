@@ -12,8 +12,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::shapes;
+use super::known::Known;
 use super::store::Secrets;
+use super::{diffs, shapes};
 use crate::config::AgentPolicy;
 use crate::types::action::{Action, Capability};
 use crate::types::id::RunId;
@@ -95,11 +96,12 @@ impl Masker {
     /// The places to mask, in order and apart.
     fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
         let known = self.secrets.known.lock().clone();
+        let in_diffs = Known::of(diffs::secrets_in(text).into_iter().map(|(secret, path)| (secret, Some(path))));
         let mut places = shapes::find(text);
         // What is allowed, or is a mask already, stays even if it looks like a secret.
         let mut spared = Vec::from_iter(masks_in(text));
         let mut is_lifted = HashMap::new();
-        for (place, source) in known.find(text) {
+        for (place, source) in known.find(text).chain(in_diffs.find(text)) {
             let is_allowed = *is_lifted.entry(source).or_insert_with(|| self.is_lifted(source.as_deref()));
             if is_allowed { spared.push(place) } else { places.push(place) }
         }

@@ -1,4 +1,4 @@
-//! Finds secrets by what they look like: well-known tokens, private keys, and passwords in URLs.
+//! Finds secrets by what they look like: well-known tokens, private keys, and logins.
 
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use regex::bytes::{Regex, RegexBuilder, RegexSet};
 use serde::Deserialize;
 
-use super::placeholders::is_placeholder;
+use super::{logins, private_keys};
 
 /// Made by `scripts/update-secret-shapes.py`.
 const GITLEAKS: &str = include_str!("gitleaks.jsonl");
@@ -55,9 +55,10 @@ static SHAPES: LazyLock<Shapes> = LazyLock::new(|| {
 
 /// The ranges may overlap, and are in no order.
 pub fn find(text: &[u8]) -> Vec<Range<usize>> {
-    let mut found = private_keys(text);
+    let mut found = private_keys::find(text);
+    found.extend(logins::in_headers(text));
     for word in long_words(text) {
-        let in_word = tokens(&text[word.clone()]).chain(url_passwords(&text[word.clone()]));
+        let in_word = tokens(&text[word.clone()]).chain(logins::in_urls(&text[word.clone()]));
         found.extend(in_word.map(|secret| word.start + secret.start..word.start + secret.end));
     }
     found
@@ -108,7 +109,7 @@ impl Shape {
     }
 }
 
-pub fn regex(pattern: &str) -> Regex {
+fn regex(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("a test compiles it")
 }
 
@@ -117,50 +118,6 @@ fn entropy(bytes: &[u8]) -> f64 {
     bytes.iter().for_each(|byte| counts[usize::from(*byte)] += 1);
     let shares = counts.iter().filter(|count| **count > 0).map(|count| f64::from(*count) / bytes.len() as f64);
     -shares.map(|share| share * share.log2()).sum::<f64>()
-}
-
-/// The password of `scheme://user:password@host`, or a token that stands in the user's place.
-pub fn url_passwords(word: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    memchr::memmem::find_iter(word, b"://").filter_map(|at| {
-        let start = at + 3;
-        let authority = word[start..].split(|byte| b"/?#".contains(byte)).next()?;
-        let (login, host) = str::from_utf8(authority).ok()?.rsplit_once('@')?;
-        let end = start + login.len();
-        let Some((user, password)) = login.split_once(':') else {
-            return is_token_like(login).then_some(start..end);
-        };
-        if is_token_like(user) && !is_token_like(password) {
-            return Some(start..end);
-        }
-        // A development database's, which is needed in commands and guards nothing.
-        let is_local = host.starts_with("localhost") || host.starts_with("127.") || !host.contains('.');
-        let is_trivial = is_local && password.len() < 12 && password.bytes().all(|byte| byte.is_ascii_lowercase());
-        (!is_trivial && !is_placeholder(password)).then_some(end - password.len()..end)
-    })
-}
-
-fn is_token_like(text: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    text.len() >= 20 && text.contains(|c: char| c.is_ascii_digit()) && text.chars().all(is_plain)
-}
-
-/// Each line of Base64 in a PEM block by itself, so that a masked file has as many lines as the real one.
-fn private_keys(text: &[u8]) -> Vec<Range<usize>> {
-    static BLOCK: LazyLock<Regex> = LazyLock::new(|| {
-        // Between lines may stand escapes, quotes, a diff's signs, and the headers of an encrypted key.
-        let gap = r#"(?:\\[nr]|[\s"',+>#|-]|[A-Z][\w-]+: [^\n\\]*)"#;
-        regex(&format!(r"BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?:{gap}+[A-Za-z0-9+/=]{{16,}})+)"))
-    });
-    static LINE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:\\[nr])*([A-Za-z0-9/][A-Za-z0-9+/=]{15,})"));
-    if memchr::memmem::find(text, b"PRIVATE KEY").is_none() {
-        return Vec::new();
-    }
-    let mut found = Vec::new();
-    for body in BLOCK.captures_iter(text).filter_map(|block| block.get(1)) {
-        let lines = LINE.captures_iter(body.as_bytes()).filter_map(|line| line.get(1));
-        found.extend(lines.map(|line| body.start() + line.start()..body.start() + line.end()));
-    }
-    found
 }
 
 #[cfg(test)]

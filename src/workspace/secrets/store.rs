@@ -1,6 +1,6 @@
 //! Finds the secret files of a workspace, and keeps their values up to date.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,11 +9,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
+use super::history;
 use super::known::{Known, Source};
 use super::values::{self, Secret};
 use crate::fs::blocking::SLOW;
 use crate::fs::stat::FileStat;
 use crate::fs::tree::patiently;
+use crate::types::action::Action;
 use crate::workspace::scanner::Scanner;
 
 const LARGEST_FILE: u64 = 32 << 20;
@@ -48,6 +50,8 @@ struct Scan {
     /// When the last one ended, and how long it took.
     last: Option<(Instant, Duration)>,
     files: BTreeMap<PathBuf, (Option<FileStat>, Vec<Secret>)>,
+    /// The files whose earlier versions git has been asked for.
+    asked_of_git: BTreeSet<PathBuf>,
 }
 
 /// Why to look for secret files again. In a large workspace looks are rarer, so that they stay a small share of the time.
@@ -105,15 +109,43 @@ impl Secrets {
         }
         scan.files.extend(earlier);
         if has_changed {
-            let in_files = scan.files.iter().flat_map(|(path, (_, secrets))| {
-                let source: Source = path.strip_prefix(&self.root).ok().map(|path| path.to_string_lossy().into_owned());
-                secrets.iter().map(move |secret| (secret.clone(), source.clone()))
-            });
-            let variables =
-                std::env::vars_os().filter_map(|(name, value)| values::in_variable(name.to_str()?, value.to_str()?));
-            *self.known.lock() = Arc::new(Known::of(in_files.chain(variables.map(|secret| (secret, None)))));
+            self.publish(scan);
         }
         scan.last = Some((Instant::now(), began.elapsed()));
+    }
+
+    /// Before a command that runs git, which can show the values that a secret file once had.
+    pub async fn learn_from_git(&self, actions: &[Action]) {
+        let lines = actions.iter().filter_map(|action| action.command.as_deref());
+        let lines = Vec::from_iter(lines.filter(|line| history::runs_git(line)));
+        if lines.is_empty() {
+            return;
+        }
+        let Some(repository) = self.scanner.repository(&self.root) else { return };
+        let mut scan = self.scan.lock().await;
+        let named = lines.into_iter().flat_map(history::secret_files_named_in);
+        let named = named.flat_map(|name| [self.root.join(name), repository.top.join(name)]);
+        let mut files = Vec::from_iter(scan.files.keys().cloned().chain(named));
+        files.retain(|file| file.starts_with(&repository.top) && scan.asked_of_git.insert(file.clone()));
+        let earlier = history::secrets_of(repository, &files).await;
+        if earlier.is_empty() {
+            return;
+        }
+        for (secret, path) in earlier {
+            let (_, secrets) = scan.files.entry(repository.top.join(path)).or_default();
+            secrets.push(secret);
+        }
+        self.publish(&scan);
+    }
+
+    fn publish(&self, scan: &Scan) {
+        let in_files = scan.files.iter().flat_map(|(path, (_, secrets))| {
+            let source: Source = path.strip_prefix(&self.root).ok().map(|path| path.to_string_lossy().into_owned());
+            secrets.iter().map(move |secret| (secret.clone(), source.clone()))
+        });
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| values::in_variable(name.to_str()?, value.to_str()?));
+        *self.known.lock() = Arc::new(Known::of(in_files.chain(variables.map(|secret| (secret, None)))));
     }
 }
 

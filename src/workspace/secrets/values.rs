@@ -1,33 +1,22 @@
 //! Picks the secrets out of a file that holds some, and leaves its ordinary settings.
 
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
 
-use regex::bytes::Regex;
 use serde_json::Value as Json;
 
+use super::appearance::{
+    is_distinctive, is_generated, is_location, is_numbered_word, is_random, is_token_character, is_uuid,
+};
+use super::logins;
+use super::names::Hint;
 use super::placeholders::is_placeholder;
-use super::shapes::{regex, url_passwords};
+use super::settings::{Setting, Settings};
+use crate::policy::is_mostly_secrets;
 
-/// The last word of a name whose value is secret. `key` alone is too common, so its value must look the part too.
-const SECRET_WORDS: [&str; 15] = [
-    "token",
-    "secret",
-    "password",
-    "passwd",
-    "pass",
-    "pwd",
-    "passphrase",
-    "auth",
-    "credential",
-    "credentials",
-    "apikey",
-    "salt",
-    "pat",
-    "authorization",
-    "pgpassword",
-];
+/// Anything shorter is a switch, as in `AUTH=jwt`.
+const SHORTEST_SECRET: usize = 4;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Secret {
     /// It is unlikely to occur by chance, and so is masked wherever it does.
     Anywhere(String),
@@ -35,123 +24,122 @@ pub enum Secret {
     Named { name: String, value: String },
 }
 
-pub fn in_file(name: &str, text: &str) -> Vec<Secret> {
-    let mut secrets = Vec::new();
-    match serde_json::from_str(text) {
-        Ok(json @ (Json::Object(_) | Json::Array(_))) => in_json("", &json, &mut secrets),
-        _ if name.ends_with("pgpass") => {
-            text.lines().filter_map(|line| line.splitn(5, ':').nth(4)).for_each(|it| add("password", it, &mut secrets));
-        }
-        _ => text.lines().for_each(|line| in_line(line.trim(), &mut secrets)),
-    }
-    secrets
+pub fn in_file(path: &str, text: &str) -> Vec<Secret> {
+    let mut found = Found { secrets: BTreeSet::new(), is_mostly_secrets: is_mostly_secrets(path) };
+    settings_of(path, text).0.iter().for_each(|setting| found.judge(setting));
+    found.secrets.into_iter().collect()
 }
 
-/// An environment holds much else that looks random, so here only the name counts.
+/// An environment holds much else that looks random, so here a name has to say that its value is secret.
 pub fn in_variable(name: &str, value: &str) -> Option<Secret> {
-    let is_secret = name != "PWD" && is_secret_setting(name, value) && is_distinctive(value);
-    is_secret.then(|| Secret::Anywhere(value.to_owned()))
-}
-
-fn in_json(name: &str, json: &Json, secrets: &mut Vec<Secret>) {
-    match json {
-        Json::String(text) if text.contains('\n') => text.lines().for_each(|line| in_line(line.trim(), secrets)),
-        Json::String(text) => add(name, text, secrets),
-        Json::Array(items) => items.iter().for_each(|item| in_json(name, item, secrets)),
-        Json::Object(fields) => {
-            // Terraform keeps an output under its name, as `{"value": …, "sensitive": true}`.
-            let outer = if json["sensitive"] == true { "secret" } else { name };
-            fields.iter().for_each(|(field, it)| in_json(if field == "value" { outer } else { field }, it, secrets));
-        }
-        _ => {}
-    }
-}
-
-fn in_line(line: &str, secrets: &mut Vec<Secret>) {
-    /// `name=value`, `name: value`, XML's `<name>value`, and `.netrc`'s `password value`.
-    static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r#"(?:([A-Za-z_][\w.-]*)["']?[ \t]*[=:>]|\b(password)[ \t])[ \t]*(?:"([^"]*)"|'([^']*)'|(?:Bearer |Basic )?(\S+))"#,
-        )
-    });
-    // A line of a private key, or a file that is nothing but a token.
-    if line.len() >= 16 && line.trim_end_matches('=').chars().all(is_token_character) && !line.starts_with("--") {
-        secrets.extend(
-            (line.contains(|c: char| c.is_ascii_digit()) || line.len() >= 40).then(|| Secret::Anywhere(line.into())),
-        );
-        return;
-    }
-    let mut at = 0;
-    while let Some(setting) = SETTING.captures_at(line.as_bytes(), at) {
-        let mut parts = setting.iter().skip(1).flatten();
-        let (Some(name), Some(value)) = (parts.next(), parts.next()) else { break };
-        let text = &line[value.range()];
-        let known = secrets.len();
-        add(&line[name.range()], text.split("</").next().unwrap_or(text), secrets);
-        // What looked like a value may hold the real setting, as in `//host:8080/:_authToken=…`.
-        at = if secrets.len() > known { value.end() } else { value.start() };
-    }
-}
-
-fn add(name: &str, value: &str, secrets: &mut Vec<Secret>) {
-    let in_urls = url_passwords(value.as_bytes()).map(|password| &value[password]).filter(|it| is_distinctive(it));
-    secrets.extend(in_urls.map(|password| Secret::Anywhere(password.to_owned())));
-    let is_secret = is_secret_setting(name, value);
-    if is_secret {
-        secrets.push(Secret::Named { name: name.to_owned(), value: value.to_owned() });
-    }
-    if is_secret && is_distinctive(value) || is_random(value) && !is_public(name) {
-        secrets.push(Secret::Anywhere(value.to_owned()));
-    }
-}
-
-fn is_secret_setting(name: &str, value: &str) -> bool {
-    let words = words_of(name);
-    let is_location =
-        value.starts_with(['/', '~']) && !is_random(value) || value.starts_with("./") || value.contains("://");
-    let by_name = match Vec::from_iter(words.iter().map(String::as_str)).as_slice() {
-        [.., last] if SECRET_WORDS.contains(last) => true,
-        [.., "secret" | "private" | "api" | "access" | "encryption" | "signing" | "master", "key"] => true,
-        [.., "key"] | [.., "key", "base" | "data"] => value.len() >= 16 && value.contains(|c: char| c.is_ascii_digit()),
+    let is_secret = match Hint::of(name) {
+        Hint::Secret => is_distinctive(value),
+        Hint::Suspect => is_generated(value) && !value.contains(' '),
         _ => false,
     };
-    by_name && !is_public(name) && !is_location && !is_placeholder(value)
+    let is_folder = name == "PWD" || name == "OLDPWD";
+    (is_secret && !is_folder && !is_location(value) && !is_placeholder(value)).then(|| Secret::Anywhere(value.into()))
 }
 
-fn is_public(name: &str) -> bool {
-    words_of(name).iter().any(|word| ["public", "publishable", "hash", "sha256", "checksum"].contains(&word.as_str()))
-}
-
-/// `_authToken` gives `auth` and `token`.
-fn words_of(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut is_after_lowercase = false;
-    for c in name.chars() {
-        spaced.extend((is_after_lowercase && c.is_ascii_uppercase()).then_some('_'));
-        spaced.push(c.to_ascii_lowercase());
-        is_after_lowercase = c.is_ascii_lowercase();
+fn settings_of(path: &str, text: &str) -> Settings {
+    let mut settings = Settings::default();
+    let mut add_password = |password| settings.add("password", Hint::Secret, password);
+    match serde_json::from_str(text) {
+        Ok(json) if path.ends_with("auth.json") && is_translation(&json) => {}
+        Ok(json @ (Json::Object(_) | Json::Array(_))) => settings.read_json("", Hint::Nothing, &json),
+        _ if path.contains("pgpass") => text.lines().filter_map(|it| it.splitn(5, ':').nth(4)).for_each(add_password),
+        _ if path.contains("netrc") => {
+            let words = Vec::from_iter(text.split_whitespace());
+            words
+                .windows(2)
+                .filter(|pair| pair[0] == "password")
+                .for_each(|pair| add_password(pair[1].trim_matches('"')));
+        }
+        _ => settings.read_lines(text),
     }
-    spaced.split(['_', '-', '.']).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    settings
 }
 
-/// Whether it would hardly occur in ordinary text.
-fn is_distinctive(value: &str) -> bool {
-    let is_wordy = value.chars().all(|c| c.is_ascii_alphabetic() || "_-. ".contains(c));
-    value.len() >= 16 || value.len() >= 8 && !is_wordy && !value.chars().all(|c| c.is_ascii_digit())
+/// The texts of a login page are often in an `auth.json` too.
+fn is_translation(json: &Json) -> bool {
+    fn strings(json: &Json) -> Vec<&str> {
+        match json {
+            Json::Object(fields) => fields.values().flat_map(strings).collect(),
+            other => Vec::from_iter(other.as_str()),
+        }
+    }
+    let strings = strings(json);
+    let phrases = strings.iter().filter(|text| text.contains(' ') || !text.is_ascii()).count();
+    phrases >= 2 && phrases * 2 >= strings.len() && !strings.iter().any(|text| is_generated(text))
 }
 
-/// Whether it looks generated, whatever it is called. Hashes and UUIDs have one case of letters, and do not.
-pub fn is_random(value: &str) -> bool {
-    let kind = |c: char| (c.is_ascii_digit(), c.is_ascii_uppercase(), c.is_ascii_lowercase());
-    let kinds = Vec::from_iter(value.chars().filter(char::is_ascii_alphanumeric).map(kind));
-    // In a name made of words, most letters follow one of their own kind.
-    let changes = kinds.windows(2).filter(|pair| pair[0] != pair[1]).count();
-    value.len() >= 20
-        && value.trim_end_matches('=').chars().all(is_token_character)
-        && ['0', 'A', 'a'].into_iter().all(|c| kinds.contains(&kind(c)))
-        && changes * 5 >= kinds.len() * 2
+struct Found {
+    secrets: BTreeSet<Secret>,
+    /// In such a file a value needs no telling name to be taken for a secret.
+    is_mostly_secrets: bool,
 }
 
-pub fn is_token_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "+/_.~-".contains(c)
+impl Found {
+    fn judge(&mut self, Setting { name, hint, value }: &Setting) {
+        let passwords = logins::in_urls(value.as_bytes());
+        for password in &passwords {
+            self.add_if_distinctive(&value[password.clone()]);
+        }
+        if *hint == Hint::Public || value.len() < SHORTEST_SECRET || is_placeholder(value) {
+            return;
+        }
+        if is_location(value) {
+            return self.judge_url(value);
+        }
+        // The parts of a connection string or a command are each judged by themselves.
+        let is_single = passwords.is_empty()
+            && !value.trim_end_matches('=').contains('=')
+            && (!value.contains(' ') || value.chars().all(|c| c.is_ascii_lowercase() || c == ' '));
+        let is_suspect = match hint {
+            Hint::Nothing if name.is_empty() && value.len() >= 16 => {
+                self.is_mostly_secrets || value.trim_end_matches('=').chars().all(is_token_character)
+            }
+            Hint::Nothing => self.is_mostly_secrets && !is_uuid(value),
+            hint => *hint == Hint::Suspect,
+        };
+        if !name.is_empty() && (*hint == Hint::Secret || is_suspect && is_numbered_word(value)) {
+            self.secrets.insert(Secret::Named { name: name.clone(), value: value.clone() });
+        }
+        if *hint == Hint::Secret || is_random(value) || is_suspect && is_single && is_generated(value) {
+            self.add_if_distinctive(value);
+        }
+    }
+
+    /// The address of a webhook, or of some APIs, has its key in the path.
+    fn judge_url(&mut self, url: &str) {
+        let Some((_, path)) = url.split_once("://").and_then(|(_, rest)| rest.split_once('/')) else { return };
+        for part in path.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)) {
+            if is_random(part) || self.is_mostly_secrets && part.len() >= 20 && is_generated(part) && !is_uuid(part) {
+                self.add_if_distinctive(part);
+            }
+        }
+    }
+
+    fn add_if_distinctive(&mut self, value: &str) {
+        if is_distinctive(value) {
+            self.secrets.extend(spellings(value).map(Secret::Anywhere));
+        }
+    }
+}
+
+/// `value` as it is, and as JSON has it when written by most programs, by Go, by PHP and by Python.
+fn spellings(value: &str) -> impl Iterator<Item = String> {
+    let quoted = Json::from(value).to_string();
+    let usual = &quoted[1..quoted.len() - 1];
+    let escaping = |is_escaped: fn(char) -> bool| {
+        let spell = |c: char| match is_escaped(c) {
+            true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+            false => c.to_string(),
+        };
+        usual.chars().map(spell).collect::<String>()
+    };
+    let by_go = escaping(|c| "&<>".contains(c));
+    let by_python = escaping(|c| !c.is_ascii());
+    let by_php = by_python.replace('/', "\\/");
+    [value.to_owned(), usual.to_owned(), by_go, by_php, by_python].into_iter()
 }

@@ -33,9 +33,10 @@ fn mask_in(text: &str) -> String {
 #[test]
 fn stores_of_credentials_and_their_copies_are_secret_by_name() {
     let secret = ".envrc .env~ #.env# .env.swp prod.env.bak .aws/credentials terraform.tfstate a/terraform.tfstate.backup \
-                  .docker/config.json .kube/config .config/gh/hosts.yml .gnupg/private-keys-v1.d/x id_rsa.old";
-    let plain =
-        ".env.example .envrc.sample .aws/config credentials config.json docs/hosts.yml notes.bak .npmrc main.tf";
+                  .docker/config.json .kube/config .config/gh/hosts.yml .gnupg/private-keys-v1.d/x id_rsa.old \
+                  .env-local .env_prod .flaskenv .secrets";
+    let plain = ".env.example .env_sample .envrc.sample .aws/config credentials config.json docs/hosts.yml \
+                 notes.bak .npmrc main.tf";
     let caller = Caller::with("");
     let names = |names: &'static str, told| names.split_whitespace().map(move |name| (name, told));
     let cases = Vec::from_iter(names(secret, "Denied").chain(names(plain, "text")));
@@ -199,4 +200,30 @@ fn what_verify_a_hook_or_a_declared_tool_prints_is_masked_too() {
     caller.write("token.txt", &token);
     let output = caller.prepare([("show", json!({}))]).args(["--verify", "cat token.txt; false"]).run().exits(1);
     assert_kept_in(&caller, &output.says("[secret:"), &[&token]);
+}
+
+#[test]
+fn files_named_for_their_secrets_are_read_with_masks_and_translations_without() {
+    let caller = Caller::with("");
+    let files = ["k8s/secret.yaml", "secrets.prod.yaml", "prod.tfvars.json", ".mcp.json", "locales/en/auth.json"];
+    for (index, file) in files.iter().enumerate() {
+        caller.write(file, json!({"password": format!("summer-202{index}")}).to_string());
+    }
+    assert_eq!(caller.make(files.map(read)).map(|text| text.contains("summer")), [false, false, false, false, true]);
+}
+
+#[test]
+fn what_a_secret_file_held_in_earlier_commits_stays_in() {
+    let caller = Caller::with(HOST);
+    caller.write(".env", "DB_PASSWORD=spring-2021\n");
+    caller.write("gone.env", "DB_PASSWORD=summer-2022\n");
+    caller.write("old/lost.env", "DB_PASSWORD=autumn-2023\n");
+    caller.git_init();
+    caller.git(&["rm", "-q", "gone.env", "old/lost.env"]);
+    caller.write(".env", "DB_PASSWORD=winter-2024\n");
+    caller.git(&["commit", "-qam", "Rotate"]);
+    let calls = [sh("git grep -h PASSWORD HEAD~ -- '.e*'"), sh("git show HEAD~:gone.env"), sh("git log -p -- old")];
+    let output = caller.prepare(calls).run().exits(0);
+    assert_kept_in(&caller, &output, &["spring-2021", "summer-2022", "autumn-2023"]);
+    caller.results::<3>().iter().for_each(|result| assert_has(result, "DB_PASSWORD=[secret:"));
 }
