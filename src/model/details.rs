@@ -3,7 +3,7 @@
 use rig_core::completion::Usage;
 use serde_json::Value;
 
-use super::ending::Ending;
+use super::ending::{AFTER_CALLS, Ending};
 
 /// Most frames carry only a token, so a frame is parsed a second time only if it holds one of these, and not as null.
 const CLUES: [&str; 5] = ["stop_reason", "finish_reason", "refusal", "message_start", "\"cost\""];
@@ -16,6 +16,8 @@ const REASONS: [&str; 4] =
 pub struct Details {
     /// The server's word for an ending that rig takes for a plain stop, or for the limit on output.
     pub ending: Option<String>,
+    /// The server says that the reply ended in a tool call.
+    pub announces_calls: bool,
     /// Anthropic counts the input as a reply begins, so that is known even if the reply breaks off.
     pub early_usage: Usage,
     /// What the server says that it charges, in dollars. rig would fill in a price from its catalog.
@@ -30,8 +32,9 @@ impl Details {
         }
         let Ok(frame) = serde_json::from_str::<Value>(frame) else { return };
         let mut words = REASONS.iter().filter_map(|at| frame.pointer(at)?.as_str());
-        let is_hidden =
-            |word: &&str| matches!(Ending::named(word), Ending::Paused | Ending::WindowFull | Ending::Refused);
+        self.announces_calls |= words.clone().any(|word| AFTER_CALLS.contains(&word.to_lowercase().as_str()));
+        // OpenRouter relays any provider's own word, so one that is unknown here may well mean finished.
+        let is_hidden = |word: &&str| !matches!(Ending::named(word), Ending::Finished | Ending::Unknown);
         if let Some(word) = refuses(&frame).then_some("refusal").or_else(|| words.find(is_hidden)) {
             self.ending = Some(word.to_owned());
         }

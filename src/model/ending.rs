@@ -19,14 +19,19 @@ pub enum Ending {
     Unknown,
 }
 
+/// The words for a reply that ends because the model has called a tool.
+pub const AFTER_CALLS: [&str; 4] = ["tool_calls", "tool_call", "tool_use", "function_call"];
+
 /// Each ending's words, at any server.
-const WORDS: [(Ending, &[&str]); 6] = [
+const WORDS: [(Ending, &[&str]); 8] = [
     (Ending::Finished, &["stop", "stop_sequence", "end", "end_turn", "end_of_turn", "eos", "eos_token", "eot"]),
-    (Ending::Finished, &["complete", "completed", "finished", "tool_calls", "tool_call", "tool_use", "function_call"]),
+    (Ending::Finished, &["complete", "completed", "finished"]),
+    (Ending::Finished, &AFTER_CALLS),
     (Ending::Paused, &["pause_turn"]),
     (Ending::CutOff, &["length", "max_tokens", "max_output_tokens", "token_limit"]),
     (Ending::WindowFull, &["model_context_window_exceeded", "model_length"]),
     (Ending::Refused, &["refusal", "content_filter", "safety", "sensitive", "recitation", "prohibited_content"]),
+    (Ending::Refused, &["blocklist", "spii", "guardrail_intervened"]),
 ];
 
 /// Parts of the words for a [`Ending::Mishap`].

@@ -81,7 +81,8 @@ impl From<ProviderError> for Fault {
     fn from(error: ProviderError) -> Self {
         if let Some(response) = error.provider_response() {
             let body = &response.body;
-            return if response.refusal {
+            // rig expects some of Gemini's blocks to pass, but the same prompt is blocked again.
+            return if response.refusal || body.starts_with("Gemini blocked the prompt") {
                 Self::Withheld(body.clone())
             } else {
                 Self::Refused(Refusal::of_event(body))

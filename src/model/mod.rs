@@ -161,7 +161,8 @@ impl Model {
     async fn settle_wire(&self) -> Result<&Wire, Fault> {
         if self.config.provider == Provider::Ollama {
             let ask = async || {
-                let window = ollama::window(&self.http, self.name(), self.config.context_window).await?;
+                let configured = ollama::window_in(&self.address.extra).or(self.config.context_window);
+                let window = ollama::window(&self.http, self.name(), configured).await?;
                 let wire = |window| Wire::ollama(&self.config, self.effort(), &self.address, &self.http, window);
                 Ok::<_, Fault>(window.map(wire))
             };

@@ -7,7 +7,7 @@ use humantime::parse_duration;
 use serde_json::Value;
 
 /// How servers say that a request does not fit the model's window.
-const OVERFLOW: [&str; 26] = [
+const OVERFLOW: [&str; 30] = [
     "context_length_exceeded",              // OpenAI, Azure, Groq
     "exceeds the context window",           // OpenAI
     "request too large",                    // OpenAI, for more tokens than a whole minute allows
@@ -17,6 +17,7 @@ const OVERFLOW: [&str; 26] = [
     "maximum context length",               // OpenRouter, vLLM, DeepSeek, Mistral
     "maximum model length",                 // vLLM
     "exceed_context_size",                  // llama.cpp
+    "exceeds the available context size",   // llama.cpp, behind a gateway that drops the code
     "context size has been exceeded",       // llama.cpp, while it writes
     "than the context length",              // LM Studio
     "with context length of only",          // LM Studio
@@ -33,6 +34,9 @@ const OVERFLOW: [&str; 26] = [
     "`inputs` must have less than",         // TGI
     "exceeded model token limit",           // Moonshot
     "context window exceeds limit",         // MiniMax
+    "contextwindowexceedederror",           // LiteLLM
+    "range of input length should be",      // Alibaba
+    "prompt token count of",                // GitHub Copilot
     "model_context_window_exceeded",        // Z.ai
 ];
 
@@ -59,6 +63,10 @@ const SPENDING_CAP: [&str; 10] = [
     "openrouter_workspace_budget",
     "openrouter_guardrail_budget",
 ];
+
+/// How Ollama says that a model and its window do not fit in memory.
+const NO_MEMORY: [&str; 4] =
+    ["requires more system memory", "memory layout cannot be allocated", "cudamalloc failed", "unable to allocate"];
 
 /// The statuses of errors that arrive inside a stream, which has only a name for them.
 const NAMED: [(&str, u16); 13] = [
@@ -166,7 +174,7 @@ impl Refusal {
             _ if says(&SPENDING_CAP) => Meaning::SpendingCap,
             _ if says(&EMPTY_ACCOUNT) => Meaning::EmptyAccount,
             _ if says(&OVERFLOW) => Meaning::Overflow,
-            _ if says(&["requires more system memory"]) => Meaning::OutOfMemory,
+            _ if says(&NO_MEMORY) || says(&["runner"]) && says(&["out of memory"]) => Meaning::OutOfMemory,
             _ if says(&["api_key_invalid"]) => Meaning::BadKey,
             _ if says(&["model_not_found", "not a valid model id"]) => Meaning::NotFound,
             Some(401 | 403) => Meaning::BadKey,

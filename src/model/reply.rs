@@ -73,7 +73,11 @@ pub fn read(response: CompletionResponse, details: &Details, reading: &Reading) 
         ..Reply::default()
     };
     let mut may_be_thinking = reading.inline_thoughts;
+    let mut call_in_thoughts = None;
     for content in response.choice {
+        if let AssistantContent::Reasoning(reasoning) = &content {
+            call_in_thoughts = call_in_thoughts.or_else(|| thoughts::written_call(&reasoning.text));
+        }
         match content {
             AssistantContent::Text(text) => {
                 // Beside a call, commentary cannot be taken for the answer, and tells people what is going on.
@@ -83,6 +87,7 @@ pub fn read(response: CompletionResponse, details: &Details, reading: &Reading) 
                     whole if may_be_thinking => thoughts::split(whole),
                     whole => ("", whole),
                 };
+                call_in_thoughts = call_in_thoughts.or_else(|| thoughts::written_call(preamble));
                 may_be_thinking &= answer.trim().is_empty();
                 reply.parts.push(Part::Text(answer.to_owned()));
                 let preamble = (!preamble.is_empty()).then(|| Kept::Preamble { text: preamble.to_owned() });
@@ -91,6 +96,10 @@ pub fn read(response: CompletionResponse, details: &Details, reading: &Reading) 
             }
             other => add(&mut reply.parts, other),
         }
+    }
+    // Servers look for calls only after the thoughts. In the text, the agent's loop sees that this one did not run.
+    if let Some(call) = call_in_thoughts.filter(|_| !calls && reading.inline_thoughts) {
+        reply.parts.push(Part::Text(format!("\n{call}")));
     }
     void_if_incomplete(&mut reply);
 
@@ -119,6 +128,9 @@ fn judge_ending(response: &CompletionResponse, details: &Details, reading: &Read
             Err(Fault::WindowFull)
         }
         (_, Some(why)) if !has_broken_call => Err(Fault::Broken(why)),
+        (Ending::Finished, _) if details.announces_calls && response.tool_calls().next().is_none() => {
+            Err(Fault::Broken("it announced a tool call, and sent none".into()))
+        }
         (ending, _) => Ok(ending),
     }
 }

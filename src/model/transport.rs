@@ -73,7 +73,9 @@ impl Http {
     /// Posts a question that is not for a model. An answer that is not JSON gives null.
     pub async fn ask(&self, question: &Value) -> Result<Value, Fault> {
         let mut response = self.post(&HeaderMap::new(), question.to_string().into()).await?;
-        Ok(serde_json::from_slice(&self.body(&mut response, REPLY_LIMIT).await).unwrap_or_default())
+        let mut body = Vec::new();
+        self.read_body(&mut response, REPLY_LIMIT, &mut body).await?;
+        Ok(serde_json::from_slice(&body).unwrap_or_default())
     }
 
     /// How long a reply may go without content, however often the server says that it is still there.
@@ -123,20 +125,21 @@ impl Http {
         if response.status().is_success() {
             return Ok(response);
         }
-        let body = self.body(&mut response, REFUSAL_LIMIT).await;
+        let mut body = Vec::new();
+        // The status says enough, even if the body breaks off.
+        _ = self.read_body(&mut response, REFUSAL_LIMIT, &mut body).await;
         let body = String::from_utf8_lossy(&body);
         Err(Fault::Refused(Refusal::of_response(response.status(), response.headers(), &body)))
     }
 
-    /// As much of it as arrives, up to about `limit` bytes.
-    async fn body(&self, response: &mut Response, limit: usize) -> Vec<u8> {
-        let mut body = Vec::new();
+    /// Adds as much as arrives to `body`, up to about `limit` bytes.
+    async fn read_body(&self, response: &mut Response, limit: usize, body: &mut Vec<u8>) -> Result<(), Fault> {
         while body.len() < limit
-            && let Ok(Some(chunk)) = self.chunk(response).await
+            && let Some(chunk) = self.chunk(response).await?
         {
             body.extend_from_slice(&chunk);
         }
-        body
+        Ok(())
     }
 
     async fn chunk(&self, response: &mut Response) -> Result<Option<Bytes>, Fault> {

@@ -139,11 +139,7 @@ impl Wire {
     /// Ollama's own API, which can set the window, and can be told to refuse what does not fit in it.
     pub fn ollama(config: &ModelConfig, effort: Option<Effort>, address: &Address, http: &Http, window: u64) -> Self {
         let (connect, thinking) = bind(ollama::Chat::new(OllamaConfig::new(), &config.model), effort);
-        let mut fields = Map::new();
-        fields.insert("num_ctx".into(), window.into());
-        fields.insert("truncate".into(), false.into());
-        fields.insert("shift".into(), false.into());
-        fields.extend(address.extra.clone());
+        let fields = super::ollama::fields(&address.extra, window);
 
         let mut wire = Self::new(config, effort, address, http.at_ollama("chat"));
         // What came through Chat Completions is in another form.

@@ -33,7 +33,7 @@ impl Workaround {
             Some(Self::NoEffort)
         } else if (says("role") && says("alternat")) || says("role 'user' after role 'tool'") {
             Some(Self::AlternatingRoles)
-        } else if says("Invalid `signature` in `thinking` block") || (says("encrypted content") && says("verified")) {
+        } else if is_about_request && refuses_reasoning(&refusal.message.to_lowercase()) {
             Some(Self::NoOldReasoning)
         } else if says("does not support tools") || says("--enable-auto-tool-choice") {
             Some(Self::NoTools)
@@ -55,6 +55,7 @@ impl Workaround {
             Self::NoOldReasoning => {
                 messages(fields).into_iter().for_each(remove_thinking);
                 fields.get_mut("input").and_then(Value::as_array_mut).into_iter().for_each(remove_reasoning_items);
+                fields.get_mut("contents").and_then(Value::as_array_mut).into_iter().for_each(remove_signatures);
             }
             Self::NoTools => {
                 let only_gives_up = |tool: &Value| tool["function"]["name"] == CANNOT_ANSWER;
@@ -64,6 +65,14 @@ impl Workaround {
             }
         }
     }
+}
+
+fn refuses_reasoning(message: &str) -> bool {
+    let says = |words| message.contains(words);
+    let at_anthropic = says("invalid `signature` in `thinking`") || says("invalid `data` in `redacted_thinking`");
+    let at_openai = says("encrypted content") && says("verified");
+    let at_gemini = says("thought signature") && (says("corrupted") || says("invalid") || says("not valid"));
+    at_anthropic || at_openai || at_gemini
 }
 
 /// `body`, with each of these changes made.
@@ -103,6 +112,19 @@ fn alternate(messages: &mut Vec<Value>) {
 fn remove_reasoning_items(items: &mut Vec<Value>) {
     items.retain(|item| item["type"] != "reasoning");
     items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| _ = item.shift_remove("id"));
+}
+
+/// Gemini demands a signature on a call, and documents this one for a call whose own cannot be used.
+fn remove_signatures(contents: &mut Vec<Value>) {
+    for parts in contents.iter_mut().filter_map(|content| content.get_mut("parts")?.as_array_mut()) {
+        parts.retain(|part| part["thought"] != true);
+        for part in parts.iter_mut().filter_map(Value::as_object_mut) {
+            if part.shift_remove("thoughtSignature").is_some() && part.contains_key("functionCall") {
+                part.insert("thoughtSignature".into(), "skip_thought_signature_validator".into());
+            }
+        }
+    }
+    contents.retain(|content| content["parts"] != json!([]));
 }
 
 fn remove_thinking(messages: &mut Vec<Value>) {

@@ -30,6 +30,7 @@ fn any_other_ending_fails_by_name_and_is_charged() {
         (gemini, gemini_says("Half", "RECITATION"), "RECITATION"),
         (gemini, gemini_says("Half", "LANGUAGE"), "LANGUAGE"),
         (gemini, gemini_says("Half", "OTHER"), "OTHER"),
+        (gemini, Reply::raw(events([json!({"promptFeedback": {"blockReason": "OTHER"}})])), "blocked the prompt"),
         (CLAUDE, claude_says([text_block("Half")], "refusal"), "refused"),
         (CLAUDE, claude_says([text_block("Half")], "a_new_reason"), "a_new_reason"),
         (
@@ -73,4 +74,23 @@ fn a_reply_that_fills_the_window_is_asked_for_again_after_a_compaction() {
     assert_eq!(project.run("Go").exits(0).json()["response"], "Whole");
     assert_has(sent(&server.last()), "removed to save room");
     assert_lacks(sent(&server.last()), "The first half of");
+}
+
+#[test]
+fn a_reply_whose_call_the_server_lost_is_asked_for_again() {
+    let mut relayed = chunk(json!({"content": "I will write it."}), Some("stop"));
+    relayed["choices"][0]["native_finish_reason"] = "MALFORMED_FUNCTION_CALL".into();
+    for (model, lost, whole) in [
+        ("", Reply::text("I will write it.").finish_reason("tool_calls"), Reply::text("Whole")),
+        ("provider: openrouter, model: a/b", chat([relayed]), Reply::text("Whole")),
+        (
+            CLAUDE,
+            claude_says([text_block("I will write it.")], "tool_use"),
+            claude_says([text_block("Whole")], "end_turn"),
+        ),
+    ] {
+        let server = in_turn([lost, whole]);
+        assert_eq!(solo(&server, model, "").run("Go").exits(0).json()["response"], "Whole");
+        assert_lacks(sent(&server.last()), "I will write it.");
+    }
 }

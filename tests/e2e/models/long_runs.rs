@@ -149,6 +149,10 @@ fn without_context_management_an_overflow_ends_the_run() {
         "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9100 `inputs` tokens",
         "Input validation error: `inputs` must have less than 4096 tokens. Given: 9100",
         "Please reduce the length of the messages or completion. Current length is 9100 while limit is 8192",
+        "the request exceeds the available context size, try increasing it",
+        "litellm.ContextWindowExceededError: the request failed",
+        "Range of input length should be [1, 129024]",
+        "prompt token count of 9000 exceeds the limit of 8000",
         "Input tokens exceed the configured limit of 272000 tokens.",
     ] {
         let server = Server::steps([Reply::call("ls", json!({})), Reply::error(400, words)]);

@@ -47,6 +47,8 @@ fn the_window_is_the_teams_or_the_modelfiles_or_a_usual_one_and_never_more_than_
         ("", "stop \"<|end|>\"\nnum_ctx     65536", 131_072, 65_536),
         (", context_window: 16000", "num_ctx 65536", 131_072, 16_000),
         (", context_window: 16000", "", 8192, 8192),
+        (", extra: {options: {num_ctx: 65536}}", "", 131_072, 65_536),
+        (", extra: {num_ctx: 65536}", "", 8192, 8192),
     ] {
         let server = ollama(longest, parameters, |_| done());
         let report = solo(&server, &format!("{OLLAMA}{configured}"), "").run("Go").exits(0).json();
@@ -94,15 +96,36 @@ fn a_request_or_a_reply_that_does_not_fit_is_an_overflow() {
 }
 
 #[test]
-fn a_server_that_is_busy_at_first_is_asked_for_the_window_again() {
-    let asked = AtomicUsize::new(0);
-    let server = Server::start(move |request| match request.path.as_str() {
-        "/api/show" if asked.fetch_add(1, SeqCst) < 2 => Reply::error(503, "Busy"),
-        "/api/show" => Reply::status(200, r#"{"details": {}}"#),
-        _ => done(),
-    });
-    solo(&server, OLLAMA, "").run("Go").exits(0).says("Busy");
-    assert_eq!(server.last().path, "/api/chat");
+fn a_server_that_fails_at_first_is_asked_for_the_window_again() {
+    for status in [500, 503] {
+        let asked = AtomicUsize::new(0);
+        let server = Server::start(move |request| match request.path.as_str() {
+            "/api/show" if asked.fetch_add(1, SeqCst) < 2 => Reply::error(status, "Busy"),
+            "/api/show" => Reply::status(200, r#"{"details": {}}"#),
+            _ => done(),
+        });
+        solo(&server, OLLAMA, "").run("Go").exits(0).says("Busy");
+        assert_eq!(server.last().path, "/api/chat");
+    }
+}
+
+#[test]
+fn extra_keys_of_chat_completions_are_translated() {
+    let server = ollama(8192, "", |_| done());
+    let extra = "extra: {response_format: {type: json_object}, reasoning_effort: none, max_tokens: 50}";
+    solo(&server, &format!("{OLLAMA}, {extra}"), "").run("Go").exits(0);
+    let body = &server.last().body;
+    assert_eq!(json!([body["format"], body["think"]]), json!(["json", false]));
+    assert_eq!(body["options"], json!({"num_predict": 50, "num_ctx": 8192}));
+}
+
+#[test]
+fn a_model_that_does_not_fit_in_memory_fails_at_once_with_advice() {
+    for words in ["llama runner process has terminated: cudaMalloc failed", "memory layout cannot be allocated"] {
+        let server = ollama(8192, "", move |_| Reply::status(500, json!({"error": words}).to_string()));
+        solo(&server, OLLAMA, "").run("Go").exits(1).says("set a smaller `context_window`");
+        assert_eq!(server.count(), 2);
+    }
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn a_base_url_may_be_written_as_each_providers_clients_take_it() {
         ("azure", "/openai/v1/?api-version=preview", "/openai/v1/responses?api-version=preview", "api-key"),
         ("anthropic", "/proxy", "/proxy/v1/messages", "x-api-key"),
         ("gemini", "", "/v1beta/models/m:streamGenerateContent?alt=sse", "x-goog-api-key"),
-        ("ollama", "", "/v1/chat/completions", "authorization"),
+        ("ollama", "/v1", "/api/show", "authorization"),
         ("openai-compatible", "/api/v4/", "/api/v4/chat/completions", "authorization"),
     ] {
         let server = in_turn([Reply::error(400, "Seen")]);

@@ -132,3 +132,40 @@ fn thinking_that_claude_refuses_all_the_same_is_left_out() {
     solo(&server, CLAUDE, "").run("Go").exits(0);
     assert_eq!(server.count(), 4);
 }
+
+#[test]
+fn redacted_thinking_that_claude_refuses_is_left_out() {
+    let thought = json!({"type": "redacted_thinking", "data": "sealed"});
+    let server = in_turn([
+        claude_says([thought, use_block(0, "ls", json!({}))], "tool_use"),
+        Reply::error(400, "messages.1.content.0: Invalid `data` in `redacted_thinking` block"),
+        claude_says([text_block("Done")], "end_turn"),
+    ]);
+    solo(&server, CLAUDE, "").run("Go").exits(0);
+    assert_lacks(sent(&server.last()), "sealed");
+}
+
+#[test]
+fn a_signature_that_gemini_refuses_is_replaced() {
+    let says = |part| {
+        let content = json!({"role": "model", "parts": [part]});
+        Reply::raw(events([json!({"candidates": [{"content": content, "finishReason": "STOP"}]})]))
+    };
+    let server = in_turn([
+        says(json!({"functionCall": {"name": "ls", "args": {}}, "thoughtSignature": "c2lnbmVk"})),
+        Reply::error(400, "Corrupted thought signature."),
+        says(json!({"text": "Done"})),
+    ]);
+    solo(&server, "provider: gemini, model: gemini-3.1-pro-preview", "").run("Go").exits(0);
+    assert_eq!(server.last().body["contents"][1]["parts"][0]["thoughtSignature"], "skip_thought_signature_validator");
+}
+
+#[test]
+fn a_call_made_inside_the_thoughts_is_no_success() {
+    let call = r#"<tool_call>{"name": "write_file", "arguments": {"path": "a", "content": ""}}</tool_call>"#;
+    let apart =
+        [chunk(json!({"reasoning_content": call}), None), chunk(json!({"content": "I wrote it."}), Some("stop"))];
+    for reply in [dribbled(&format!("<think>Now.\n{call}</think>I wrote it.")), chat(apart)] {
+        solo(&in_turn([reply]), "", "").run("Go").exits(1).says("tool calls as text");
+    }
+}
