@@ -170,3 +170,35 @@ fn a_captured_call_runs_again_too() {
     project.write("a.txt", "newer");
     assert_eq!(project.omni(&["program", "main.py"]).exits(0).says("is made again").stdout, "newer\n");
 }
+
+#[test]
+fn a_change_that_leaves_the_files_own_time_or_start_alone_is_seen() {
+    let long = "head -c 17000000 /dev/zero | tr '\\0' '\\n' > long";
+    for (before, call, change) in [
+        ("mkdir new; echo newer > new/b.rs", "'read_file', path='src/b.rs'", "mv src old; mv new src"),
+        ("echo newer > b.txt; ln -s a.txt link", "'read_file', path='link'", "ln -sfn b.txt link"),
+        ("echo newer > a.txt", "'execute', command='git diff --cached'", "git add a.txt"),
+        (
+            &format!("{long}; echo older >> long"),
+            "'grep', pattern='er$', path='long'",
+            &format!("{long}; echo newer >> long"),
+        ),
+    ] {
+        let (_server, project) = program(&format!("print(ask({call}))"));
+        let shell = |line: &str| {
+            let mut shell = std::process::Command::new("sh");
+            assert!(shell.args(["-ec", line]).current_dir(project.path("")).status().unwrap().success());
+        };
+        shell(before);
+        assert_lacks(project.omni(&["program", "main.py"]).exits(1).stdout, "newer");
+        shell(&format!("sleep 0.05; {change}; touch ../pass"));
+        assert_has(resume(&project).exits(0).says("is made again").stdout, "newer");
+    }
+}
+
+#[test]
+fn a_change_while_the_program_ran_is_named() {
+    let (server, project) = stopped(&format!("{READ}\nopen('a.txt', 'w').write('newer')\nask('ls', path='src')"));
+    assert_eq!(resume(&project).exits(0).says("changed while the program ran: a.txt").stdout, "old\n");
+    assert_eq!(server.count(), 4);
+}

@@ -2,25 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, Read as _};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::footprint::{Footprints, Scope, has_succeeded, parts_of};
+use super::footprint::{Footprints, GIT_STATE, Scope, has_succeeded, parts_of};
 use crate::fs::selection::{self, Ignored};
+use crate::fs::tree::checkout_around;
 use crate::journal::Journal;
 use crate::runtime::family::Family;
 use crate::types::change::Blobs;
 use crate::types::event::Event;
 use crate::types::id::{Digest, RunId};
 
-/// A larger file is known by its length and its start.
-const MOST_BYTES: u64 = 16 << 20;
 /// Of one folder, which may be a whole home folder.
 const MOST_FILES: usize = 100_000;
 
@@ -88,6 +88,13 @@ pub fn recorded(journal: &Journal, program: RunId) -> Result<Fingerprints> {
 }
 
 pub fn files_in(scope: &Scope, workspace: &Path, journal: &Journal) -> Vec<String> {
+    let mut files = files_at_path(scope, workspace, journal);
+    files.extend(scope.links.iter().filter_map(|link| link.to_str()).map(str::to_owned));
+    files.extend(scope.uses_git.then(|| GIT_STATE.to_owned()));
+    files
+}
+
+fn files_at_path(scope: &Scope, workspace: &Path, journal: &Journal) -> Vec<String> {
     let host = workspace.join(&scope.path);
     if !host.is_dir() {
         return Vec::from_iter(scope.path.to_str().map(str::to_owned));
@@ -102,7 +109,10 @@ pub fn files_in(scope: &Scope, workspace: &Path, journal: &Journal) -> Vec<Strin
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
         entry.file_name() != ".git" && entry.path() != state && !ignored.lock().leaves_out(entry.path(), is_folder)
     });
-    let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+    let files = walk
+        .build()
+        .flatten()
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink()));
     let inner = |entry: ignore::DirEntry| Some(entry.path().strip_prefix(workspace).ok()?.to_str()?.to_owned());
     files.filter_map(inner).take(MOST_FILES).collect()
 }
@@ -113,17 +123,35 @@ pub fn fingerprints(workspace: &Path, files: impl IntoIterator<Item = String>) -
     let outputs = streams.into_iter().flatten().flat_map(|stream| File::from(stream).metadata());
     let outputs: Vec<_> = outputs.map(|file| identity(&file)).collect();
     let take = |path: &Path| {
+        if let Ok(written) = path.read_link() {
+            // A link may lead to another, and the workspace may have moved.
+            let target = path.canonicalize().ok();
+            let target = target.as_deref().and_then(|it| it.strip_prefix(workspace).ok()).unwrap_or(&written);
+            return Some(Fingerprint::File(Digest::of(target.as_os_str().as_encoded_bytes())));
+        }
         let file = path.metadata().ok().filter(|file| file.is_file())?;
         if outputs.contains(&identity(&file)) {
             return Some(Fingerprint::Output);
         }
-        let mut bytes = file.len().to_le_bytes().to_vec();
-        File::open(path).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
-        Some(Fingerprint::File(Digest::of(&bytes)))
+        let hash = blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize();
+        Some(Fingerprint::File(Digest::of(hash.as_bytes())))
     };
     let with_fingerprint = |path: String| {
-        let fingerprint = take(&workspace.join(&path)).unwrap_or(Fingerprint::Missing);
-        (path, fingerprint)
+        let fingerprint = if path == GIT_STATE { git_state(workspace) } else { take(&workspace.join(&path)) };
+        (path, fingerprint.unwrap_or(Fingerprint::Missing))
     };
     files.into_iter().map(with_fingerprint).collect()
+}
+
+/// The index file itself changes with every `git status`, so git is asked what it lists.
+fn git_state(workspace: &Path) -> Option<Fingerprint> {
+    let top = checkout_around(workspace)?;
+    let ask = |question: [&str; 3]| {
+        let mut git = Command::new("git");
+        git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(top);
+        git.args(["-c", "core.fsmonitor=false", "--git-dir", ".git"]).args(question);
+        git.stdin(Stdio::null()).output().ok().map(|output| output.stdout)
+    };
+    let state = [ask(["rev-parse", "--verify", "HEAD"])?, ask(["ls-files", "--stage", "-z"])?];
+    Some(Fingerprint::File(Digest::of(&state.concat())))
 }

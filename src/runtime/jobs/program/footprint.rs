@@ -25,6 +25,9 @@ use crate::types::job::Job;
 use crate::types::message::wire_name;
 use crate::view::changed;
 
+/// Stands, among the files that were read, for the commit at `HEAD` and what is staged.
+pub const GIT_STATE: &str = ".git";
+
 /// What one agent did, together with those that it started.
 #[derive(Default)]
 pub struct Footprint {
@@ -51,6 +54,10 @@ pub struct Scope {
     pub is_deep: bool,
     /// Where it takes in ignored files too.
     pub named: Vec<PathBuf>,
+    /// The symbolic links through which it reached `path`.
+    pub links: Vec<PathBuf>,
+    /// Whether it may have asked git what is committed or staged.
+    pub uses_git: bool,
 }
 
 enum Kind {
@@ -137,16 +144,29 @@ impl<'a> Footprints<'a> {
             _ if tool != EXECUTE && is_reserved(tool) => return None,
             _ => (Kind::Command, None, None),
         };
-        let path = self.locate(path.unwrap_or_default())?;
+        let links = self.links_in(path.unwrap_or_default());
+        let target = self.locate(path.unwrap_or_default());
+        let is_deep = target.is_some() && !matches!(kind, Kind::File);
+        // A link may lead out of the workspace now, and not have done so then.
+        let path = target.or_else(|| links.first().cloned())?;
+        let names_git = |line: &str| line.split(|c: char| !c.is_alphanumeric() && c != '.').any(|word| word == "git");
+        let uses_git = matches!(kind, Kind::Command) && (tool != EXECUTE || text("command").is_some_and(names_git));
         let glob = glob.and_then(|glob| Some(self.relative(glob).to_str()?.trim_start_matches("./").to_owned()));
         let named = selection::named_by(path.to_str()?, glob.as_deref());
-        let scope = Scope { path, is_deep: !matches!(kind, Kind::File), named };
+        let scope = Scope { path, is_deep, named, links, uses_git };
         Some(Read { scope, kind, glob, result })
     }
 
     fn relative<'p>(&self, written: &'p str) -> &'p Path {
         let written = Path::new(written);
         written.strip_prefix(self.workspace).or_else(|_| written.strip_prefix("/workspace")).unwrap_or(written)
+    }
+
+    fn links_in(&self, written: &str) -> Vec<PathBuf> {
+        let host = self.workspace.join(self.relative(written));
+        let inner = host.ancestors().filter_map(|path| path.strip_prefix(self.workspace).ok());
+        let plain = inner.filter(|path| path.components().all(|part| matches!(part, Component::Normal(_))));
+        plain.filter(|path| self.workspace.join(path).is_symlink()).map(|path| path.components().collect()).collect()
     }
 
     /// Where a path that a model wrote leads, if that is in the workspace.
@@ -173,6 +193,14 @@ fn has_unseen_effects(tool: &str, team: &Team, agent: Option<&Arc<Agent>>) -> bo
 impl Read {
     /// Whether this look could give something else, now that `file` has been edited, added or deleted.
     pub fn depends_on(&self, file: &Path, workspace: &Path) -> bool {
+        if file == Path::new(GIT_STATE) {
+            return self.scope.uses_git;
+        }
+        // What is above the path that was read can only have been a link.
+        let is_above = self.scope.path.parent().is_some_and(|folder| folder.starts_with(file));
+        if is_above || self.scope.links.iter().any(|link| link == file) {
+            return true;
+        }
         let Ok(below) = file.strip_prefix(&self.scope.path) else { return false };
         let exists = |path: &Path| workspace.join(path).symlink_metadata().is_ok();
         let was_listed = |name: &Path| self.result.lines().any(|line| Path::new(line) == name);

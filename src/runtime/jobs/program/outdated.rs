@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
 use super::fingerprints::{self, Fingerprint, Fingerprints};
-use super::footprint::{Footprint, Footprints, Read, Scope};
+use super::footprint::{Footprint, Footprints, GIT_STATE, Read, Scope};
 use crate::changes;
-use crate::fs::tree::Tree;
+use crate::fs::tree::{Tree, checkout_around};
 use crate::journal::Journal;
 use crate::runtime::family::{Family, recorded_team};
 use crate::runtime::workdir::{FamilyFolders, blocking_here};
@@ -32,6 +32,14 @@ struct Part {
     footprint: Footprint,
 }
 
+/// The files that differ from what calls read, but for the work of the family's own agents.
+#[derive(Default)]
+struct Edits {
+    since_stop: Fingerprints,
+    /// omni cannot tell whether the script made these, or a person.
+    while_running: BTreeSet<String>,
+}
+
 /// Before a resume: marks the results that are out of date. One on which a later change may rest cannot be replaced,
 /// so it takes `accept_changes` to go on with it.
 pub fn review_results(family: &Family, accept_changes: bool) -> Result<()> {
@@ -47,13 +55,17 @@ fn review(family: &Family, accept_changes: bool) -> Result<()> {
 
     let mut outdated = Vec::new();
     let mut built_on = BTreeSet::new();
+    let mut in_doubt = BTreeSet::new();
     let mut files_by_run: HashMap<RunId, BTreeSet<&String>> = HashMap::new();
     for part in reusable() {
         let Some((ended_at, attempt)) = part.result else { continue };
         // A chat knows what its earlier runs read.
         let mut files = part.continues.and_then(|run| files_by_run.get(&run)).cloned().unwrap_or_default();
         let was_read = |file: &&String| part.footprint.reads.iter().any(|it| it.depends_on(file.as_ref(), workspace));
-        files.extend(edits.keys().filter(was_read));
+        files.extend(edits.since_stop.keys().filter(was_read));
+        if files.is_empty() {
+            in_doubt.extend(edits.while_running.iter().filter(was_read));
+        }
         if last_change.is_some_and(|started_at| started_at >= ended_at) {
             built_on.extend(files.iter().copied());
         } else if !files.is_empty() {
@@ -73,10 +85,17 @@ fn review(family: &Family, accept_changes: bool) -> Result<()> {
         }
         family.warn(&format!("results are kept although files that they rest on have changed: {files}"));
     }
+    if !in_doubt.is_empty() {
+        family.warn(&format!(
+            "results are kept although files that they rest on changed while the program ran: {}; \
+             if the script did not change them, start anew",
+            listed(&in_doubt)
+        ));
+    }
     // A run is made again only when the script asks for it, which may be several resumes later.
     let program = family.run(*id)?;
     outdated.into_iter().for_each(|outdated| program.record(Event::Outdated(outdated)));
-    fingerprints::record(family, &edits)
+    fingerprints::record(family, &edits.since_stop)
 }
 
 fn listed(files: &BTreeSet<&String>) -> String {
@@ -112,22 +131,22 @@ fn parts(journal: &Journal, program: RunId, workspace: &Path) -> Result<Vec<Part
     Ok(parts)
 }
 
-/// Of the files that `reads` may have seen, those that someone has changed while the program was not running.
+/// Of the files that `reads` may have seen, those that have changed.
 fn edits<'a>(
     journal: &Journal,
     program: RunId,
     workspace: &Path,
     reads: impl Iterator<Item = &'a Read>,
-) -> Result<Fingerprints> {
+) -> Result<Edits> {
     let scopes: HashSet<&Scope> = reads.map(|read| &read.scope).collect();
     if scopes.is_empty() {
-        return Ok(Fingerprints::new());
+        return Ok(Edits::default());
     }
     let known = fingerprints::recorded(journal, program)?;
     let stopped = SystemTime::UNIX_EPOCH + Duration::from_millis(journal.last_driven_at(program)?);
     // In a fresh clone every file is new, so without a survey there is nothing to go by.
     if known.is_empty() && !(FamilyFolders { journal, family: program, workspace }).is_same_workspace()? {
-        return Ok(Fingerprints::new());
+        return Ok(Edits::default());
     }
 
     let mut files: BTreeSet<String> = known.keys().cloned().collect();
@@ -136,7 +155,8 @@ fn edits<'a>(
     let protected = recorded_team(journal, program)?.protected;
     let was_named = |file: &str| scopes.iter().any(|scope| scope.path == Path::new(file));
     let is_own = |file: &str| protected.iter().any(|path| *path == workspace.join(file));
-    files.retain(|file| (!is_own(file) || was_named(file)) && touched_after(&workspace.join(file), stopped));
+    let is_new = |file: &str| file != GIT_STATE && touched_after(&workspace.join(file), stopped);
+    files.retain(|file| (!is_own(file) || was_named(file)) && (known.contains_key(file) || is_new(file)));
 
     let tree = Tree::open(workspace)?;
     for (file, left) in left_by_family(journal, program)? {
@@ -150,7 +170,27 @@ fn edits<'a>(
         Some(Fingerprint::Output) => false,
         before => *now != Fingerprint::Output && *now != *before.unwrap_or(&Fingerprint::Missing),
     });
-    Ok(now)
+    let mut edits = Edits::default();
+    for (file, fingerprint) in now {
+        if traces_of_change(&file, workspace).iter().any(|path| touched_after(path, stopped)) {
+            edits.since_stop.insert(file, fingerprint);
+        } else {
+            edits.while_running.insert(file);
+        }
+    }
+    Ok(edits)
+}
+
+/// The paths whose times show when `file` changed. One that was moved here with its folder keeps its own time.
+fn traces_of_change(file: &str, workspace: &Path) -> Vec<PathBuf> {
+    if file == GIT_STATE {
+        let git = checkout_around(workspace).unwrap_or(workspace).join(".git");
+        let pointer = std::fs::read_to_string(&git).unwrap_or_default();
+        let git =
+            pointer.strip_prefix("gitdir:").map_or(git.clone(), |folder| git.with_file_name("").join(folder.trim()));
+        return Vec::from(["HEAD", "index", "logs/HEAD"].map(|name| git.join(name)));
+    }
+    workspace.join(file).ancestors().take_while(|path| *path != workspace).map(Path::to_owned).collect()
 }
 
 /// What the family's agents last made of each file. In a fresh clone, a resume has just written those again.
