@@ -32,6 +32,7 @@ pub async fn execute(
 ) -> Result<ToolResult> {
     let RunContext { family, run, workdir, .. } = context;
     let Plan { repeat, is_opaque, heeds_stop, .. } = plan;
+    family.secrets.learn_from_git(&plan.actions).await;
     let stop = CancellationToken::new();
     let permit = Arc::new(GatePermit {
         run: run.clone(),
