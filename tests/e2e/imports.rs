@@ -118,7 +118,7 @@ impl Crate {
                 Some(_) => None,
                 None if self.0.contains_key(&child) => None,
                 None => {
-                    let in_globs = here.globs.iter().filter(|_| !here.defined.contains(first));
+                    let in_globs = here.globs.iter().filter(|glob| glob[0] == "self" && !here.defined.contains(first));
                     let mut found = in_globs.filter_map(|glob| self.definition(module, &[glob, path].concat()));
                     found.find(|at| self.0[at].defined.contains(first)).or_else(|| Some(module.to_vec()))
                 }

@@ -16,7 +16,7 @@ use crate::runtime::workdir::is_agents_file;
 use crate::tools::Plan;
 use crate::tools::files::change::{Change, Contents, Guard, version};
 use crate::tools::files::checks::text_of;
-use crate::tools::files::text::Text;
+use crate::tools::files::page::decoded;
 use crate::types::action::Capability;
 use crate::types::builtin::WRITE_FILE;
 use crate::types::change::Blobs;
@@ -113,7 +113,7 @@ fn guard_unseen(context: &ToolContext<'_>, file: &ResolvedPath, mode: WriteMode,
         if mode != WriteMode::Overwrite || Digest::of(bytes) == new || seen.has_all_of(&path, bytes, blobs) {
             return None;
         }
-        if Text::new(bytes).is_err() {
+        if decoded(bytes).contains(&0) {
             return Some(format!("Nothing was written: {path} is not text. To replace it, delete it first."));
         }
         Some(format!(

@@ -227,7 +227,9 @@ impl Search {
     fn mask(&self, lines: &mut [(u64, String)], mut file: &File) -> io::Result<()> {
         // Only the lines above it show that a line of Base64 is part of a private key.
         let is_base64 = |line: &str| {
-            line.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/').any(|it| it.len() >= 40)
+            let runs = Vec::from_iter(line.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c)));
+            // A key's last line may be short, but it is still in groups of four.
+            runs.iter().any(|run| run.len() >= 40) || matches!(runs[..], [only] if only.len().is_multiple_of(4))
         };
         let mut whole = Vec::new();
         if lines.iter().any(|(_, line)| is_base64(line)) && file.metadata()?.len() <= MASKED_WHOLE as u64 {
