@@ -1,7 +1,8 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Many agents free their requests in waves. Handing those pages back promptly takes a tenth off the peak.
+/// How long mimalloc keeps freed pages. Agents free their requests in bursts, and returning those pages to the system
+/// promptly cuts peak memory by about a tenth.
 const PURGE_DELAY_MS: std::ffi::c_long = 10;
 
 fn main() -> std::process::ExitCode {

@@ -1,4 +1,4 @@
-//! The commands that tell a run something, whether or not a process is driving it.
+//! The commands that approve, deny, cancel or steer a run. They work whether or not a process is driving it.
 
 use anyhow::Result;
 use clap::Args;
@@ -109,7 +109,7 @@ impl Deciding {
         Ok(exit)
     }
 
-    /// The family, and the approvals meant, each with the run that asked.
+    /// Returns the family and the approvals that the id refers to, each paired with the run that asked for it.
     fn find(&self, service: &Service) -> Result<(RunId, Vec<(RunId, ApprovalId)>)> {
         let id = &self.which.id;
         let approvals = service.journal().approvals_like(id)?;
@@ -122,7 +122,8 @@ impl Deciding {
             ([], _) => {
                 let run = find_run(service.journal(), id, self.which.dir.as_deref())?;
                 let report = service.report(run, Detail::Brief)?;
-                // A script that decided and then failed to resume can simply be run again.
+                // With `--resume`, having nothing to decide is no error. That lets a script repeat the command if its
+                // decision was recorded but the resume failed.
                 if report.approvals.is_empty() && !(self.resume && report.status == Status::Interrupted) {
                     let cause = format!("run {} waits for no approval; it is {}", run.short(), report.status.name());
                     return Err(Problem::new(cause).fix("`omni approvals` lists what does wait").into());

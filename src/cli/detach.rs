@@ -17,9 +17,11 @@ use crate::types::id::RunId;
 use crate::types::problem::explain;
 use crate::ui;
 
+/// The line that the background process prints once it holds the family. Any other line is an error message.
 const READY: &str = "ready";
 
-/// Returns once the other process holds the family, so that `omni wait` can follow at once.
+/// Starts a background process to drive the family. Returns once that process holds the family's lock, so that
+/// `omni wait` can be run straight afterwards.
 pub async fn hand_over(launch: Launch, service: &Service, limits: &Limits) -> Result<RunId> {
     let id = launch.family().id;
     launch.stored().await?;
@@ -40,7 +42,7 @@ pub async fn hand_over(launch: Launch, service: &Service, limits: &Limits) -> Re
     Ok(id)
 }
 
-/// Prints the result of a command whose run goes on without it.
+/// Prints the id of a detached run, or its status object with `--json`.
 pub fn announce(service: &Service, run: RunId, output: Output) -> Result<Exit> {
     if output.json {
         ui::json(&service.report(run, Detail::Whole)?);
@@ -59,7 +61,7 @@ pub struct Detached {
 
 impl Detached {
     pub async fn run(self) -> Result<()> {
-        // In a session of its own, the terminal's signals and its closing no longer reach it.
+        // Start a new Unix session, so that Ctrl-C and closing the terminal do not reach this process.
         rustix::process::setsid()?;
         let service = open_service()?;
         let signals = Signals::listen()?;

@@ -28,7 +28,7 @@ pub struct Driving {
 }
 
 impl Driving {
-    /// Drives what `launch` gives, here or in the background.
+    /// Calls `launch` and drives the family that it returns, in this process or, with `--detach`, in the background.
     pub async fn drive(self, service: &Service, launch: impl FnOnce(Settings) -> Result<Launch>) -> Result<Exit> {
         let Self { limits, output, .. } = &self;
         if self.detach {
@@ -65,13 +65,13 @@ impl Driving {
     }
 }
 
-/// Prints a run's result, but for its JSON, and the closing line. `streamed` says that a map's rows, or a program's
-/// lines, are already out.
+/// Prints a run's result and the closing line. With JSON output, printing the result is left to the caller. `streamed`
+/// means that a map's rows or a program's output were already printed while it ran.
 pub fn conclude(service: &Service, run: RunId, output: Output, streamed: bool) -> Result<Report> {
     let detail = if output.is_json() || !streamed { Detail::Whole } else { Detail::Brief };
     let mut report = service.report(run, detail)?;
     if detail == Detail::Brief && report.children.failed > 0 {
-        // The closing line names a map's missing items.
+        // The closing line names a map's missing items, which needs the whole report.
         report = service.report(run, Detail::Whole)?;
     }
     if !output.is_json() {

@@ -1,4 +1,4 @@
-//! Finds the run that a person means.
+//! Opens the journal, and finds the run that an id on the command line refers to.
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,7 @@ use crate::serve::http::program_api;
 use crate::types::id::RunId;
 use crate::types::problem::Problem;
 
+/// Every journal that this process has opened, for [`close_journal`].
 static OPENED: Mutex<Vec<Journal>> = Mutex::new(Vec::new());
 
 pub fn open_journal() -> Result<Journal> {
@@ -23,13 +24,14 @@ pub fn open_service() -> Result<Service> {
     Ok(Service::new(open_journal()?, Some(program_api)))
 }
 
-/// Leaves all that this process recorded in the database file, which is all that a backup or a CI cache may take.
+/// Moves what this process recorded from the write-ahead log into the database file, because a backup or a CI cache may
+/// copy only that file.
 pub fn close_journal() {
-    // What cannot be moved, as on a full disk, is still safe in the write-ahead log.
+    // If the checkpoint fails, as on a full disk, the data is still safe in the write-ahead log.
     OPENED.lock().drain(..).for_each(|journal| _ = journal.checkpoint());
 }
 
-/// The current folder, or `-C`.
+/// The real path of the folder given with `-C`, or else of the current folder.
 pub fn workspace(dir: Option<&Path>) -> Result<PathBuf, Problem> {
     config::workspace(dir.unwrap_or(Path::new(".")))
 }
@@ -38,7 +40,8 @@ pub fn workspace(dir: Option<&Path>) -> Result<PathBuf, Problem> {
 pub fn find_run(journal: &Journal, id: &str, dir: Option<&Path>) -> Result<RunId> {
     if id == "last" {
         let workspace = workspace(dir)?;
-        // `-C` also tells some commands where to work, so it never stands for a folder above.
+        // Without `-C`, parent folders are searched too. With it they are not, because some commands also take `-C` as
+        // the folder to work in.
         for folder in tree::up_to_repository(&workspace).take(if dir.is_some() { 1 } else { usize::MAX }) {
             if let Some(run) = journal.last_in(folder)? {
                 return Ok(run);

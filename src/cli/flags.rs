@@ -126,7 +126,7 @@ pub struct Labels {
 }
 
 impl Checks {
-    /// A task with these checks, and nothing to do yet.
+    /// Builds a task from these flags. The caller fills in the query.
     pub fn task(self) -> Result<Task> {
         let Self { schema, verify, attempts, backoff, worktree, labels } = self;
         let Options { tags, provenance, .. } = labels.options();

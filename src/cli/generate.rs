@@ -30,7 +30,7 @@ impl Completions {
 pub struct Man;
 
 impl Man {
-    /// One page for all commands, so that there is one file to install.
+    /// Prints a single page that covers every command, so that there is only one file to install.
     pub fn run(self, all: &clap::Command) -> Result<()> {
         let mut omni = public_commands(all);
         omni.build();

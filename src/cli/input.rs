@@ -10,15 +10,15 @@ use rustix::io::Errno;
 use crate::types::problem::Problem;
 use crate::{config, ui};
 
-/// How long stdin may be silent before omni says that it waits.
+/// How long stdin may be silent before omni says that it is waiting for input.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// How to wait for stdin.
 #[derive(Clone, Copy)]
 pub struct Wait {
-    /// Said once, when stdin has been silent for a while.
+    /// The message to print, once, when stdin has been silent for a while.
     pub notice: &'static str,
-    /// For all of the input to arrive.
+    /// The time limit for all of the input to arrive.
     pub timeout: Option<Duration>,
 }
 
@@ -26,7 +26,7 @@ pub struct Wait {
 #[error("stdin did not end within --timeout ({}), so nothing ran", humantime::format_duration(*.0))]
 pub struct TimedOut(Duration);
 
-/// All of stdin, unless it is a terminal.
+/// Reads all of stdin as text. Returns `None` if stdin is a terminal.
 pub fn piped(most_bytes: usize, too_long: impl FnOnce() -> Problem, wait: Wait) -> Result<Option<String>> {
     let not_text = || Problem::new("what was piped in is not UTF-8 or UTF-16 text").fix("convert it, as with iconv");
     let bytes = piped_bytes(most_bytes, too_long, wait)?;

@@ -1,4 +1,4 @@
-//! Commands that run inside a program hand their work to it, over its socket.
+//! When a script under `omni program` runs an omni command, the command sends its work to that program's socket.
 
 use std::num::NonZeroU32;
 
@@ -40,7 +40,8 @@ impl ParentProgram {
         Ok(Some(Self(client.build()?)))
     }
 
-    /// Prints and exits as the command would outside a program. The program shows the progress.
+    /// Runs the command as a child of the program, with the same result and exit code as it would have outside one. The
+    /// program shows the progress.
     pub async fn run(&self, command: ChildCommand) -> Result<Exit> {
         command.check()?;
         let Driving { detach, output, limits: Limits { jobs, .. } } = command.driving;
@@ -66,7 +67,7 @@ impl ParentProgram {
         Ok(Exit::of(&report))
     }
 
-    /// What `--continue` goes on with, since here the last top-level run is the program itself.
+    /// The run that `--continue` continues. The usual choice, the last top-level run, would be the program itself.
     pub async fn latest_call(&self) -> Result<RunId> {
         let latest: Option<RunId> = self.send(Method::GET, "/latest", &()).await?;
         Ok(latest
@@ -117,7 +118,8 @@ impl ChildCommand {
     }
 }
 
-/// If `run` is a child of the program that this process runs inside, waits there: only then can the program pause.
+/// If `run` is a child of the program that this process runs inside, waits for it through the program's socket. The
+/// program can pause only if it knows that its script is waiting.
 pub async fn wait_as_program(journal: &Journal, run: RunId) -> Result<()> {
     let is_ours = std::env::var(RUN_VARIABLE).ok() == Some(journal.family_of(run)?.to_string());
     if let Some(parent) = ParentProgram::find()?.filter(|_| is_ours) {

@@ -20,7 +20,7 @@ pub fn init() -> Result<(), Problem> {
         Problem::new(format!("{VARIABLE} is not a level, or a list of omni's modules with levels"))
             .fix("write it as `info`, `debug` or `info,omni::journal=trace`")
     })?;
-    // The libraries log whole requests, so they stay silent at every level.
+    // Other crates log whole requests, so their events are dropped at every level.
     let only_own = filter_fn(|event| is_own(event.target()));
     let output = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
     tracing_subscriber::registry().with(only_own).with(targets).with(output).init();

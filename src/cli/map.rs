@@ -73,7 +73,7 @@ impl Map {
             .await
     }
 
-    /// The items as JSON Lines, and how many there are. Every mistake is found here, before anything is spent.
+    /// Returns the items as JSON Lines, and their count. All are validated here, before anything is spent.
     fn read_items(&self) -> Result<(Vec<u8>, usize)> {
         if !self.items.is_empty() {
             return self.encode("item", self.items.iter().map(String::as_str));
@@ -114,7 +114,7 @@ impl Map {
             let why = error.to_string().replace(" at line 1 column", " at column");
             Problem::new(format!("{place} is not JSON: {why}")).fix("put one JSON value on each line")
         })?;
-        // Against an object with no fields, the template gives away the first that it names.
+        // An item that is not an object is checked as an empty one, so the error names the template's first field.
         let blank = Value::Object(Default::default());
         fill(&self.template, if item.is_object() { &item } else { &blank }).map_err(|field| no_field(place, &field))?;
         Ok(item)

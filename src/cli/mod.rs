@@ -132,13 +132,14 @@ fn dispatch(command: Command) -> Result<Exit> {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    // Each live agent has a connection, and the usual soft limit is 1,024. If it cannot be raised, runs queue.
+    // Raise the limit on open files: each live agent has a connection, and the usual soft limit is only 1,024. If this
+    // fails, runs wait for a free descriptor.
     let files = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.or(Some(10_240)).max(files.current), ..files });
 
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().context("cannot start")?;
     let result = runtime.block_on(Box::pin(work));
-    // A search of a stopped run may still be going on a thread of its own.
+    // Do not wait for blocking tasks: a file search from a stopped run may still be going on.
     runtime.shutdown_background();
     result
 }

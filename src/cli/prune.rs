@@ -47,7 +47,7 @@ impl Prune {
             let lock = journal.try_lock(family)?;
             let is_continued = !journal.continuations(family)?.iter().all(|later| gone.contains(later));
             let receipts = spent_receipts(&journal, family).unwrap_or_else(|error| {
-                // It may hold unmerged work, for all that can be told.
+                // Keep a damaged run, because there is no way to tell whether it has unmerged work.
                 ui::note(&format!("run {} is damaged: {}", family.short(), error.root_cause()));
                 None
             });
@@ -56,7 +56,7 @@ impl Prune {
                 continue;
             };
             if !self.dry_run {
-                // Those that a person merged with git are still there.
+                // Remove the worktrees that remain, such as those that a person merged with git instead of omni.
                 let folder = journal.family_dir(family);
                 receipts.iter().filter_map(|receipt| git::tidy(&folder, receipt)).for_each(|kept| ui::note(&kept));
                 journal.remove(family, &lock)?;

@@ -76,7 +76,7 @@ impl Run {
         let Chosen { team, workspace } = self.team.choose()?;
         let task = Task {
             query: task(self.task, self.no_stdin, self.driving.limits.timeout)?,
-            // With no agent named, the chat's own goes on, even a worker that has no name.
+            // Leave the agent unset to continue with the chat's own role, which may be an unnamed worker.
             agent: self.team.agent.filter(|_| chat_role.is_none_or(|role| team.agent(role).is_none())),
             chat_id: last_in_chat.map(|(last, _)| last),
             ..checked

@@ -8,7 +8,7 @@ use crate::runtime::{Launch, Update};
 use crate::types::event::Pause;
 use crate::ui;
 
-/// The first signal stops the family cleanly; the second ends the process.
+/// Drives a family until it ends or pauses. The first signal stops it cleanly, and the second ends the process.
 pub async fn drive(launch: Launch, mut signals: Signals) -> Result<()> {
     let family = launch.family().clone();
     let stop = async move {

@@ -55,12 +55,12 @@ impl Trace {
     }
 }
 
-/// The file is for its owner only, like the state folder that its contents come from.
+/// Writes the page so that only its owner can read it, like the state folder that its contents come from.
 fn save(file: &Path, page: &str) -> Result<(), Problem> {
     let opened = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(file);
     let written = opened.and_then(|mut opened| {
         if opened.metadata()?.is_file() {
-            // Some disks have no modes.
+            // Ignore a failure, since some file systems have no permission bits.
             _ = opened.set_permissions(Permissions::from_mode(0o600));
         }
         opened.write_all(page.as_bytes())

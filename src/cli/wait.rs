@@ -49,7 +49,8 @@ impl Wait {
     }
 }
 
-/// The exit code is that of the first run that did not succeed.
+/// Follows each run in turn and prints its result. Unless the wait times out or is interrupted, the exit code is that
+/// of the first run that did not succeed.
 pub async fn wait(
     service: &Service,
     runs: &[RunId],

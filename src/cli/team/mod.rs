@@ -35,12 +35,13 @@ pub struct TeamArgs {
 
 pub struct Chosen {
     pub team: Team,
-    /// Without links in it.
+    /// The workspace's path, with symlinks resolved.
     pub workspace: PathBuf,
 }
 
 impl TeamArgs {
-    /// The team to run, once the file is trusted and every key that the agent needs is set.
+    /// Loads the team. Fails unless its file is trusted (a person at a terminal is asked) and every API key that the
+    /// agent needs is set.
     pub fn choose(&self) -> anyhow::Result<Chosen> {
         let source = self.source()?;
         let loaded = config::load(&source)?;
@@ -55,7 +56,7 @@ impl TeamArgs {
         Ok(Chosen { team: loaded.team, workspace: source.workspace })
     }
 
-    /// Takes the `--team` and `--model` that an earlier run was given, unless others are.
+    /// Reuses the `--team` and `--model` of an earlier run. A new `--team` discards both, and a new `--model` wins.
     pub fn default_to(&mut self, earlier: Team) {
         if self.team.is_none() {
             self.team = earlier.file.filter(|_| earlier.named);
@@ -173,7 +174,7 @@ impl Init {
         if other_file.exists() {
             return Err(exists(&other_file).into());
         }
-        // Only what omni writes is trusted, not any profiles that were already in the folder.
+        // Trust covers only the built-in team that is written here, not any profiles already in the folder.
         let built_in = config::load_built_in(&source)?;
         let text = starter(&source);
         match OpenOptions::new().write(true).create_new(true).open(&file) {
@@ -183,7 +184,7 @@ impl Init {
         .with_context(|| format!("cannot write {}", shown(&file)))?;
 
         let schema = source.workspace.join(SCHEMA_FILE);
-        // Removed first, so that a link left under that name is not written through.
+        // Remove the file first, so that if it is a symlink the write does not follow it.
         fs::remove_file(&schema).ok();
         fs::write(&schema, format!("{:#}\n", config::team_schema()))
             .with_context(|| format!("cannot write {}", shown(&schema)))?;

@@ -17,12 +17,12 @@ pub struct Report<'a> {
     file: Option<String>,
     lead: &'a str,
     trusted: bool,
-    /// What a person has yet to accept.
+    /// The parts of the file that a person has not yet trusted.
     untrusted: &'a [String],
     max_depth: u32,
     max_live_agents: Option<usize>,
     budget: &'a Budget,
-    /// Those that bind every agent.
+    /// The rules that apply to every agent.
     rules: Vec<ShownRule<'a>>,
     agents: Vec<Agent<'a>>,
 }
@@ -47,7 +47,7 @@ struct Agent<'a> {
     verify: Option<&'a str>,
     /// `None` when governance is off.
     governance: Option<GovernanceProfile>,
-    /// For a profile, those that it adds to its lead's.
+    /// The agent's rules. For a profile, only the rules that it adds to its lead's.
     rules: Vec<ShownRule<'a>>,
     worker_profiles: Vec<Agent<'a>>,
 }
@@ -64,12 +64,12 @@ fn shown_rules<'a>(rules: impl Iterator<Item = (Effect, &'a Rule)>) -> Vec<Shown
 }
 
 impl<'a> Report<'a> {
-    /// With `only`, of that agent or profile and the agents below it.
+    /// Describes the whole team or, if `only` is given, that agent or profile and the agents below it.
     pub fn of(Loaded { team, untrusted, .. }: &'a Loaded, only: Option<&Role>) -> Self {
         let agents = only.map_or_else(|| team.agents.values().collect(), |role| team.reachable(role));
         let is_declared =
             |agent: &Arc<config::Agent>| team.agents.get(&agent.name).is_some_and(|it| Arc::ptr_eq(it, agent));
-        // The first may be a profile. The other profiles are shown under their leads.
+        // Profiles are shown under their leads, except the one that `only` names, which comes first.
         let shown = agents.into_iter().enumerate().filter(|(at, agent)| *at == 0 || is_declared(agent));
         let agents = shown.map(|(_, agent)| {
             let own = &agent.governance;
