@@ -1,4 +1,4 @@
-//! Words a request for approval: who asks, why, and exactly what would happen.
+//! Builds the text of a request for approval: who asks, why, and exactly what would happen.
 
 use indexmap::IndexSet;
 
@@ -26,7 +26,7 @@ impl Line {
     }
 }
 
-/// What a person is asked. All of its text has been made visible.
+/// What a person is asked. Control and invisible characters in its text are already escaped by [`visible`].
 pub(super) struct Question {
     pub title: String,
     pub why: String,
@@ -34,7 +34,7 @@ pub(super) struct Question {
 }
 
 impl Question {
-    /// About one call, or about the workers of one batch.
+    /// Builds the question for one call, or for a batch of workers that would start together.
     pub fn about(asker: &str, approvals: &[&Approval]) -> Self {
         let wish = match approvals {
             [only] => wish(only),
@@ -51,8 +51,8 @@ impl Question {
         }
     }
 
-    /// All of the question, in rows of at most `columns`. Only its first row begins at the margin, so that no text
-    /// of a model's can pass for a question of omni's.
+    /// Wraps the question into rows of at most `columns`. Every row but the first is indented, so that text written by
+    /// a model cannot pass for a question from omni.
     pub fn rows(&self, columns: usize) -> Vec<String> {
         let room = columns.saturating_sub(INDENT.len());
         let mut rows = self.heading(room);
@@ -80,7 +80,7 @@ pub fn approval_lines(asker: &str, approval: &Approval) -> Vec<String> {
     std::iter::once(format!("{title}  {why}")).chain(details).collect()
 }
 
-/// Completes "<agent> wants to ...". Its text is untrusted.
+/// Completes "<agent> wants to ...". The result is untrusted, so escape it before printing.
 pub(super) fn wish(approval: &Approval) -> String {
     match &approval.preview {
         Preview::Child { output_path: Some(_), .. } => "start 1 worker".to_owned(),
@@ -91,7 +91,7 @@ pub(super) fn wish(approval: &Approval) -> String {
     }
 }
 
-/// One line that tells an approval from the others of its batch.
+/// One line that distinguishes an approval from the others in its batch.
 pub(super) fn subject(approval: &Approval) -> String {
     visible_line(&match &approval.preview {
         Preview::Child { name, profile, model, effort, output_path, .. } => {

@@ -14,7 +14,7 @@ use crate::types::usage::Usage;
 /// Only the end of a reply can be on the screen, so only about this many bytes of it are kept.
 const REPLY_KEPT: usize = 16 << 10;
 
-/// The order of arrival of a run's ancestors and of itself. Sorted, these put every run below its parent.
+/// A sort key: the arrival number of each of a run's ancestors, then its own. It sorts every run below its parent.
 type Position = Vec<u64>;
 
 #[derive(Default)]
@@ -22,12 +22,12 @@ pub(super) struct Board {
     rows: BTreeMap<Position, Row>,
     positions: HashMap<RunId, Position>,
     arrivals: u64,
-    /// By all the runs together.
+    /// The usage of all the runs together.
     pub spent: Usage,
     pub tasks: Boards,
     /// The reply that the lead is receiving.
     pub reply: String,
-    /// The lead has an answer, which is about to be printed.
+    /// Whether the lead has an answer, which is about to be printed.
     pub answered: bool,
 }
 
@@ -51,7 +51,8 @@ impl Board {
         below.map(|(_, row)| row).filter(move |row| row.parent == Some(run))
     }
 
-    /// What tells the run that asks from others of its name: a map's item, or the task that a program gave it.
+    /// A label that distinguishes the run asking for `approval` from others with the same name: its map item, or the
+    /// task that a program gave it.
     pub fn command(&self, approval: ApprovalId) -> Option<String> {
         let row = self.rows().find(|row| row.asks.iter().any(|ask| ask.id == approval))?;
         (row.depth > 0 && row.call.is_none()).then(|| clip(if row.in_map { &row.name } else { &row.profile }, 40))
@@ -132,7 +133,8 @@ impl Board {
         }
     }
 
-    /// Takes out the rows that `entry` has done with. A call's children stay together until the call ends.
+    /// Removes and returns the rows that are no longer needed after `entry`. The children of a tool call stay until the
+    /// whole call ends.
     pub fn retire(&mut self, entry: &Entry) -> Vec<Row> {
         let children = |keep: &dyn Fn(&Row) -> bool| -> Vec<RunId> {
             self.children(entry.run).filter(|row| keep(row)).map(|row| row.id).collect()

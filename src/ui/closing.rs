@@ -11,12 +11,12 @@ use crate::state::Status;
 use crate::types::finish::TerminationReason;
 use crate::view::status::Report;
 
-/// Longer lists end in a count of the rest.
+/// A longer list is cut here, and ends with "and N more".
 const MOST_LISTED: usize = 10;
 
 /// Prints the closing line, any error, and the command that continues a paused run.
 pub fn closing(report: &Report) {
-    // An answer or a map's rows may be right above.
+    // Start with a blank line if an answer or a map's rows may be directly above.
     let below_result = Stream::Out.is_terminal() && Stream::Err.is_terminal() && report.status == Status::Succeeded;
     let mut lines = Vec::from_iter(below_result.then(String::new).into_iter().chain([summary(report)]));
     let remarks = report.error.iter().map(|error| inert(error).into_owned());
@@ -36,7 +36,7 @@ fn summary(report: &Report) -> String {
         total => format!("{total} children"),
     };
     let failed = (report.children.failed > 0).then(|| red(&format!("{} failed", report.children.failed)));
-    // Before any reply, omni cannot tell a model that is free from one whose price it does not know.
+    // Show no cost before the first reply: until then, a free model looks the same as one with an unknown price.
     let cost = report.usage.cost_usd.filter(|_| report.usage.model_calls > 0);
     let parts = [
         format!("{} {}", mark(report.status), tint(report.status, &status)),
@@ -50,7 +50,8 @@ fn summary(report: &Report) -> String {
     joined(parts, "  ")
 }
 
-/// What omni measured, as against what the agent says. That it is nothing matters most.
+/// Says how many files changed and commands ran, as measured by omni rather than claimed by the agent. Zero counts are
+/// stated too, because they expose an agent that did nothing.
 pub fn work_done(report: &Report) -> String {
     let some = |number, noun| if number == 0 { format!("no {noun}s") } else { count(number, noun) };
     format!("{} changed, {} run", some(report.files_changed, "file"), some(report.commands_run, "command"))
@@ -94,7 +95,7 @@ fn commands(report: &Report) -> Vec<String> {
             vec![format::shortfall(shortfall), command("to continue", raise)]
         }
         (Status::Interrupted, _) => vec![command("to continue", format!("resume {root}"))],
-        // Whether a map inside a program can go on depends on how the program ends.
+        // Only suggest this for a top-level map. Whether one inside a program can resume depends on how that ends.
         (Status::Failed, _) if is_incomplete_map && report.run_id == report.root_run_id => {
             vec![command("to run the missing items again", format!("resume {root}"))]
         }

@@ -67,7 +67,7 @@ pub(super) fn model(name: &str, effort: Option<&str>) -> String {
 
 pub(super) fn amount(meter: Meter, amount: f64) -> String {
     match meter {
-        // Rounded to cents, a small budget would look spent while it is not.
+        // Show a third decimal, since rounding to cents could make a small budget look spent when it is not.
         Meter::ModelCostUsd if (0.01..1.0).contains(&amount) && format!("{amount:.3}") != format!("{amount:.2}0") => {
             format!("${amount:.3}")
         }
@@ -86,7 +86,7 @@ pub(super) fn value(value: &Value) -> String {
     value.as_str().map_or_else(|| one_line(&value.to_string()), one_line)
 }
 
-/// A tool call by its name and the argument that says most: `grep "unwrap("`.
+/// Summarises a tool call by its name and its most informative argument: `grep "unwrap("`.
 pub(super) fn call(name: &str, arguments: &Value) -> String {
     let text = |key: &str| arguments.get(key).and_then(Value::as_str).map(one_line);
     let workers = || {

@@ -1,4 +1,4 @@
-//! Shares the window out among the agents, a program's task boards, the lead's reply and a prompt.
+//! Divides the window between the agents, a program's task boards, the lead's reply and a prompt.
 
 use serde_json::Value;
 
@@ -16,11 +16,12 @@ use crate::types::event::{self, Boards};
 /// More agents than this are counted and not listed, even in a tall window.
 const MOST_AGENTS: usize = 24;
 
-/// The live region: at most `rows` lines of at most `columns`.
+/// Builds the live region, the part of the screen that is redrawn: at most `rows` lines of at most `columns`.
 pub(super) fn compose(board: Option<&Board>, asked: Option<&Prompt>, rows: usize, columns: usize) -> Vec<String> {
     let question = asked.map(|asked| prompt(asked, columns)).unwrap_or_default();
     let mut region = Vec::new();
-    // A question too long for the region is right above it, and nothing may push it further up.
+    // A question that was too tall for the region has been printed above it. Hide the board in that case, so that the
+    // question is not pushed off the screen.
     if let Some(board) = board.filter(|_| !asked.is_some_and(|asked| asked.printed)) {
         let room = rows.saturating_sub(question.len() + usize::from(asked.is_some()));
         let tasks = tasks(&board.tasks, room / 2);
@@ -42,7 +43,7 @@ pub(super) fn prompt(prompt: &Prompt, columns: usize) -> Vec<String> {
 }
 
 fn agents(board: &Board, room: usize, columns: usize) -> Vec<String> {
-    // A map's bar counts its items, so only those at work get a line.
+    // A map's bar already counts its queued and finished items, so only the running ones get a line.
     let counted = |row: &Row| row.in_map && row.call.is_none() && (row.since.is_none() || row.ending.is_some());
     let mut rows: Vec<(usize, &Row)> = board.rows().filter(|row| !counted(row)).enumerate().collect();
     let maps = rows.iter().filter(|(_, row)| matches!(row.kind, Kind::Map(_))).count();
@@ -132,7 +133,7 @@ fn task_mark(row: &Value) -> String {
 pub(super) struct Prompt {
     pub question: Question,
     pub choices: Vec<(char, String)>,
-    /// The question has been printed above the live region.
+    /// Whether the question has been printed above the live region.
     pub printed: bool,
 }
 

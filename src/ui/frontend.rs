@@ -44,7 +44,7 @@ pub struct Ui {
     narrator: Mutex<Narrator>,
     printer: Printer,
     prompter: Arc<Prompter>,
-    /// Lines have stayed on stderr, from which an answer must be set apart.
+    /// Whether any permanent line was printed on stderr. If so, a blank line goes before the answer.
     has_said: AtomicBool,
 }
 
@@ -90,7 +90,7 @@ impl Ui {
         }
     }
 
-    /// Applies an update to the board, and gives the lines that it leaves on stderr.
+    /// Applies an update to the board, and returns the permanent lines to print for it on stderr.
     fn track(&self, update: Update<'_>) -> Vec<String> {
         let mut board = self.board.lock();
         let mut lines = match (&self.progress, update) {
@@ -122,7 +122,8 @@ impl Ui {
         }
     }
 
-    /// A program's output is its own, except that a terminal must not obey what a model put into it.
+    /// Passes on a line of a program's output. For a terminal, escape sequences are removed, since a model may have
+    /// written them.
     fn relay(&self, stream: Stream, line: &[u8]) {
         let line = match stream.is_terminal() {
             true => whole_line(inert(&String::from_utf8_lossy(line)).as_bytes()),

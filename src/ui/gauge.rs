@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use super::style::cyan;
 use crate::types::event::Millis;
 
-/// Catches what indicatif draws, so that it can become part of a row.
+/// A fake terminal that captures what indicatif draws, so that it can become part of a row. It holds the width and the
+/// captured text.
 #[derive(Clone, Debug, Default)]
 struct Canvas(Arc<Mutex<(usize, String)>>);
 
@@ -58,7 +59,7 @@ static STYLE: LazyLock<ProgressStyle> = LazyLock::new(|| {
     style.progress_chars("━╸─").tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ ")
 });
 
-/// `━━━━━╸────────`. Only the thread that draws calls this.
+/// Draws a bar such as `━━━━━╸────────`. All calls share one canvas, so only the drawing thread may call this.
 pub(super) fn bar(position: usize, length: usize, columns: usize) -> String {
     static PEN: LazyLock<(Canvas, ProgressBar)> = LazyLock::new(|| {
         let canvas = Canvas::default();
@@ -95,7 +96,7 @@ impl Tally {
         self.total = total;
         self.done = done;
         self.failed = failed;
-        // The pace is measured over what was left at first, since a resumed map begins with items that cost no time.
+        // Measure the pace only over the items left at the start, since a resumed map begins with some already done.
         let left = total.saturating_sub(done + failed) as u64;
         let target = ProgressDrawTarget::hidden;
         let pace = self.pace.get_or_insert_with(|| ProgressBar::with_draw_target(Some(left), target()));

@@ -1,4 +1,4 @@
-//! Single keys from the terminal, whatever stdin is.
+//! Reads single key presses from the terminal, even when stdin is redirected.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -14,7 +14,7 @@ const CTRL_Z: u8 = 26;
 /// How many reads of a tenth of a second must stay empty before a question may appear.
 const QUIET_READS: usize = 3;
 
-/// The terminal's own settings, for as long as ours are in force.
+/// The terminal's original settings, saved while omni has changed them.
 static SAVED: Mutex<Option<(Arc<File>, Termios)>> = Mutex::new(None);
 
 /// Why there will be no answer.
@@ -40,14 +40,15 @@ pub(super) struct Keyboard<'a> {
 }
 
 impl<'a> Keyboard<'a> {
-    /// Returns once the person is not typing. Keys meant for something else, or for the last question, are dropped.
+    /// Takes over the terminal, and returns once the person has stopped typing. Keys pressed until then are discarded,
+    /// so that they cannot answer a question that the person has not seen.
     pub fn open(lapsed: &'a dyn Fn() -> bool) -> Result<Self, NoAnswer> {
         let tty = File::open("/dev/tty").or_else(|_| io::stderr().as_fd().try_clone_to_owned().map(File::from))?;
         let mut mode = termios::tcgetattr(&tty)?;
         let tty = Arc::new(tty);
         *SAVED.lock() = Some((tty.clone(), mode.clone()));
         mode.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
-        // A read that times out works on macOS too, where a terminal cannot be polled.
+        // Use reads that time out, because a terminal cannot be polled on macOS.
         mode.special_codes[SpecialCodeIndex::VMIN] = 0;
         mode.special_codes[SpecialCodeIndex::VTIME] = 1;
         // Ctrl-C and Ctrl-Z arrive as keys, so that the terminal is restored before their signals take effect.
@@ -74,7 +75,7 @@ impl<'a> Keyboard<'a> {
     }
 
     fn read(&self) -> Result<Vec<u8>, NoAnswer> {
-        // Set for every read, because the job may have been suspended since the last.
+        // Set the mode before every read, because the shell resets it if the job is suspended.
         match &*SAVED.lock() {
             Some(_) if !(self.lapsed)() => termios::tcsetattr(&*self.tty, OptionalActions::Now, &self.mode)?,
             _ => return Err(NoAnswer::Lapsed),
@@ -93,7 +94,8 @@ impl<'a> Keyboard<'a> {
         if bytes.contains(&CTRL_Z) {
             SAVED.lock().as_ref().map(set).transpose()?;
             self.signal(Signal::TSTP)?;
-            // Another thread may take the signal. A read begun before it does would go on in the shell's mode.
+            // Another thread may handle the signal. Wait for that, or the next read could begin before the process is
+            // suspended and then continue in the shell's terminal mode.
             std::thread::sleep(std::time::Duration::from_millis(200));
         }
         Ok(bytes)

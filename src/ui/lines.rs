@@ -11,7 +11,7 @@ use crate::types::event::Millis;
 
 /// Columns spread wider than this are hard to read across.
 const WIDEST: usize = 110;
-/// A lead's model is left out rather than cut what the lead is doing below this.
+/// How much width a lead's current activity may claim before the name of its model is shortened or left out.
 const LONGEST_DOING: usize = 36;
 
 /// Lays out a set of rows so that their columns line up.
@@ -42,7 +42,7 @@ impl<'a> Layout<'a> {
         Self { board, now, columns, name, profile, bar, steps, unit: if columns < 76 { "" } else { " tok" } }
     }
 
-    /// For ended runs: no wider than their results need, so that a narrower window later has less to rewrap.
+    /// Narrows the layout to what these finished runs need, so that their lines rewrap less if the window shrinks.
     pub fn snug(self, rows: &[&Row]) -> Self {
         let needed = self.name + self.profile + widest(rows.iter().filter_map(|row| row.result())) + 22;
         Self { columns: self.columns.min(needed), ..self }
@@ -68,7 +68,7 @@ impl<'a> Layout<'a> {
             Kind::Program { done } => (&row.profile, joined([self.doing(row), dim(&format!("{done} done"))], "  ")),
             _ => (&row.profile, self.doing(row)),
         };
-        // What a run is doing matters more than what it is.
+        // The activity gets its room first. The model or profile is shown only if enough is left.
         let spare = room.saturating_sub(width(&name) + width(&doing).min(LONGEST_DOING) + 4);
         let about = if spare >= width(about).min(12) { dim(&clip(about, spare)) } else { String::new() };
         format!("{}  {figures}", fit(&joined([name, about, doing], "  "), room))
@@ -130,7 +130,7 @@ impl<'a> Layout<'a> {
             return if status == Status::Succeeded { result } else { tint(status, &result) };
         }
         if let Some((why, until)) = &row.delay {
-            // The countdown comes first, so that a narrow window still shows it. It ends when the next try begins.
+            // The countdown comes first, so that a narrow window still shows it. At zero, the usual status is shown.
             match until.map(|until| until.saturating_sub(self.now).div_ceil(1000)) {
                 Some(0) => {}
                 Some(seconds) => return yellow(&format!("wait {seconds}s: {why}")),

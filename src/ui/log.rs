@@ -1,4 +1,4 @@
-//! The lines that stay: every step without a terminal, and only what is worth keeping at one.
+//! The permanent lines of progress. Without a terminal every step is logged; at one, only what is worth keeping.
 
 use std::time::{Duration, Instant};
 
@@ -62,7 +62,7 @@ impl Plain {
         board.row(run).zip(said).map(|(row, said)| tagged(&row.name, &said)).into_iter().collect()
     }
 
-    /// The end of a child, read from the board once it knows of it. The closing line tells of the root's.
+    /// The line for a child that has finished. Call it after the board is updated. The root gets the closing line.
     pub fn ended(row: &Row) -> Option<String> {
         let status = row.ending.as_ref()?.status;
         let result = row.result().filter(|_| status != Status::Cancelled).unwrap_or_default();
@@ -85,14 +85,14 @@ fn happened(board: &Board, row: &Row, event: &Event) -> Option<String> {
             decided(row.asks.iter().find(|ask| ask.id == *approval)?, decision)
         }
         Event::Restarted { after } => format!("attempt {} begins after: {}", row.attempts + 1, after.error),
-        // A large map would bury everything else.
+        // Log nothing more for a map's items, since a large map would bury everything else.
         _ if row.in_map => return None,
         Event::Prepared(setup) => {
             let model = format::model(&setup.model, setup.effort.map(|effort| effort.name()));
             format!("started: {}", joined([row.profile.clone(), model], ", "))
         }
         Event::CallStarted { call, .. } => format!("step {}: {}", call.step, label(call.index)?),
-        // Children have told of their own ends.
+        // The call's children have already logged how they ended.
         Event::CallFinished { call, .. } if board.children(row.id).any(|child| child.call == Some(*call)) => {
             return None;
         }
@@ -115,7 +115,7 @@ fn asks(approval: &Approval) -> String {
 }
 
 fn wish(approval: &Approval) -> String {
-    // The wish names a declared child already.
+    // For a declared child, `approval::wish` already includes its name.
     let is_declared = matches!(approval.preview, Preview::Child { output_path: None, .. });
     let subject = if is_declared { String::new() } else { approval::subject(approval) };
     clip(&one_line(&joined([approval::wish(approval), subject], ": ")), LONGEST_LINE / 2)
@@ -128,7 +128,8 @@ fn decided(approval: &Approval, decision: &Decision) -> String {
     joined([verdict.to_owned(), edited.unwrap_or_else(|| wish(approval)), note.unwrap_or_default()], " ")
 }
 
-/// What an entry leaves above the live display: a decision, or what the lead said on its way to a call.
+/// The permanent lines to print above the live display for an entry: a decision on an approval, or the text that the
+/// lead wrote along with its tool calls.
 pub(super) fn remarks(board: &Board, entry: &Entry) -> Vec<String> {
     let Some(row) = board.row(entry.run) else { return Vec::new() };
     match &entry.event {
@@ -144,7 +145,7 @@ pub(super) fn remarks(board: &Board, entry: &Entry) -> Vec<String> {
     }
 }
 
-/// The last lines of runs that have left the live display. Of a map's items, the rows on stdout tell.
+/// The final lines for runs that have left the live display. A map's items get none, as their rows go to stdout.
 pub(super) fn farewells<'a>(board: &Board, rows: impl IntoIterator<Item = &'a Row>) -> Vec<String> {
     let kept = |row: &&Row| row.depth > 0 && !row.in_map && row.ending.is_some() && matches!(row.kind, Kind::Agent);
     let rows: Vec<&Row> = rows.into_iter().filter(kept).collect();

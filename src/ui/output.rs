@@ -15,7 +15,7 @@ pub fn at_terminal() -> bool {
     Stream::Err.is_terminal()
 }
 
-/// Prints text that is already safe, and ends the line.
+/// Prints a line on stdout. The caller must already have removed control characters from untrusted text.
 pub fn out(text: &str) {
     screen::print(Stream::Out, &whole_line(text.as_bytes()));
 }
@@ -28,7 +28,8 @@ pub fn json(value: &impl Serialize) {
 pub(super) fn json_line(value: &impl Serialize, indented: bool) -> Vec<u8> {
     let written = if indented { serde_json::to_string_pretty(value) } else { serde_json::to_string(value) };
     let mut json = written.expect("omni's public types are all valid JSON");
-    // JSON escapes only the controls below a space. A terminal acts on some others, which can only be in strings.
+    // JSON escapes only the control characters below U+0020, but a terminal acts on some others too. Those can only
+    // occur inside strings, so escaping them keeps the JSON valid.
     if json.contains(is_active) {
         json = json.chars().fold(String::new(), |mut escaped, c| {
             _ = if is_active(c) { write!(escaped, "\\u{:04x}", c as u32) } else { escaped.write_char(c) };
@@ -71,7 +72,7 @@ pub fn error(error: &anyhow::Error) {
     styled(Stream::Err, &text);
 }
 
-/// Prints aligned columns. At a terminal the widest ones give way until the table fits.
+/// Prints aligned columns. At a terminal, the widest ones are narrowed until the table fits.
 pub fn table(header: &[&str], rows: &[Vec<String>]) {
     const NARROWEST_TEXT: usize = 17;
     let header = header.iter().map(|title| dim(title)).collect();
@@ -79,7 +80,7 @@ pub fn table(header: &[&str], rows: &[Vec<String>]) {
     let rows: Vec<Vec<String>> = std::iter::once(header).chain(cells).collect();
     let mut widths = text::column_widths(&rows);
     if let Some((_, columns)) = Stream::Out.size() {
-        // Long text gives way first, and then whole columns before the last. An id or a figure is never cut.
+        // Narrow long text first, then drop columns other than the first and last. Ids and numbers are never cut.
         while widths.iter().filter(|width| **width > 0).map(|width| width + 2).sum::<usize>() > columns + 2 {
             if let Some(widest) = widths.iter_mut().max().filter(|widest| **widest > NARROWEST_TEXT) {
                 *widest -= 1;

@@ -11,7 +11,7 @@ use super::frame::{self, Prompt};
 use super::screen::{self, Stream};
 
 const FRAME: Duration = Duration::from_millis(100);
-/// A reader that falls this many lines behind slows the run, rather than fill memory.
+/// How many lines may queue for a slow reader. Beyond that the run waits, so that memory stays bounded.
 const BACKLOG: usize = 8192;
 /// Lines are gathered into writes of about this many bytes.
 const BATCH: usize = 64 << 10;
@@ -33,7 +33,7 @@ pub(super) fn can_draw() -> bool {
 }
 
 impl Printer {
-    /// With a board, it is drawn ten times a second.
+    /// Starts the thread. If `board` is given, it is redrawn ten times a second.
     pub fn start(board: Option<Arc<Mutex<Board>>>) -> Self {
         let (orders, inbox) = mpsc::sync_channel(BACKLOG);
         std::thread::spawn(move || Press { board, prompt: None, batch: (Stream::Err, Vec::new()) }.serve(&inbox));
@@ -70,6 +70,7 @@ impl Printer {
     }
 }
 
+/// The state of the printing thread.
 struct Press {
     board: Option<Arc<Mutex<Board>>>,
     prompt: Option<Prompt>,

@@ -30,7 +30,7 @@ enum Ask {
 #[derive(Default)]
 struct Queue {
     asks: VecDeque<Ask>,
-    /// A thread is working through `asks`.
+    /// Whether a thread is working through `asks`.
     served: bool,
 }
 
@@ -87,13 +87,13 @@ impl Prompter {
     }
 
     fn answer<T>(&self, mut reply: oneshot::Sender<T>, ask: impl FnOnce(&Keyboard) -> Result<T, NoAnswer>) {
-        // Output that is still on its way must not delay a question whose keys already count.
+        // Flush first, so that queued output cannot delay the question while key presses already count as answers.
         self.printer.flush();
         let answer = Keyboard::open(&|| reply.is_closed()).and_then(|keyboard| ask(&keyboard));
         self.printer.show(None);
         match answer {
             Ok(answer) => _ = reply.send(answer),
-            // Any answer now would race with the interruption, so the question stays open until that withdraws it.
+            // An answer would race with the interruption, so wait until the interruption withdraws the question.
             Err(NoAnswer::Interrupted) => futures::executor::block_on(reply.closed()),
             Err(NoAnswer::Lapsed | NoAnswer::NoTerminal) => {}
         }
@@ -162,7 +162,7 @@ fn ask_reason() -> dialoguer::Result<Option<String>> {
     Ok(Some(reason.trim().to_owned()).filter(|reason| !reason.is_empty()))
 }
 
-/// `None` if the person goes back.
+/// Lets the person choose which workers to approve. Returns `None` if they go back.
 fn pick(approvals: &[&Approval]) -> dialoguer::Result<Option<Vec<bool>>> {
     let room = Stream::Err.size().map_or(0, |(_, columns)| columns.saturating_sub(8));
     let picked = MultiSelect::new()

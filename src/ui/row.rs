@@ -1,4 +1,4 @@
-//! One run, as much of it as a line of the display needs. All of its text is inert.
+//! What the display needs to know about one run. Its text has had escape sequences and control characters removed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,13 +27,13 @@ pub(super) struct Row {
     pub depth: usize,
     pub kind: Kind,
     pub in_map: bool,
-    /// A map's template, from which its items are told apart.
+    /// For a map, its template, which is used to work out a label for each item.
     template: Option<Arc<str>>,
     pub name: String,
     pub profile: String,
     pub model: String,
     pub output_path: Option<String>,
-    /// Those of the present attempt.
+    /// The number of steps in the current attempt.
     pub steps: usize,
     pub max_steps: u32,
     pub attempts: u32,
@@ -103,7 +103,7 @@ impl Row {
         }
     }
 
-    /// Catches up with a stored run.
+    /// Brings the row up to date with a run that was loaded from the journal.
     pub fn restore(&mut self, state: &RunState) {
         let now = event::now();
         state.setup.iter().for_each(|setup| self.prepare(setup, now));

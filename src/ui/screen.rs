@@ -1,7 +1,8 @@
 //! The only writer to stdout and stderr. It keeps a live region below whatever has been printed.
 //!
-//! Between frames the cursor rests on a blank row at the top of the region, not at its end. Erasing is then "from
-//! here down", which stays right when a resize rewraps the rows, and a key that the terminal echoes spoils nothing.
+//! Between frames the cursor rests on a blank row at the top of the region, not at its end. Erasing from the cursor
+//! down then clears the region even after a resize has rewrapped its rows, and a key that the terminal echoes
+//! overwrites nothing.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +12,8 @@ use std::time::Duration;
 use console::Term;
 use parking_lot::Mutex;
 
-/// Steps right first, because tmux takes an erase from the top left corner as a request to save the screen.
+/// Erases from the cursor down. It moves one column right first, because tmux treats an erase from the top left corner
+/// as a request to save the screen to its history.
 const ERASE: &str = "\r\x1b[K\x1b[C\x1b[J\r";
 const SHOW_CURSOR: &str = "\x1b[?25h";
 const WRAP_OFF: &str = "\x1b[?7l";
@@ -76,11 +78,11 @@ struct Screen {
     region: Vec<String>,
     /// What waits to be printed while a dialog has the terminal.
     held: Option<Vec<(Stream, Vec<u8>)>>,
-    /// The process is about to exit, so nothing may be drawn again.
+    /// Whether the process is about to exit, so that nothing may be drawn again.
     ended: bool,
 }
 
-/// Whether the region is on the screen. It is outside the lock for the sake of the signal handler.
+/// Whether the region is on the screen. It is outside the mutex because the signal handler cannot take a lock.
 static DRAWN: AtomicBool = AtomicBool::new(false);
 static SCREEN: Mutex<Screen> = Mutex::new(Screen { region: Vec::new(), held: None, ended: false });
 
@@ -127,7 +129,7 @@ pub(super) fn paint(rows: Vec<String>) {
     if rows.is_empty() {
         return screen.erase();
     }
-    // With wrapping off, a terminal that measures a character differently cannot throw the count of rows out.
+    // Turn wrapping off, so that the row count stays right even if the terminal measures a character differently.
     let body: String = rows.iter().map(|row| format!("\r\n\x1b[2K{}", Stream::Err.with_styles(row))).collect();
     Stream::Err.write(format!("{WRAP_OFF}\r\x1b[K{body}\x1b[J{WRAP_ON}\x1b[{}A\r", rows.len()).as_bytes());
     screen.region = rows;
@@ -136,7 +138,7 @@ pub(super) fn paint(rows: Vec<String>) {
     HANDLER.call_once(erase_on_ctrl_z);
 }
 
-/// The shell is about to print where the region is.
+/// Installs a handler that erases the region on Ctrl-Z, because the shell is about to print there.
 fn erase_on_ctrl_z() {
     extern "C" fn suspend(signal: libc::c_int) {
         // SAFETY: all of these may be called in a signal handler, and `ERASE` is static.
@@ -161,7 +163,7 @@ fn in_background() -> bool {
     rustix::termios::tcgetpgrp(io::stderr()).is_ok_and(|group| group != rustix::process::getpgrp())
 }
 
-/// Lends the terminal to a dialog that draws by itself.
+/// Runs a dialog that draws on the terminal by itself. Other output is held back until it returns.
 pub(super) fn lend<T>(dialog: impl FnOnce() -> T) -> T {
     {
         let mut screen = SCREEN.lock();
@@ -179,7 +181,7 @@ pub(super) fn clear() {
     SCREEN.lock().clear();
 }
 
-/// As [`clear`], for good.
+/// Like [`clear`], but also stops the region from ever being drawn again.
 pub(super) fn end() {
     // A terminal that takes no output, as after Ctrl-S, must not keep the process alive.
     if let Some(mut screen) = SCREEN.try_lock_for(Duration::from_millis(500)) {

@@ -32,7 +32,7 @@ pub(super) fn cyan(text: &str) -> String {
     apply(Style::new().cyan(), text)
 }
 
-/// Gives the style of each line of a patch in turn.
+/// Returns a function that picks the style for each line of a patch. It must be given the lines in order.
 pub(super) fn diff_styles() -> impl FnMut(&str) -> fn(&str) -> String {
     let mut in_header = false;
     move |line| {
@@ -58,7 +58,7 @@ pub(super) fn tint(status: Status, text: &str) -> String {
     }
 }
 
-/// One cell that tells a status apart without colour too.
+/// A one-character symbol for a status, which can be recognised without colour too.
 pub(super) fn mark(status: Status) -> String {
     let mark = match status {
         Status::Succeeded => "✔",

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use console::{Alignment, measure_text_width};
 
-/// No terminal row is longer than this, so no more of a text is read to fill one.
+/// The most bytes of a text that [`one_line`] looks at. No terminal row is expected to be longer.
 const LONGEST_ROW: usize = 400;
 
 /// Whether a terminal would act on `c`, or reorder the text around it, rather than show it.
@@ -30,7 +30,7 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     console::strip_ansi_codes(text).replace(is_active, "").into()
 }
 
-/// `text` with whatever a terminal would hide spelled out, for a person who must judge it. Line ends stay.
+/// `text` with control and invisible characters shown as escapes, for a person who must judge it. Newlines stay.
 pub(super) fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
@@ -45,7 +45,7 @@ pub(super) fn visible(text: &str) -> String {
     shown
 }
 
-/// As [`visible`], for a name or a path, which must not begin a line of its own.
+/// Like [`visible`], but escapes newlines too, so that a name or a path cannot start a line of its own.
 pub(super) fn visible_line(text: &str) -> String {
     visible(text).replace('\n', "\\n")
 }
@@ -68,12 +68,12 @@ pub(super) fn widest(texts: impl IntoIterator<Item = impl AsRef<str>>) -> usize 
     texts.into_iter().map(|text| width(text.as_ref())).max().unwrap_or(0)
 }
 
-/// At most `columns` wide.
+/// Shortens `text` to at most `columns`, ending it with `…` if it was cut.
 pub(super) fn clip(text: &str, columns: usize) -> String {
     console::truncate_str(text, columns, if columns == 0 { "" } else { "…" }).into_owned()
 }
 
-/// Exactly `columns` wide.
+/// Clips or pads `text` to exactly `columns`.
 pub(super) fn fit(text: &str, columns: usize) -> String {
     console::pad_str(&clip(text, columns), columns, Alignment::Left, None).into_owned()
 }

@@ -14,13 +14,13 @@ use crate::view::status::ReceiptReport;
 use crate::view::trace::{CallOutcome, CallView};
 
 const HEADER: [&str; 9] = ["AGENT", "RUN", "STATUS", "MODEL", "PROFILE", "STEPS", "TOKENS", "COST", "TIME"];
-/// The columns that a narrow window does without, in that order: the status in words, the model, the profile.
+/// The columns to drop when the window is narrow, in order: status, model, profile.
 const SPARED: [usize; 3] = [2, 3, 4];
 const NARROWEST_BAR: usize = 12;
 const WIDEST_BAR: usize = 24;
 const WIDEST_CELL: usize = 36;
 
-/// With `steps`, every step and call is listed below its run.
+/// Prints the family as a tree. With `steps`, every step and call is listed below its run.
 pub fn trace_tree(family: &FamilyState, steps: bool) {
     let mut tree = Tree { family, steps, lines: Vec::new() };
     tree.add(family.root(), "", "");
@@ -45,7 +45,7 @@ fn stopped(family: &FamilyState) -> Option<String> {
     Some(dim(&format!("not counted: {} while stopped", format::elapsed(time))))
 }
 
-/// The width of each column, the bar's last, and the bar's again.
+/// Fits the columns to the window. Returns their widths, with the bar's last, and the bar's width separately.
 fn share_out(rows: &[Vec<String>], window: usize) -> (Vec<usize>, usize) {
     let mut widths = column_widths(rows);
     for (column, width) in widths.iter_mut().enumerate() {
@@ -78,7 +78,8 @@ struct Line<'a> {
 }
 
 impl<'a> Tree<'a> {
-    /// `branch` leads to the run's own line, and `stem` goes down beside all that is below it.
+    /// Adds a run and its descendants. `branch` is the tree prefix for the run's own line, and `stem` is the prefix for
+    /// the lines below it.
     fn add(&mut self, member: &'a Member, branch: &str, stem: &str) {
         self.lines.push(Line { run: Some((self.cells(member, branch), member)), detail: String::new() });
         let children = self.family.children(member);
@@ -95,7 +96,7 @@ impl<'a> Tree<'a> {
         let naming = Naming::in_family(self.family, member);
         let state = &member.state;
         let cell = |text: &str| clip(&one_line(text), WIDEST_CELL);
-        // A window is short of room, and the live display has called a worker by its own name too.
+        // At a terminal, use a worker's short name: room is limited, and the live display used that name too.
         let in_full = state.start.call.is_some() && !Stream::Out.is_terminal();
         let name = if in_full { &state.start.name } else { naming.label };
         let about = naming.about.map(|about| dim(&one_line(about))).unwrap_or_default();
@@ -116,7 +117,7 @@ impl<'a> Tree<'a> {
         ]
     }
 
-    /// When a run was queued and when it ran, on the family's clock.
+    /// Draws a timeline of when a run was queued (dots) and running (a line), on the family's clock.
     fn bar(&self, member: &Member, width: usize) -> String {
         let family = self.family;
         let state = &member.state;
@@ -157,7 +158,7 @@ impl<'a> Tree<'a> {
             CallOutcome::Ended(Outcome::Unknown) => (Status::Interrupted, call.outcome.name()),
             CallOutcome::Ended(_) => (Status::Failed, call.outcome.name()),
         };
-        // What was asked for gives way first, so that a narrow window still shows what came of it.
+        // Shorten the call's label, so that a narrow window still shows its outcome.
         let room = Stream::Out.size().map_or(200, |(_, columns)| columns.saturating_sub(54).max(20));
         let label = clip(&format::call(&call.request.name, call.arguments()), room);
         let span = call.record.started_at.zip(call.record.finished_at);

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-/// Keeps `[FAIL]: test_login` from being read as a link's definition, which is never shown. The character that is put
-/// in goes again when the text is made inert.
+/// Stops `[FAIL]: test_login` from being parsed as a link definition, which would never be shown. It inserts a control
+/// character, which is stripped again when the text is rendered.
 pub fn without_definitions(markdown: &str) -> String {
     let is_ipv6 = |part: &str| part.rsplit_once('[').is_some_and(|(before, _)| before.ends_with("://"));
     let defuse = |part: &str| if is_ipv6(part) { part.to_owned() } else { part.replace("]:", "]\u{1}:") };
     markdown.split_inclusive("]:").map(defuse).collect()
 }
 
-/// A part of an answer as it was written.
+/// A span of the original Markdown, with the text before and after it.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub before: &'a str,
@@ -32,7 +32,7 @@ impl<'a> Source<'a> {
         self.before.len() + self.text.len()
     }
 
-    /// For an emphasis: whether its stars are those of `2*3*4`, `*foo*.txt`, `*.rs or src/*` or `.*x.*`.
+    /// Whether the stars of this emphasis are literal, as in `2*3*4`, `*foo*.txt`, `*.rs or src/*` or `.*x.*`.
     pub fn is_pattern(self) -> bool {
         let follows_part =
             self.before.ends_with(['.', '/']) && !self.before.ends_with("..") && !self.before.ends_with("*/");
@@ -41,7 +41,7 @@ impl<'a> Source<'a> {
         self.follows_word() || follows_part || goes_on || self.text.starts_with("*.") || self.text.ends_with("/*")
     }
 
-    /// For a strong emphasis: whether its marks are those of `__init__`, `2**3 + 4**2` or `**/a or b/**/c`.
+    /// Whether the marks of this strong emphasis are literal, as in `__init__`, `2**3 + 4**2` or `**/a or b/**/c`.
     pub fn is_strong_pattern(self) -> bool {
         let is_glob = self.text.ends_with("/**") && (self.after.starts_with('/') || self.before.ends_with('/'));
         self.follows_word()
@@ -50,7 +50,7 @@ impl<'a> Source<'a> {
             || self.after.starts_with(|c: char| c.is_ascii_digit())
     }
 
-    /// For a link: whether it is code, such as `handlers[0](event)`.
+    /// Whether this link is really code, such as `handlers[0](event)`.
     pub fn is_call(self) -> bool {
         self.text.starts_with('[') && self.follows_word()
     }
@@ -59,7 +59,7 @@ impl<'a> Source<'a> {
         self.before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ')')
     }
 
-    /// For a list's item. Its number may be a line's, and its `+` a diff's.
+    /// The bullet for this list item. A number or a `+` is kept as written, since it may be a line number or a diff.
     pub fn bullet(self) -> String {
         let item = self.text.trim_start_matches(['>', ' ', '\t', '\n']);
         match item.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default() {

@@ -55,7 +55,7 @@ struct Page {
     /// The address of each open link, unless its text already shows it.
     links: Vec<Option<String>>,
     table: Vec<Vec<String>>,
-    /// Where in the answer the latest cell ended, and the latest text.
+    /// The offsets in the Markdown at which the latest table cell and the latest text ended.
     cell_end: usize,
     text_end: usize,
     code: Option<String>,
@@ -111,7 +111,7 @@ impl Page {
                 self.gap();
                 self.margins.push((dim("│ "), dim("│ ")));
             }
-            // More than a language's name, as in `rust:src/main.rs`.
+            // Show a label that holds more than a language's name, as in `rust:src/main.rs`.
             Tag::CodeBlock(CodeBlockKind::Fenced(label)) if label.contains(|c: char| !c.is_ascii_alphanumeric()) => {
                 self.write_in(Style::dim, label);
                 self.end_line();
@@ -153,7 +153,8 @@ impl Page {
                 self.cell_end = source.end();
             }
             TagEnd::TableHead | TagEnd::TableRow => {
-                // The parser drops the cells that the head has no title for, as after a `|` in code.
+                // The parser drops cells beyond the header's count, as when code holds a `|`. Add them to the last
+                // cell.
                 let rest = source.text.get(self.cell_end.saturating_sub(source.before.len())..).unwrap_or_default();
                 let rest = rest.trim_matches(|c: char| c == '|' || c.is_whitespace());
                 if let Some(cell) = self.table.last_mut().and_then(|row| row.last_mut()).filter(|_| !rest.is_empty()) {
@@ -168,7 +169,7 @@ impl Page {
 
     fn close_block(&mut self, tag: TagEnd) {
         self.end_line();
-        // The answer `42.` is an item with no text.
+        // Print the bullet of an empty item, or the answer `42.`, which parses as one, would vanish.
         if self.margins.len() <= DEEPEST
             && tag == TagEnd::Item
             && self.margins.last().is_some_and(|(next, rest)| next != rest)
@@ -199,7 +200,8 @@ impl Page {
         self.styles.pop();
     }
 
-    /// With its entities, and with the backslash that the parser leaves out of `C:\me\.config`. A table needs its `\|`.
+    /// Writes the original text, keeping entities and the backslash that the parser drops from `C:\me\.config`. Only
+    /// the `\|` of a table is treated as an escape.
     fn write_as_written(&mut self, source: Source<'_>) {
         let is_escaped = source.before.ends_with('\\') && source.before.len() > self.text_end;
         if is_escaped && (self.table.is_empty() || !source.text.starts_with('|')) {
@@ -213,7 +215,7 @@ impl Page {
 
     fn write(&mut self, text: &str) {
         let style = self.styles.last().cloned().unwrap_or_default();
-        // In an address the parser has turned entities such as `&#27;` into characters, so it is untrusted again.
+        // In a link's address the parser decodes entities such as `&#27;`, so control characters are stripped again.
         for (index, piece) in inert(text).split([' ', '\t', '\n']).enumerate() {
             let piece = style::apply(style.clone(), piece);
             match self.words.last_mut() {
@@ -258,7 +260,8 @@ impl Page {
         self.lines.push(if line.is_empty() { margin.trim_end().to_owned() } else { margin + line });
     }
 
-    /// A table too wide for the window becomes one record a row, so that no cell is cut.
+    /// Prints the table. If it is too wide for the window, each row becomes `title: cell` lines, so that no cell is
+    /// cut.
     fn push_table(&mut self) {
         let mut rows = std::mem::take(&mut self.table);
         rows.retain(|row| !row.is_empty());
@@ -286,7 +289,7 @@ mod tests {
     use crate::ui::text::is_active;
 
     const PIECES: &str = r"(word|日| |\n|\n\n|- |1\. |> |# |\*|__|~~|`|```|\||\|-\||\[|\]\(|\)|<b>|&#27;|\x1b){0,40}";
-    /// Without a lone `&#27;` or a language's name, either of which may rightly hide the word after it.
+    /// These pieces have no lone `&#27;` and no language after a fence, since either may rightly hide the next word.
     const WORDY_PIECES: &str = r"(a\.rs|日| |\n|\n\n|- |7\. |> |>\t|# |\*|__|~~|`|\n```\n|\||\n\|-\|\n|\[|\]\(|\]: |\)|\\|<b>|&#27;\[2J|\x1b){0,40}";
 
     proptest! {
