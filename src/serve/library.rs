@@ -190,7 +190,7 @@ impl Tool {
 pub struct Run {
     id: RunId,
     service: Service,
-    /// Weak, because whoever holds the family holds its lock.
+    /// Weak, because a strong reference would keep the family's lock held after the run has stopped.
     family: Weak<Family>,
     events: mpsc::UnboundedReceiver<TraceEvent>,
     driving: JoinHandle<Result<()>>,

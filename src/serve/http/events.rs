@@ -1,4 +1,4 @@
-//! A run's events as server-sent events. They are told from the journal, so their numbers never change.
+//! Streams a run's events as server-sent events. They are derived from the journal, so their ids never change.
 
 use std::collections::HashSet;
 
@@ -105,6 +105,7 @@ pub async fn follow_events(store: Store, (Path(which), seen): (Path<Which>, Seen
     Ok(Events(Sse::new(batches.try_flatten()).keep_alive(KeepAlive::default()).into_response()))
 }
 
+/// Follows the journal for one client, and turns the entries of a run and its descendants into messages.
 struct Teller {
     service: Service,
     family: RunId,
@@ -118,10 +119,10 @@ struct Teller {
 }
 
 impl Teller {
-    /// Some more messages, and whether they are the last.
+    /// Returns the next batch of messages, and whether it is the last.
     async fn next(&mut self) -> Result<(Vec<Message>, bool)> {
         let Self { service, family, run, poll, .. } = self;
-        // Asked first, so that nothing recorded before the end is missed.
+        // Check this before reading the entries, so that none recorded just before the end is missed.
         let is_over =
             !service.journal().is_driven(*family)? || (run != family && service.journal().finish_of(*run)?.is_some());
         let entries = service.journal().entries_after(*family, self.position, ENTRIES_AT_ONCE)?;

@@ -1,6 +1,6 @@
-//! A program's socket: the routes of `omni serve` that read and tell runs, and its own that start children.
+//! The API on a program's socket: the routes shared with `omni serve`, and routes for starting children.
 //!
-//! It takes no token. Only the user can open the socket, and no sandbox shows it.
+//! It needs no token, because only the user can open the socket and it is not visible in any sandbox.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ use super::wire::{self, Body, HttpResult};
 use crate::runtime::{CallStatus, ProgramCall, RunningProgram, Service};
 use crate::types::id::RunId;
 
-/// How long a connection may outlast its script.
+/// How long open connections may continue after the script has ended.
 const FAREWELL: Duration = Duration::from_secs(2);
 
 type Program = Arc<RunningProgram>;
@@ -39,7 +39,7 @@ pub fn program_api(program: Program, listener: UnixListener) -> BoxFuture<'stati
         .add("DELETE /pools/{pool}", "Closes a pool", &program, close_pool)
         .add("PUT /tasks", "Replaces the rows of a task board", &program, set_tasks)
         .finish()
-        // A map's items may be larger than a task, whose own limit is checked.
+        // A map's items may exceed the size limit of a task, so that limit is checked elsewhere and not on the body.
         .layer(DefaultBodyLimit::disable())
         .layer(map_response(wire::as_json));
     Box::pin(async move {

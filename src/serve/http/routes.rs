@@ -57,7 +57,7 @@ impl Routes {
         self
     }
 
-    /// The document is only made if it is asked for.
+    /// Adds `/openapi.json` and returns the router. The document is built on the first request for it.
     pub fn finish(self) -> Router {
         let Self { router, listed } = self;
         let document = Arc::new(LazyLock::new(move || document(&listed)));
@@ -99,7 +99,7 @@ pub struct Operation<'a> {
 }
 
 impl Operation<'_> {
-    /// Each field of `T` is a parameter.
+    /// Adds each field of `T` as a parameter. `place` is OpenAPI's `in`: "path", "query" or "header".
     pub fn takes<T: JsonSchema>(&mut self, place: &str) {
         let fields = T::json_schema(self.read);
         for (name, schema) in fields.get("properties").and_then(Value::as_object).into_iter().flatten() {
@@ -114,7 +114,7 @@ impl Operation<'_> {
     }
 }
 
-/// What a handler takes or gives.
+/// A handler's input or output type, which can describe itself in the OpenAPI document.
 pub trait Described {
     fn describe(operation: &mut Operation<'_>);
 }

@@ -1,4 +1,4 @@
-//! The routes that read runs and tell them things, whichever process drives them.
+//! The routes that read, approve, cancel and steer runs. They work whichever process drives the run.
 
 use axum::Json;
 use axum::extract::{Path, Query};

@@ -32,12 +32,12 @@ use crate::types::usage::Budget;
 use crate::ui;
 use crate::view::status::Report;
 
-/// How long clients have to hear that their runs were stopped.
+/// How long shutdown waits for open connections, so that clients can learn that their runs were stopped.
 const FAREWELL: Duration = Duration::from_millis(500);
 
 pub struct Server {
     store: Store,
-    /// Read again for each run, so that an edit of the team needs no restart.
+    /// Where the team comes from. It is loaded again for each run, so that editing it needs no restart.
     source: Source,
     agent: Option<String>,
     settings: Settings,
@@ -104,7 +104,7 @@ impl Timeout {
 }
 
 impl Server {
-    /// `agent` and `settings` hold for the runs whose requests do not say otherwise.
+    /// `agent` and `settings` are the defaults for requests that do not give their own.
     pub fn new(service: Service, source: Source, agent: Option<String>, settings: Settings) -> Self {
         let store = Store { service, workspace: source.workspace.clone() };
         let settings = Settings { linger: true, ..settings };
@@ -161,7 +161,8 @@ impl Server {
         service.start(NewRun { team: loaded.team, workspace: workspace.clone(), settings }, task)
     }
 
-    /// In a task of its own, so that a client that hangs up leaves no run recorded and undriven.
+    /// Launches a run and drives it in the background. The launch has its own task, so that a client that disconnects
+    /// midway cannot leave a run recorded with nothing driving it.
     async fn drive(
         self: Arc<Self>,
         launch: impl Future<Output = HttpResult<Launch>> + Send + 'static,
@@ -210,7 +211,7 @@ async fn resume(host: Arc<Server>, input: (Path<Which>, Body<Resuming>)) -> Http
     let (Path(which), Body(Resuming { accept_changes, limits })) = input;
     let run = host.store.find(&which)?;
     let service = host.store.service.clone();
-    // The server's own budget is for new runs: here it would take back a limit that was raised.
+    // Use only the request's budget. The server's default is for new runs, and here could lower a raised limit.
     let settings = Settings { budget: limits.budget.clone(), ..host.settings(limits)? };
     let how = Resumption { accept_changes, ..Resumption::default() };
     let launch = async move { service.resume(run, &how, settings).map_err(HttpError::conflict) };
@@ -221,7 +222,7 @@ async fn resume(host: Arc<Server>, input: (Path<Which>, Body<Resuming>)) -> Http
 async fn admit(State(token): State<blake3::Hash>, request: Request, next: Next) -> Response {
     let credentials = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    // These hashes are compared in constant time.
+    // Comparing `blake3::Hash` values takes constant time, so the timing does not leak the token.
     if bearer.is_some_and(|(_, given)| blake3::hash(given.trim().as_bytes()) == token) || request.uri().path() == HEALTH
     {
         return next.run(request).await;

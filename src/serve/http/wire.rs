@@ -32,7 +32,7 @@ impl HttpError {
         Self(status, Failure { error: error.into(), fix: None })
     }
 
-    /// For a sound request that the run is in no state for.
+    /// The error for a valid request that the run's current state does not allow.
     pub fn conflict(error: anyhow::Error) -> Self {
         Self::of(&error, StatusCode::CONFLICT)
     }
@@ -56,7 +56,7 @@ impl IntoResponse for HttpError {
     }
 }
 
-/// A JSON object, whatever its content type says. No body at all is an empty one.
+/// A request body, parsed as a JSON object whatever its content type. An empty body counts as `{}`.
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest<()> for Body<T> {
@@ -69,12 +69,12 @@ impl<T: DeserializeOwned> FromRequest<()> for Body<T> {
         })?;
         let text = config::read_text(&bytes).ok_or_else(|| Problem::new("the body is not text"))?;
         let text = if text.trim().is_empty() { "{}" } else { &text };
-        // serde would also take an array, as the fields in order.
+        // serde would also accept an array, reading its items as the fields in order.
         if !text.trim_start().starts_with('{') {
             return Err(Problem::new("the body must be a JSON object").into());
         }
         let read = serde_json::from_str(text).map_err(|error| {
-            // A position helps with bad JSON, but not with a bad field.
+            // Keep the line and column for a syntax error, but drop them for an invalid field, where they do not help.
             let why = error.to_string();
             let position = format!(" at line {} column {}", error.line(), error.column());
             let why = why.strip_suffix(&position).filter(|_| error.is_data()).unwrap_or(&why);
@@ -84,7 +84,7 @@ impl<T: DeserializeOwned> FromRequest<()> for Body<T> {
     }
 }
 
-/// The answer to a request that set a run going.
+/// A 202 response, for a request that started or resumed a run.
 pub struct Accepted<T>(pub T);
 
 impl<T: Serialize> IntoResponse for Accepted<T> {
@@ -93,7 +93,7 @@ impl<T: Serialize> IntoResponse for Accepted<T> {
     }
 }
 
-/// Gives axum's own refusals, such as of an unknown path, the same form as ours.
+/// Rewrites axum's own client errors, such as for an unknown path, as a JSON [`Failure`].
 pub async fn as_json(response: Response) -> Response {
     let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json");
     if is_json || !response.status().is_client_error() {
@@ -107,7 +107,7 @@ pub async fn as_json(response: Response) -> Response {
     (head.status, head.headers, Json(Failure { error, fix: None })).into_response()
 }
 
-/// Reads much of the journal, or runs git, off the threads that drive agents.
+/// Runs slow work, such as a large journal read or git, away from the threads that drive agents.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> HttpResult<T> {
     Ok(tokio::task::spawn_blocking(work).await??)
 }

@@ -23,7 +23,7 @@ use crate::view::trace::{attribute, spans};
 const TIMEOUT: Duration = Duration::from_millis(1500);
 const SPANS_PER_REQUEST: usize = 512;
 
-/// Does nothing, and does not call `entries`, unless an endpoint is set. A failure is only remarked on.
+/// Exports a family's spans if an endpoint is set; otherwise `entries` is not called. A failure is only a warning.
 pub async fn export_spans(entries: impl FnOnce() -> Result<Vec<Entry>>) {
     let general = || Some(format!("{}/v1/traces", variable("OTEL_EXPORTER_OTLP_ENDPOINT")?.trim_end_matches('/')));
     let Some(url) = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(general) else { return };

@@ -57,7 +57,7 @@ pub fn keeps(trace_id: &[u8], parent: Option<&Parent>) -> bool {
     }
 }
 
-/// The id alone decides, so that a resume decides as the run did.
+/// Depends only on the trace id, so that a resumed run is sampled the same way as before.
 fn is_within_ratio(trace_id: &[u8]) -> bool {
     let ratio = variable("OTEL_TRACES_SAMPLER_ARG").and_then(|ratio| ratio.trim().parse().ok());
     let ratio: f64 = ratio.filter(|ratio| (0.0..=1.0).contains(ratio)).unwrap_or(1.0);

@@ -15,7 +15,7 @@ pub fn setting(name: &str) -> Option<String> {
 
 /// Reads `key=value,key=value`, with percent-encoding.
 pub fn pairs(list: Option<String>) -> Vec<(String, String)> {
-    // The decoder is the one for forms, to which `+` and `&` mean something.
+    // This reuses the form decoder, so `+` and `&`, which are special in forms, must be escaped first.
     let form = list.unwrap_or_default().replace('+', "%2B").replace('&', "%26").replace(',', "&");
     let pairs = url::form_urlencoded::parse(form.as_bytes());
     pairs.map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned())).collect()
