@@ -2,7 +2,7 @@
 
 pub const WITHHELD: &str = "<withheld>";
 
-/// Keeps only the names of variables, and `Bearer`.
+/// Replaces a template's literal text with [`WITHHELD`]. Variable names and a `Bearer` or `Basic` prefix are kept.
 pub(super) fn without_literals(template: &str) -> String {
     let withhold =
         |text: &str| if matches!(text, "" | "Bearer " | "Basic ") { text.to_owned() } else { WITHHELD.into() };

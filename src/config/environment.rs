@@ -1,4 +1,4 @@
-//! What programs get of omni's environment.
+//! Decides which of omni's environment variables are withheld from the programs that it starts.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -10,10 +10,10 @@ use super::team::Team;
 use super::template::Template;
 use crate::types::provider::Provider;
 
-/// Beside each provider's own variables.
+/// Variables that are withheld in addition to each provider's key variables.
 const ALWAYS_WITHHELD: [&str; 4] = ["AZURE_API_KEY", "OLLAMA_API_KEY", "OMNI_TOKEN", "OMNI_SOCKET"];
 
-/// The names of the variables that no program gets: providers' keys, and the means of commanding omni itself.
+/// The variables that no child program inherits: providers' keys, and those that would let it control omni.
 pub struct WithheldVariables(HashSet<String>);
 
 impl WithheldVariables {
@@ -36,7 +36,7 @@ impl WithheldVariables {
         self.0.contains(name)
     }
 
-    /// A program to run on the host, in `folder`, with the rest of the environment.
+    /// Builds a command that runs outside the sandbox, in `folder`, without the withheld variables.
     pub fn command(&self, program: impl AsRef<OsStr>, folder: &Path) -> Command {
         let mut command = Command::new(program);
         command.current_dir(folder).env("PWD", folder);

@@ -27,7 +27,7 @@ pub fn load(source: &Source) -> Result<Loaded, Problem> {
     users_own().map_or_else(|| load_built_in(source), |file| read_unnamed(&file, source))
 }
 
-/// Reads a file that omni found in the workspace by itself, and says what in it is not trusted.
+/// Reads a team file that omni found in the workspace by itself, and records which parts of it are not trusted.
 pub fn load_found(file: &Path, source: &Source) -> Result<Loaded, Problem> {
     let mut loaded = read_unnamed(file, source)?;
     loaded.untrusted = loaded.concerns.untrusted(file)?;
@@ -36,7 +36,8 @@ pub fn load_found(file: &Path, source: &Source) -> Result<Loaded, Problem> {
     Ok(loaded)
 }
 
-/// Reads a file that nobody named. Another could take its place, and drop its rules, so no agent writes one.
+/// Reads a team file that was found by searching. Every path where another team file would take precedence is protected
+/// too, or an agent could escape this file's rules by writing one there.
 fn read_unnamed(file: &Path, source: &Source) -> Result<Loaded, Problem> {
     let [one, other] = FILE_NAMES.map(|name| file.with_file_name(name));
     if one.is_file() && other.is_file() {
@@ -55,7 +56,8 @@ pub fn load_built_in(source: &Source) -> Result<Loaded, Problem> {
 
 pub fn read_team(file: &Path, source: &Source) -> Result<Loaded, Problem> {
     let text = text::read_file(file)?;
-    // A linked team file stays where it was found: its paths and its trust belong to that folder.
+    // Resolve the folder but not the file. If the file is a symlink, its relative paths and its trust belong to the
+    // folder that holds the link.
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let real = workspace(folder)?.join(file.file_name().unwrap_or_default());
     resolve::resolve(shown(file), text, Some(&real), source)

@@ -1,4 +1,4 @@
-//! Remembers where the team file says things, so that later messages can point there.
+//! Remembers where values are written in the team file, so that later errors can give a line number.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use super::yaml::Location;
 #[derive(Default)]
 pub(super) struct Mentions {
     pub locations: HashMap<String, Location>,
-    /// The models that omni picked itself, and whether it picked the provider too.
+    /// The models that omni picked itself. The value is true if it picked the provider too.
     pub picked: HashMap<String, bool>,
 }
 

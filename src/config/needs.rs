@@ -8,7 +8,7 @@ use crate::types::problem::Problem;
 use crate::types::provider::{Provider, is_set};
 
 impl Team {
-    /// Puts in front of `problem` the file and line where `text` is first written, if it is.
+    /// Prefixes `problem` with the file and line where `text` is first written, if that is known.
     pub fn locate(&self, text: &str, problem: Problem) -> Problem {
         match self.mentions.locations.get(text) {
             Some(location) => location.locate(problem),
@@ -16,13 +16,13 @@ impl Team {
         }
     }
 
-    /// Checks the keys and variables of everything that `role` can reach.
+    /// Checks the settings and API keys of every agent that `role` can reach.
     pub fn check_reachable(&self, role: &Role) -> Result<(), Problem> {
         self.check_settings(role)?;
         self.reachable(role).into_iter().try_for_each(|agent| self.check_key(agent))
     }
 
-    /// All of that but the models' keys.
+    /// Checks the model and MCP server settings of every agent that `role` can reach, but not their API keys.
     pub fn check_settings(&self, role: &Role) -> Result<(), Problem> {
         for agent in self.reachable(role) {
             self.check_model(agent)?;
@@ -42,8 +42,8 @@ impl Team {
         Ok(())
     }
 
-    /// Checks that the programs of the tools, servers and hooks that `role` can reach are installed. A run goes on
-    /// without one, and tells the model.
+    /// Checks that the programs of the tools, servers and hooks that `role` can reach are installed. A run does not
+    /// require this: if a program is missing, it continues and tells the model.
     pub fn check_programs(&self, role: &Role) -> Result<(), Problem> {
         let Hooks { run_start, before_tool, after_tool, run_end } = &self.hooks;
         let mut commands: Vec<_> = [run_start, before_tool, after_tool, run_end].into_iter().flatten().collect();
@@ -51,7 +51,7 @@ impl Team {
         for agent in self.reachable(role) {
             commands.extend(agent.tools.iter().filter_map(|name| Some(&self.tools.get(name)?.command)));
             for server in agent.mcp_servers.iter().filter_map(|name| self.mcp_servers.get(name)) {
-                // A server may have a PATH of its own.
+                // Skip a server that sets its own PATH, since its program is not looked up on ours.
                 if let McpServer::Stdio { command, env, .. } = server
                     && !env.contains_key("PATH")
                 {
@@ -112,7 +112,7 @@ impl Team {
         Err(self.locate(key, Problem::new(cause).fix(format!("export {key}, or choose another model"))))
     }
 
-    /// Neither value is shown, since either may hold a secret.
+    /// Checks a URL and its headers. Errors quote neither, since either may hold a secret.
     fn check_endpoint<'a>(
         &self,
         url: Option<&Template>,

@@ -1,4 +1,4 @@
-//! The team as a run records it, without secrets, and made whole again for a resume.
+//! Removes secrets from a team before a run records it, and restores them when the run is resumed.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::types::job::Role;
 use crate::types::problem::Problem;
 
 impl Team {
-    /// Without literal header values, MCP `env` values and credentials in URLs.
+    /// A copy that is safe to record: it has no literal header values, MCP `env` values or credentials in URLs.
     pub fn recordable(&self) -> Self {
         let mut team = self.clone();
         team.each_agent(|_, agent| agent.model = recordable_model(&agent.model));
@@ -23,7 +23,7 @@ impl Team {
         team
     }
 
-    /// A recorded team, made ready to go on in the workspace of `source` after it was recorded in `from`.
+    /// Prepares a team that was recorded in the workspace `from` to continue in the workspace of `source`.
     pub fn resumed(mut self, from: &Path, source: &Source) -> Result<Self, Problem> {
         let to = &source.workspace;
         if from != to {
@@ -42,6 +42,8 @@ impl Team {
         Ok(self)
     }
 
+    /// Adds the `deny` and `ask` rules of the current team file, so that an edit can tighten a resumed run's policy but
+    /// never loosen it.
     fn obey(&mut self, current: &Self) {
         self.policy.absorb(&current.policy);
         self.each_agent(|role, agent| {
@@ -54,7 +56,8 @@ impl Team {
         });
     }
 
-    /// Takes withheld values only from what is otherwise unchanged, so that an edit cannot send them elsewhere.
+    /// Copies withheld values back from the current team file. A server or endpoint must be otherwise unchanged, so
+    /// that an edit to the file cannot send its secrets somewhere else.
     fn restore(&mut self, current: Option<&Self>) -> Result<(), String> {
         for (name, server) in self.mcp_servers.iter_mut().filter(|(_, server)| lacks_something(server)) {
             let now =
@@ -113,7 +116,8 @@ impl Team {
     }
 }
 
-/// Where a path is now. One above the workspace, such as a team file at the repository's root, moves if it is found.
+/// Translates a path after the workspace has moved from `from` to `to`. A path above the workspace, such as a team file
+/// at the repository's root, is translated only if it exists at the new location.
 fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     if let Ok(inside) = path.strip_prefix(from) {
         return Some(to.join(inside));

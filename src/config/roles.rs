@@ -10,7 +10,8 @@ use crate::types::job::Role;
 use crate::types::problem::{Problem, suggest};
 
 impl Team {
-    /// The agent or profile of that name, or else the lead. The lead's profiles come before any other agent's.
+    /// Finds the agent or profile called `name`, or the lead if there is no name. If several agents have such a
+    /// profile, the lead's is chosen.
     pub fn role(&self, name: Option<&str>) -> Result<Role, Problem> {
         let name = name.unwrap_or(&self.lead);
         if self.agents.contains_key(name) {
@@ -48,7 +49,7 @@ impl Team {
         agents
     }
 
-    /// The same team, in which no agent can spawn. Its profiles can still be run by name.
+    /// Returns the team with no agent able to start workers. Profiles become agents, so they can still be run by name.
     pub fn without_workers(mut self) -> Self {
         let mut profiles = Vec::new();
         for agent in self.agents.values_mut() {
@@ -62,7 +63,7 @@ impl Team {
 }
 
 impl Agent {
-    /// Its tools for people and models to read: if it has every file tool, `files` comes first in place of them.
+    /// The agent's tools, for display. If it has every file tool, they are replaced by the label `files`, listed first.
     pub fn tools_in_brief<'a>(&'a self, files: &'a str) -> impl Iterator<Item = &'a str> {
         let has_all = FILE_TOOLS.iter().all(|tool| self.tools.iter().any(|own| own == tool));
         let others = self.tools.iter().map(String::as_str).filter(move |tool| !(has_all && FILE_TOOLS.contains(tool)));

@@ -9,7 +9,7 @@ use crate::types::problem::Problem;
 pub struct Source {
     /// The folder that agents work in, where the search for a team file starts.
     pub workspace: PathBuf,
-    /// A team file. Naming one is trust.
+    /// A team file that the user named. Naming a file counts as trusting it.
     pub file: Option<PathBuf>,
     /// The team's default model, as `PROVIDER/MODEL`.
     pub model: Option<String>,

@@ -1,4 +1,5 @@
-//! A team with every default filled in and every name checked. Runs record it, so its serde form is stored format.
+//! A team with every default filled in and every name checked. Runs record it, so its serde form is part of the stored
+//! format.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,26 +20,26 @@ use crate::types::usage::Budget;
 pub struct Team {
     /// The absolute path of the team file; `None` for the built-in team.
     pub file: Option<PathBuf>,
-    /// omni found the file in the workspace by itself, so it is read again only as far as it is trusted.
+    /// Whether omni found the file in the workspace by itself. If so, its trust is checked when a program reloads it.
     #[serde(default)]
     pub found: bool,
-    /// A person named the file, as with `--team`.
+    /// Whether a person named the file, as with `--team`.
     #[serde(default)]
     pub named: bool,
-    /// What `--model` or `OMNI_MODEL` laid over the file's `model_config`.
+    /// The model from `--model` or `OMNI_MODEL`, which overrides the file's `model_config`.
     #[serde(default)]
     pub chosen_model: Option<String>,
-    /// It was `OMNI_MODEL`.
+    /// Whether `chosen_model` came from `OMNI_MODEL`.
     #[serde(default)]
     pub model_from_variable: bool,
-    /// Where things are written, for messages. A recorded team no longer knows.
+    /// Where values are written in the file, for error messages. Empty in a team that was read from the journal.
     #[serde(skip)]
     pub(super) mentions: Arc<Mentions>,
     pub lead: String,
     pub agents: IndexMap<String, Arc<Agent>>,
     pub tools: IndexMap<String, DeclaredTool>,
     pub mcp_servers: IndexMap<String, McpServer>,
-    /// Binds every agent.
+    /// The rules that apply to every agent.
     pub policy: Restrictions,
     pub hooks: Hooks,
     pub budget: Budget,
@@ -70,7 +71,7 @@ pub struct Agent {
     pub instruction: String,
     pub model: ModelConfig,
     pub reasoning_effort: Option<Effort>,
-    /// Built-in and declared tools, with `files` spelled out.
+    /// Built-in and declared tools, with `files` expanded into the individual file tools.
     pub tools: Vec<String>,
     pub mcp_servers: Vec<String>,
     pub sub_agents: Vec<String>,
@@ -98,7 +99,7 @@ pub struct Agent {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workers {
-    /// What a worker is when the lead has no profiles.
+    /// The settings of a worker when the lead has no profiles.
     pub plain: Arc<Agent>,
     pub profiles: IndexMap<String, Arc<Agent>>,
 }
@@ -133,7 +134,7 @@ pub struct Price {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ContextManagement {
-    /// Tokens. `None` means the model's window, up to 200,000.
+    /// The size of the context in tokens. `None` means the model's window, up to 200,000.
     pub value: Option<u64>,
     pub threshold_percent: u8,
     pub strategy: Strategy,

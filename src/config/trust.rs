@@ -15,11 +15,11 @@ use super::text::shown;
 use crate::fs::home;
 use crate::types::problem::Problem;
 
-/// A team file that omni found by itself, and that does things which nobody has accepted.
+/// A team file that omni found by itself, and that has parts which nobody has trusted yet.
 #[derive(Clone, Debug)]
 pub struct Untrusted {
     pub file: PathBuf,
-    /// Those things, in words taken from the file.
+    /// A description of each untrusted part.
     pub parts: Vec<String>,
 }
 
@@ -32,13 +32,14 @@ impl Untrusted {
     }
 }
 
+/// Everything in a team file that needs trust, such as the programs it runs and the endpoints it calls.
 #[derive(Default)]
 pub struct Concerns(IndexSet<Concern>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Concern {
     what: String,
-    /// What the words leave out, such as a header's value.
+    /// Details that trust covers but that `what` does not show, such as a header's value.
     unshown: String,
     scripts: Vec<PathBuf>,
 }
@@ -50,7 +51,7 @@ impl Concerns {
 
     pub fn add_program(&mut self, what: String, unshown: &impl Serialize, scripts: Vec<PathBuf>) {
         let unshown = serde_json::to_string(unshown).unwrap_or_default();
-        // Spelled out rather than removed, so that nothing can hide inside an escape code.
+        // Control characters are escaped rather than removed, so that no text can hide inside an escape sequence.
         let spell = |c: char| if "'\"\\".contains(c) { c.to_string() } else { c.escape_debug().to_string() };
         self.0.insert(Concern { what: what.chars().map(spell).collect(), unshown, scripts });
     }
@@ -79,12 +80,12 @@ impl Concern {
 }
 
 impl Loaded {
-    /// All that trust in this file covers, in words.
+    /// Describes everything in this team that needs trust.
     pub fn needs_trust_for(&self) -> Vec<&str> {
         self.concerns.0.iter().map(|concern| concern.what.as_str()).collect()
     }
 
-    /// Records that a person accepts all of that from `file`.
+    /// Records that a person trusts `file` for everything in [`Self::needs_trust_for`].
     pub fn trust_as(&self, file: &Path) -> Result<(), Problem> {
         record(file, self.concerns.0.iter().map(|concern| concern.digest() + "\n").collect())
     }
@@ -109,7 +110,7 @@ fn record(file: &Path, digests: String) -> Result<(), Problem> {
     })
 }
 
-/// Kept with omni's state, which no agent can touch.
+/// The path of the trust record for `file`. It is in omni's state folder, which no agent can touch.
 fn record_of(file: &Path) -> Result<PathBuf, Problem> {
     Ok(home::state_dir()?.join("trusted").join(blake3::hash(file.as_os_str().as_bytes()).to_string()))
 }

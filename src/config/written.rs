@@ -26,7 +26,8 @@ pub fn team_schema() -> Value {
     settings.into_generator().into_root_schema_for::<Team>().into()
 }
 
-/// A blank key is read as an empty list or mapping, and an item such as `-9` or `true` as text.
+/// Loosens the schema to match what omni accepts: a blank value counts as an empty list or mapping, and an item such as
+/// `-9` or `true` counts as text.
 fn as_it_is_read(schema: &mut Schema) {
     let may_be_empty = schema.get("required").or(schema.get("minProperties")).is_none();
     if let Some(kind) = schema.get_mut("type").filter(|kind| may_be_empty && (*kind == "array" || *kind == "object")) {

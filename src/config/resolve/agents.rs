@@ -71,7 +71,7 @@ impl Resolver<'_> {
         Ok(agent)
     }
 
-    /// The named tools, with `files` spelled out.
+    /// Checks the tool names, and expands `files` into the individual file tools.
     pub fn tools(&self, names: &[String], location: &Location) -> Result<IndexSet<String>, Problem> {
         self.tool_names.check_list(names, location)?;
         let spelled = names.iter().flat_map(|name| match name.as_str() {

@@ -17,14 +17,15 @@ impl Resolver<'_> {
         }
     }
 
-    /// Protects the path and, if it is a link, what it leads to.
+    /// Forbids agents to write the path and, if it is a symlink, its target.
     pub fn protect(&mut self, path: &Path) {
         let itself =
             path.parent().zip(path.file_name()).and_then(|(up, name)| Some(up.canonicalize().ok()?.join(name)));
         self.protected.extend(itself.into_iter().chain(path.canonicalize()));
     }
 
-    /// Takes in a file or folder whose text a model will see, and gives its real path.
+    /// Registers a file or folder whose text a model will see, and returns its real path. It becomes protected, and
+    /// needs trust if it is outside the team file's folder, in `.git`, or named like a secret.
     pub fn admit(&mut self, path: &Path) -> PathBuf {
         self.protect(path);
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());

@@ -1,4 +1,4 @@
-//! Lays one `model_config` over another, so that a key only goes to the endpoint that it was configured for.
+//! Merges layers of `model_config` (team, agent, profile). A key only goes to the endpoint it was configured for.
 
 use indexmap::IndexMap;
 
@@ -15,7 +15,7 @@ const AZURE_ENDPOINT: &str = "${AZURE_OPENAI_ENDPOINT}";
 const BASE_URL: &str = "OMNI_BASE_URL";
 
 impl Resolver<'_> {
-    /// The team's default: its `model_config`, with `--model` over it.
+    /// The team's default model: its `model_config`, overridden by `--model`.
     pub fn team_model(&mut self, chosen: Option<&str>, location: &Location) -> Result<Model, Problem> {
         let written = self.lay(&Model::default(), &self.written.model_config, location)?;
         let Some(chosen) = chosen else { return Ok(written) };
@@ -30,7 +30,7 @@ impl Resolver<'_> {
         Ok(laid(&written, Model { provider, model, ..Model::default() }))
     }
 
-    /// Checks what is written at `location`, and lays it over `under`.
+    /// Checks the `model_config` written at `location`, and merges it on top of `under`.
     pub fn lay(&mut self, under: &Model, written: &Model, location: &Location) -> Result<Model, Problem> {
         let mut over = written.clone();
         if let Some(provider) = &mut over.provider {
@@ -61,7 +61,7 @@ impl Resolver<'_> {
         self.headers(&over.headers, &location.at("headers"))?;
         let switched = self.switched_to.is_some() && self.switched_to == under.provider && under.base_url.is_none();
         if switched && over.provider.is_none() && over.base_url.is_none() {
-            // These were written for the file's provider.
+            // `--model` switched the provider, so drop the settings that were written for the file's provider.
             (over.api_key_env, over.headers, over.extra) = Default::default();
         }
         Ok(laid(under, over))
@@ -78,14 +78,14 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    /// Fills in what all the layers left open.
+    /// Turns the merged layers into a complete config, with defaults for whatever they left unset.
     pub fn model(&mut self, laid: &Model, location: &Location) -> Result<ModelConfig, Problem> {
         let provider = match &laid.provider {
             Some(name) => Provider::named(&name.0)?,
-            // Without any key the team still loads, to be trusted or resumed. Running it is refused.
+            // With no key set the team must still load, so that it can be trusted or resumed. Running it fails later.
             None => Provider::with_key().unwrap_or(Provider::Openai),
         };
-        // A missing model or variable is only a mistake if a run can reach this agent, and has no `--model`.
+        // A missing model or variable is reported later, and only if a run can reach this agent and has no `--model`.
         let model = match &laid.model {
             Some(model) => model.expand().unwrap_or_else(|_| model.0.clone()),
             None => provider.default_model().filter(|_| laid.base_url.is_none()).unwrap_or_default().to_owned(),
@@ -128,7 +128,8 @@ impl Resolver<'_> {
         Ok(config)
     }
 
-    /// Trust is for the layers together, since dropping a line can pair a key with another endpoint.
+    /// Requires trust for an unusual endpoint, key, header or request field. This looks at the merged config, because
+    /// removing a line from one layer can pair a key with another layer's endpoint.
     fn note_unusual(&mut self, config: &ModelConfig, model: Option<&Template>) {
         let ModelConfig { provider, base_url, api_key_env, headers, extra, .. } = config;
         let model = model.filter(|model| model.0.contains("${"));
@@ -146,6 +147,7 @@ impl Resolver<'_> {
     }
 }
 
+/// Merges two layers. If `over` changes the provider or the address, it inherits no key, header or other setting.
 fn laid(under: &Model, over: Model) -> Model {
     let keeps = |over: &Option<Template>, under: &Option<Template>| over.is_none() || over == under;
     let implied = over.base_url.as_ref().map(|_| Template(Provider::OpenaiCompatible.name().to_owned()));

@@ -57,7 +57,8 @@ impl Resolver<'_> {
                 return Err(duplicate("profile", &twin.name, &location));
             }
         }
-        // A lead left with no profile at all would start unconfined workers instead.
+        // `isolated-builder` needs a git repository. Keep it if it is the only profile, though, because a lead with no
+        // profiles would start unrestricted workers instead.
         if !self.in_repository && profiles.len() > 1 {
             profiles.shift_remove("isolated-builder");
         }
@@ -84,7 +85,7 @@ impl Resolver<'_> {
             return Err(listed_at.unknown("profile", name, known));
         };
         let (value, top) = yaml::parse(name.to_owned(), text.to_owned())?;
-        // What a shipped profile lacks can only be put right in the team file, so that is where it is reported.
+        // Report problems at the line of the team file that lists the profile, since users cannot edit a shipped one.
         self.profile(lead, &yaml::read(&value, &top)?, &folder, listed_at)
     }
 

@@ -90,8 +90,8 @@ impl Resolver<'_> {
         }
     }
 
-    /// Gives the argument list with the files beside the team file named by absolute path.
-    /// `unshown` is more that trust in the command covers.
+    /// Checks a command and records that it needs trust. Returns its arguments, with paths to existing files made
+    /// absolute. `unshown` is extra data that the trust covers but that is not displayed, such as a server's `env`.
     fn command(
         &mut self,
         who: String,
@@ -122,7 +122,7 @@ impl Resolver<'_> {
                 let fix = "give its path from the team file's folder";
                 return Err(location.problem(format!("there is no program {word}")).fix(fix));
             } else {
-                // Scripts inside an argument, as in `sh -c './check.sh --all'`.
+                // Also find scripts named inside an argument, as in `sh -c './check.sh --all'`.
                 let inner = word.split(|c: char| c.is_whitespace() || ";&|=\"'()".contains(c)).filter(|w| w != word);
                 scripts.extend(inner.map(|inner| self.path(inner)).filter(|file| is_script(file)));
                 words.push(word.clone());
@@ -136,13 +136,15 @@ impl Resolver<'_> {
     }
 }
 
-/// Data that a command names, such as its log, changes as it runs and must not make trust lapse.
+/// Whether the file looks like code, so that trust covers its contents. Data files such as a log are left out, because
+/// they change when the command runs and would have to be trusted again each time.
 fn is_script(file: &Path) -> bool {
     let by_name = file.extension().is_none_or(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known));
     (by_name && file.is_file()) || is_executable(file)
 }
 
-/// A variable can change what a program runs, so its value is shown, unless its name says that it is secret.
+/// Formats an environment variable for the trust prompt. Its value can change what a program runs, so it is shown
+/// unless the name suggests a secret.
 fn setting(name: &str, value: &Template) -> String {
     let upper = name.to_uppercase();
     let secret = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"].iter().any(|word| upper.contains(word));

@@ -1,4 +1,4 @@
-//! What is known and noted while one team file is resolved.
+//! The state that is kept while one team file is resolved.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub fn keys<T>(map: &IndexMap<String, T>) -> impl Iterator<Item = &str> {
     map.keys().map(String::as_str)
 }
 
-/// The names that one kind of thing goes by.
+/// The valid names for one kind of thing, such as agents or tools.
 pub struct Names<'a> {
     kind: &'static str,
     known: IndexSet<&'a str>,
@@ -51,7 +51,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// Each must be known, and be there once.
+    /// Checks that every name is known, and that none is listed twice.
     pub fn check_list(&self, names: &[String], location: &Location) -> Result<(), Problem> {
         let mut seen = BTreeSet::new();
         names.iter().enumerate().try_for_each(|(index, name)| {
@@ -75,12 +75,12 @@ pub struct Resolver<'a> {
     pub tool_names: Names<'a>,
     pub listable_tools: &'a [&'static str],
     pub server_names: Names<'a>,
-    /// The team file's folder, without links in it.
+    /// The team file's folder, with symlinks resolved.
     pub folder: &'a Path,
-    /// The built-in team takes no profile from the workspace.
+    /// Whether this is the built-in team, which never reads profiles from the workspace.
     pub built_in: bool,
     pub in_repository: bool,
-    /// Each file that was named, read once.
+    /// The text of each file that the team refers to, cached by real path.
     pub texts: HashMap<PathBuf, String>,
     pub protected: BTreeSet<PathBuf>,
     pub concerns: Concerns,

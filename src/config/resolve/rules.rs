@@ -1,4 +1,4 @@
-//! Policies. A rule that could never match is a mistake, since it would protect nothing without a word.
+//! Resolves policies. A rule that can never match is an error, since it would silently protect nothing.
 
 use std::collections::HashSet;
 
@@ -49,7 +49,7 @@ impl Resolver<'_> {
         self.policy(written, at)
     }
 
-    /// Notes all of its rules for [`check`], and gives those that restrict.
+    /// Saves all of a policy's rules for [`check`], and returns its `deny` and `ask` rules.
     fn policy(&mut self, written: &written::Policy, location: &Location) -> Result<Restrictions, Problem> {
         let mut ids = HashSet::new();
         for (key, rules) in [("deny", &written.deny), ("ask", &written.ask), ("allow", &written.allow)] {
@@ -69,7 +69,7 @@ pub fn check(rules: &[(Rule, Location)], team: &Team, listable_tools: &[&str]) -
     let leads = || team.agents.values().filter_map(|agent| agent.workers.as_ref());
     let profiles = leads().flat_map(|workers| keys(&workers.profiles)).chain(SHIPPED.map(|(name, _)| name));
     let children = Names::new("profile or agent", profiles.chain(keys(&team.agents)));
-    // A worker without a profile goes by whatever name its lead gives it.
+    // A lead without profiles names its workers freely, so a rule's `resource` cannot be checked in that case.
     let children_are_known = leads().all(|workers| !workers.profiles.is_empty());
     let own_tools = listable_tools.iter().copied().chain([MERGE]);
     let tools = Names::new("tool", own_tools.chain(keys(&team.tools)));

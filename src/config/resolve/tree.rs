@@ -24,7 +24,7 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    /// The agent, then each level of children below it.
+    /// Returns the names along the longest chain of delegation that starts at `agent`, beginning with its own.
     fn longest_chain(&mut self, agent: &'a Agent) -> Result<Vec<&'a str>, Problem> {
         if let Some(chain) = self.chains.get(agent.name.as_str()) {
             return Ok(chain.clone());

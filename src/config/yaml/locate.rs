@@ -1,4 +1,5 @@
-//! Finds the line of a value. serde_yaml only gives positions with errors, so the text is read again to fail there.
+//! Finds the line of a value. serde_yaml only reports positions in errors, so the text is parsed again with a visitor
+//! that deliberately fails at that value.
 
 use std::fmt;
 
@@ -14,7 +15,7 @@ pub fn line(text: &str, path: &[String]) -> usize {
     failure.and_then(|failure| failure.location()).map_or(1, |location| location.line())
 }
 
-/// Takes one step, through merge keys if need be, and adds the position of each entry on the way to `route`.
+/// Looks up one key or index, following `<<` merge keys if needed. Appends the index of each entry used to `route`.
 fn descend<'a>(value: &'a Value, step: &str, route: &mut Vec<usize>) -> Option<&'a Value> {
     let entry = |key: &str| value.as_mapping()?.iter().enumerate().find(|(_, (name, _))| *name == key);
     let item = || step.parse().ok().and_then(|index: usize| Some((index, value.as_sequence()?.get(index)?)));

@@ -1,4 +1,4 @@
-//! A place in a YAML document, for messages.
+//! A location in a YAML document, for error messages.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ pub struct Document {
     pub text: String,
 }
 
-/// A spot in a document. Its line is only worked out when there is something to report.
+/// The path to a value in a document. Its line is only worked out when there is something to report.
 #[derive(Clone)]
 pub struct Location {
     pub document: Arc<Document>,
@@ -19,7 +19,7 @@ pub struct Location {
 }
 
 impl Location {
-    /// The place of a key, or of a list's item.
+    /// The location of a key or a list item directly below this one.
     pub fn at(&self, step: impl ToString) -> Self {
         let mut location = self.clone();
         location.path.push(step.to_string());
@@ -31,7 +31,7 @@ impl Location {
         Problem::new(format!("{name}:{}: {cause}", locate::line(text, &self.path)))
     }
 
-    /// Puts this place in front of a problem that has none.
+    /// Prefixes a problem with this location's file and line.
     pub fn locate(&self, problem: Problem) -> Problem {
         Problem { fix: problem.fix, ..self.problem(problem.cause) }
     }

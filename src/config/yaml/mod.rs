@@ -16,7 +16,7 @@ pub use self::read::read;
 pub use self::values::{Amount, Either, Seconds, Within};
 use crate::types::problem::Problem;
 
-/// Gives the document's value, with aliases and merge keys resolved, and the place of its top.
+/// Returns the document's value, with aliases and merge keys resolved, and the location of its root.
 pub fn parse(name: String, text: String) -> Result<(Value, Location), Problem> {
     let value = parse::parse(&name, &text)?;
     Ok((value, Location { document: Arc::new(Document { name, text }), path: Vec::new() }))

@@ -1,4 +1,4 @@
-//! YAML text to a JSON value, refusing what serde_yaml would let by: repeated keys, and aliases that multiply.
+//! Parses YAML into a JSON value. Unlike serde_yaml, it refuses repeated keys and aliases that expand to a huge size.
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
@@ -8,14 +8,15 @@ use serde_json::{Map, Value};
 
 use crate::types::problem::Problem;
 
-/// Roughly the memory that a document may take once its aliases are spelled out.
+/// Roughly how many bytes a document may take once its aliases are expanded.
 const ROOM: usize = 64 << 20;
 
-/// serde_yaml allows far less, but its scanner takes minutes to get through deep brackets before it says so.
+/// The deepest nesting of brackets that is passed to serde_yaml. Its own limit is far lower, but on very deep nesting
+/// its scanner runs for minutes before it reports the error.
 const OPEN_BRACKETS: usize = 1000;
 
 pub fn parse(name: &str, text: &str) -> Result<Value, Problem> {
-    // JSON is not quite YAML: it may spell one character as two `\u` escapes.
+    // Try JSON first, because YAML rejects a character that is written as a surrogate pair of `\u` escapes.
     let mut json = serde_json::Deserializer::from_str(text);
     if let (Ok(value), Ok(())) = (Builder::new().deserialize(&mut json), json.end()) {
         return Ok(value);
@@ -66,7 +67,7 @@ fn invalid(error: &str, text: &str, line: &str) -> Problem {
 
 struct Builder {
     room: Cell<usize>,
-    /// Our own reason for stopping. serde_yaml's error adds the line to it.
+    /// Why this builder rejected the document, if it did. The line number comes from serde_yaml's error.
     refusal: RefCell<Option<Problem>>,
 }
 

@@ -1,6 +1,6 @@
-//! Reads a parsed value into a type, and words its mistakes for the person who wrote it.
+//! Deserializes a parsed value, with error messages meant for the person who wrote the file.
 //!
-//! serde's own messages quote the value, which may be a secret, and take a list for a struct.
+//! The stock deserializer would quote values in errors, which may be secrets, and accept a list in place of a struct.
 
 use std::fmt::Display;
 
@@ -16,7 +16,7 @@ use crate::types::problem::{Problem, suggest};
 #[error("{kind:?}")]
 pub struct Mistake {
     kind: Kind,
-    /// Innermost first.
+    /// The keys and indexes that lead to the mistake, innermost first.
     path: Vec<String>,
 }
 
@@ -132,7 +132,8 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         self.0.as_bool().map_or_else(|| must_be("`true` or `false`"), |value| visitor.visit_bool(value))
     }
 
-    /// `[sleep, 5]` and `DEBUG: true` are text. A fraction is not, since `3.10` has already become 3.1.
+    /// Accepts integers and booleans as text, as in `[sleep, 5]` or `DEBUG: true`. A decimal is refused, because `3.10`
+    /// has already been parsed as 3.1.
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
         match self.0 {
             Value::String(text) => visitor.visit_str(text),

@@ -1,4 +1,4 @@
-//! Kinds of value that check themselves when read, and tell the JSON Schema the same.
+//! Value types that are validated as they are read, and that state the same limits in the JSON Schema.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -33,7 +33,8 @@ pub enum Either<S, T> {
     Full(T),
 }
 
-/// A number may be in quotes. It is no secret, so one written as `${VAR}` is read when the file is.
+/// Reads a number that may be quoted or written as `${VAR}`. Numbers are not secrets, so the variable is expanded
+/// straight away instead of being kept as a template.
 fn with_variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::String(text) => {
