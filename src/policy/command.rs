@@ -1,4 +1,4 @@
-//! Reads a shell line as far as it can be read without running it.
+//! Works out which commands a shell line runs, as far as that is possible without running it.
 
 use std::borrow::Cow;
 
@@ -20,9 +20,10 @@ const WRAPPERS: [&str; 14] = [
 /// Commands that run text, or change what later commands mean.
 const INDIRECT: [&str; 6] = ["eval", "alias", "trap", "source", ".", "hash"];
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "fish"];
-/// brush recurses on these, so a line that nests them deeply is not given to it.
+/// The openers of nested expansions. The brush parser recurses on them, so a line with too many is not parsed.
 const NESTING: [&str; 3] = ["$(", "${", "$["];
 
+/// Whether a line runs a given command. `Maybe` means that it cannot be told without running the line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
@@ -34,15 +35,15 @@ pub enum Match {
 pub type Word = Option<String>;
 
 pub struct Line {
-    /// The commands that can be seen in it.
+    /// The commands found in the line, each as a list of words.
     parts: Vec<Vec<Word>>,
-    /// It is only those commands, joined by `&&`, `||`, `;`, `|` or new lines.
+    /// Whether the line is nothing but those commands, joined by `&&`, `||`, `;`, `|` or newlines.
     plain: bool,
 }
 
 impl Line {
     pub fn read(text: &str) -> Self {
-        // A here-document's body is not commands, and brush does not always find its end.
+        // Stop at a here-document: its body holds no commands, and brush does not always find its end.
         let (text, plain) = text.split_once("<<").map_or((text, true), |(before, _)| (before, false));
         let shallow = NESTING.iter().map(|opener| text.matches(opener).count()).sum::<usize>() <= 32;
         let options = ParserOptions { enable_extended_globbing: false, ..ParserOptions::default() };
@@ -92,7 +93,7 @@ impl Line {
         self.plain && !self.parts.is_empty() && self.parts.iter().all(covered)
     }
 
-    /// Whether the line runs a command that starts with `prefix`, however it spells it.
+    /// Whether the line runs a command that starts with `prefix`, even by a full path or through a wrapper like `env`.
     pub fn runs(&self, prefix: &[String]) -> Match {
         let commands = self.parts.iter().flat_map(|part| {
             let starts = if is_wrapper(part) { part.len() } else { 1 };
@@ -127,7 +128,7 @@ impl Line {
                 None
             }
         });
-        // Every piece is looked at, even after one that varies.
+        // Collect into a `Vec` first so that every piece is visited: one after a `None` may still clear `plain`.
         texts.collect::<Vec<Word>>().into_iter().collect()
     }
 }
@@ -140,7 +141,7 @@ fn program(command: &[Word]) -> Option<Cow<'_, str>> {
     command.first()?.as_deref().map(file_name)
 }
 
-/// Folded, because `GIT` runs git on macOS.
+/// The last part of a program's path, case-folded because `GIT` runs git on macOS.
 fn file_name(path: &str) -> Cow<'_, str> {
     fold(path.rsplit('/').next().unwrap_or(path))
 }
@@ -177,7 +178,7 @@ pub fn is_subcommand(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_lowercase()) && word.chars().all(|c| c.is_ascii_lowercase() || c == '-')
 }
 
-/// The `2` of `2>&1`.
+/// Whether `word` is the file descriptor of a redirection, like the `2` in `2>&1`.
 fn is_descriptor(word: &Token, next: &Token) -> bool {
     matches!(word.to_str().as_bytes(), [b'0'..=b'9'])
         && matches!(next, Token::Operator(operator, _) if operator.starts_with(['<', '>']))

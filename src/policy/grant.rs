@@ -1,9 +1,10 @@
-//! What a person's "always" covers.
+//! Decides which later actions are covered when a person answers an approval with "always".
 
 use super::command::{self, Line, Word};
 use crate::types::action::Action;
 
-/// Programs whose second word says what they do. For any other, "always" keeps every word that was shown.
+/// Programs for which "always" covers a whole subcommand, such as `cargo test`. For any other program, a later command
+/// must start with every word of the approved one.
 const HAVE_SUBCOMMANDS: [&str; 16] = [
     "bun", "bundle", "cargo", "deno", "dotnet", "git", "go", "gradle", "just", "make", "mvn", "npm", "pip", "pnpm",
     "uv", "yarn",
@@ -47,7 +48,7 @@ fn prefixes(line: &str) -> Option<Vec<Vec<String>>> {
 fn prefix(part: &[Word]) -> Option<Vec<String>> {
     let length = match part {
         [Some(program), Some(verb), ..] if HAVE_SUBCOMMANDS.contains(&&**program) && command::is_subcommand(verb) => {
-            // `npm run` and `bundle exec` would cover anything.
+            // Keep every word here, since a bare `npm run` or `bundle exec` would cover any command.
             if matches!(&**verb, "run" | "exec" | "x" | "dlx") { part.len() } else { 2 }
         }
         _ => part.len(),

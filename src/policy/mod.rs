@@ -1,4 +1,4 @@
-//! Decides whether an action is allowed, asked about or denied. Pure.
+//! Decides whether an action is allowed, needs approval or is denied. It does no I/O.
 
 mod command;
 mod grant;
@@ -81,9 +81,9 @@ pub struct Governance {
     pub enabled: bool,
     pub profile: GovernanceProfile,
     pub allow: Vec<Rule>,
-    /// Its own `deny` and `ask` rules, which replace the profile's decision.
+    /// The agent's own `deny` and `ask` rules, which override the governance profile's decision.
     pub own: Restrictions,
-    /// A worker profile's rules, and those added since a resumed run began.
+    /// Further restrictions: a worker profile's rules, and rules that were added to the team file before a resume.
     pub added: Restrictions,
 }
 
@@ -138,7 +138,8 @@ impl Request<'_> {
     }
 
     fn restriction(&self, (effect, rule): (Effect, &Rule)) -> Option<Ruling> {
-        // What is held back in a sandbox, or for any file, is also held back on the host, or for a secret.
+        // A restriction on sandboxed commands also covers commands on the host, and one on reading files also covers
+        // reading secrets.
         let milder = match self.action.capability {
             Capability::HostExec => Some(Capability::Exec),
             Capability::SecretRead => Some(Capability::Read),

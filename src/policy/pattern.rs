@@ -1,4 +1,4 @@
-//! The globs of rules.
+//! The glob patterns that rules match names and paths with.
 
 use std::sync::{Arc, OnceLock};
 
@@ -27,7 +27,7 @@ impl Pattern {
         &self.text
     }
 
-    /// The one name that it matches, unless it has wildcards.
+    /// The pattern's text, if it has no wildcards.
     pub fn literal(&self) -> Option<&str> {
         (!self.text.contains(['*', '?', '[', '{', '\\'])).then_some(&self.text)
     }
@@ -54,7 +54,7 @@ impl Pattern {
             || self.folded.get_or_init(|| Self::new(fold(&self.text).into())).matches_path(&fold(path))
     }
 
-    /// A pattern is only ever used for names or for paths, so `glob` is the same on every call.
+    /// Caching the compiled glob is safe: a pattern is used for names or for paths, never both, so `glob` never varies.
     fn glob_matches(&self, glob: &str, text: &str) -> bool {
         self.compiled.get_or_init(|| compile(glob).ok()).as_ref().is_some_and(|set| set.is_match(text))
     }
@@ -68,7 +68,7 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        // Within this length a glob that parses also compiles, so a rule cannot fail later by never matching.
+        // Up to this length, any glob that parses also compiles. One that failed to compile would silently never match.
         if !(1..=200).contains(&text.len()) {
             return Err("must be a glob of 1 to 200 characters".to_owned());
         }

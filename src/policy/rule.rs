@@ -52,7 +52,7 @@ pub struct Command {
     pub prefix: Vec<String>,
 }
 
-/// A key left blank must not count as absent: that would make the rule match everything.
+/// Refuses a blank value. Treating it as an absent key would make the rule match everything.
 fn not_blank<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
@@ -70,7 +70,8 @@ impl Rule {
         parts.filter_map(|(key, pattern)| Some((key, pattern.as_ref()?)))
     }
 
-    /// Whether everything but the command matches. What a rule holds back, it holds back in any case that the disk takes.
+    /// Whether the rule matches the action, leaving aside its `command`. On a disk that ignores case, `deny` and `ask`
+    /// rules match paths in any case.
     pub(super) fn applies(&self, effect: Effect, capability: Capability, action: &Action) -> bool {
         let path_test = if action.ignores_case && effect != Effect::Allow {
             Pattern::matches_path_in_any_case
@@ -80,7 +81,8 @@ impl Rule {
         let fits = |pattern: &Option<Pattern>, value: Option<&str>, test: fn(&Pattern, &str) -> bool| {
             pattern.as_ref().is_none_or(|pattern| value.is_some_and(|value| test(pattern, value)))
         };
-        // Or a file could be moved out to be read, and moved in once written.
+        // A restriction on reading or writing also covers moves. Otherwise an agent could move a file out to read it,
+        // or write one elsewhere and move it in.
         let is_way_round = capability == Capability::Move
             && effect != Effect::Allow
             && [Capability::Read, Capability::Write].iter().any(|other| self.capability.matches(other.name()));
@@ -97,7 +99,7 @@ impl Rule {
         Ruling { effect, by: self.label(), reason: self.reason.clone() }
     }
 
-    /// Leaves to a person a command line that the rule cannot settle.
+    /// An `Ask` ruling, for a command line that cannot be checked against the rule with certainty.
     pub(super) fn doubt(&self, why: &str) -> Ruling {
         Ruling { effect: Effect::Ask, by: self.label(), reason: Some(why.to_owned()) }
     }

@@ -1,6 +1,6 @@
 //! What the policy says about one action.
 
-/// The stricter effect is the greater.
+/// Ordered from the most permissive to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Allow,

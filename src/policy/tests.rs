@@ -178,7 +178,7 @@ proptest! {
         prop_assert!(own(&narrowed, &action) >= before);
     }
 
-    /// The shell is the judge: a line allowed as `ok` must try to run nothing else.
+    /// Checks against a real shell that a line allowed by the prefix `ok` tries to run no other command.
     #[test]
     fn the_shell_agrees_with_an_allow(rest in shell_line()) {
         let line = format!("ok {rest}");
