@@ -1,4 +1,4 @@
-//! Child processes that take everything they started with them.
+//! Runs child processes, and makes sure that their descendants end with them.
 
 mod reaper;
 
@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::reaper::in_turn;
 use crate::fs::tree::is_out_of_descriptors;
 
-/// How much of each output is kept.
+/// How much of stdout, and of stderr, is kept.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 /// How long processes have between SIGTERM and SIGKILL.
 const TIME_TO_END: Duration = Duration::from_secs(2);
@@ -42,7 +42,8 @@ impl Process {
         Ok(Self { child, descendants: watch })
     }
 
-    /// Asks all that is left of the program to end, so that it can clear up, and kills what has not after a while.
+    /// Sends SIGTERM to the program and its descendants so that they can clean up. Kills any that remain after
+    /// [`TIME_TO_END`].
     pub async fn end(mut self) {
         let began = Instant::now();
         let mut is_alive = self.descendants.terminate();
@@ -55,7 +56,7 @@ impl Process {
 }
 
 pub struct Finished {
-    /// `None` when the time ran out, or it was stopped.
+    /// `None` if the program timed out or was cancelled.
     pub status: Option<ExitStatus>,
     pub stdout: String,
     pub stderr: String,
@@ -66,7 +67,7 @@ impl Finished {
         self.status.is_some_and(|status| status.success())
     }
 
-    /// Everything that it printed.
+    /// The program's stdout followed by its stderr.
     pub fn output(mut self) -> String {
         if !self.stderr.is_empty() && !self.stdout.is_empty() && !self.stdout.ends_with('\n') {
             self.stdout.push('\n');
@@ -75,7 +76,7 @@ impl Finished {
     }
 }
 
-/// "exit code 3", or "signal 9".
+/// Describes how a program ended, as in "exit code 3" or "signal 9".
 pub fn ending(status: ExitStatus) -> String {
     match status.code() {
         Some(code) => format!("exit code {code}"),
@@ -109,7 +110,7 @@ pub async fn run(command: Command, input: &[u8], limit: Duration, stop: &Cancell
             status = &mut exit => status,
             () = &mut streams => exit.await,
         };
-        // The pipes close as the last descendant dies. One that got away must not hold up the call.
+        // The pipes close when the last descendant dies. Limit the wait, in case one escaped being killed.
         _ = timeout(Duration::from_secs(2), streams).await;
         status?
     };

@@ -1,8 +1,9 @@
 //! Ends a program's descendants when omni is done with it, and when omni dies without warning.
 //!
-//! Each program leads a process group, and carries a mark in its environment by which a descendant that left the group
-//! is found again on Linux. One shell per omni process listens on a pipe, and does the killing if the pipe closes.
-//! The kernel's parent-death signal would not do: it reaches no grandchild, and fires when a mere thread ends.
+//! Each program leads a process group and has a marker variable in its environment. On Linux, the marker identifies
+//! descendants that left the group. Each omni process also starts one shell that reads from a pipe. If omni dies, the
+//! pipe closes and the shell kills whatever is left. The kernel's parent-death signal is not enough: it does not reach
+//! grandchildren, and it fires when the spawning thread ends, even if the process lives on.
 
 use std::collections::HashSet;
 use std::io::{self, PipeReader, PipeWriter, Write};
@@ -19,7 +20,8 @@ use crate::types::id::RunId;
 
 const MARK: &str = "OMNI_PROCESS";
 
-/// Reads "ID GROUP" when a program starts and "ID" when it has been dealt with.
+/// The shell's script. It reads "ID GROUP" when a program starts, and "ID" once omni has cleaned that program up. At
+/// the end of its input, it kills the remaining groups and every process that has the marker.
 const SCRIPT: &str = r#"
 while read -r id group; do
   if [ "$group" ]; then eval "group_$id=$group"; else unset "group_$id"; fi
@@ -38,10 +40,10 @@ done
 struct Reaper {
     token: RunId,
     pipe: PipeWriter,
-    /// Held so that a write cannot raise SIGPIPE in a child, should someone kill the shell.
+    /// Keeps the read end open, so that a child's write cannot raise SIGPIPE if someone kills the shell.
     _reader: PipeReader,
     next_id: AtomicU64,
-    /// The sessions of the programs that are running.
+    /// The Unix session ids of the programs that are running.
     sessions: Mutex<HashSet<i32>>,
 }
 
@@ -72,7 +74,7 @@ pub struct Watch {
     id: u64,
     mark: String,
     leader: Option<Pid>,
-    /// False once a look has found no descendant, which spares another.
+    /// Whether any descendant may still be alive. When false, dropping skips its scan of `/proc`.
     has_strays: bool,
 }
 
@@ -83,7 +85,7 @@ impl Watch {
         let mark = format!("{}.{id}", reaper.token);
         command.env(MARK, &mark);
         let shared = reaper.clone();
-        // The child reports itself, so there is no moment at which it runs unknown to the reaper.
+        // The child registers itself before exec, so it never runs without the reaper knowing about it.
         let report = move || {
             let mut line = io::Cursor::new([0; 48]);
             writeln!(line, "{id} {}", setsid()?.as_raw_pid())?;
@@ -119,19 +121,20 @@ impl Watch {
         })
     }
 
-    /// The processes in the leader's session, and the marked ones with ids above its own. Should ids wrap around, the
-    /// shell finds the rest.
+    /// Lists the live processes in the leader's session, and those with this program's marker and a higher pid. If pids
+    /// wrap around, some are missed here, and the shell kills them when omni exits.
     fn alive(&self, leader: Pid) -> Vec<Pid> {
         let leader = leader.as_raw_pid();
         let wanted = format!("{MARK}={}", self.mark);
         let is_descendant = |pid: &i32| {
-            // SAFETY: it takes and gives a number. rustix's own cannot express the session 0 of a kernel thread.
+            // SAFETY: `getsid` only takes and returns an integer. rustix's wrapper is not used because it cannot
+            // represent session 0, which kernel threads have.
             let session = unsafe { libc::getsid(*pid) };
             let is_marked = || {
                 let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
                 environment.split(|&byte| byte == 0).any(|variable| variable == wanted.as_bytes())
             };
-            // Reading an environment is slow, and a thousand other commands may be running.
+            // Check the marker last: reading an environment is slow, and a thousand other commands may be running.
             session == leader || *pid > leader && !self.reaper.sessions.lock().contains(&session) && is_marked()
         };
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -140,7 +143,7 @@ impl Watch {
     }
 }
 
-/// Not a zombie, nor the first process of a sandbox, which only waits for the others.
+/// Whether the process is neither a zombie nor a sandbox's init process, which only waits for the others.
 fn is_at_work(pid: i32) -> bool {
     let is_idle = |line: &str| line.starts_with("State:\tZ") || line.starts_with("NSpid:") && line.ends_with("\t1");
     std::fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| !status.lines().any(is_idle))
@@ -160,8 +163,9 @@ impl Drop for Watch {
     }
 }
 
-/// Makes pipes or starts a program. macOS marks a pipe close-on-exec only after making it, so a program that another
-/// thread started in between would hold it open (rust-lang/rust#95584).
+/// Runs `start`, which makes pipes or starts a program, under a global lock on macOS. There a pipe is marked
+/// close-on-exec only after it is made, so a program that another thread started in between would hold it open
+/// (rust-lang/rust#95584).
 pub fn in_turn<T>(start: impl FnOnce() -> T) -> T {
     static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     let _turn = cfg!(target_os = "macos").then(|| TURN.lock());
@@ -175,7 +179,7 @@ mod tests {
 
     use super::*;
 
-    /// `/bin/sh` is bash on macOS, Fedora and Arch.
+    /// bash is tested too, because it is `/bin/sh` on macOS, Fedora and Arch.
     #[test]
     fn each_shell_ends_the_groups_that_are_still_watched() {
         for shell in ["sh", "bash"] {
