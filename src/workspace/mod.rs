@@ -33,16 +33,16 @@ const MAX_PATH_BYTES: usize = 4096;
 pub struct Layout {
     pub root: PathBuf,
     pub state_dir: PathBuf,
-    /// `out/` and `results/` are made in it when first needed.
+    /// The family's folder in the state folder. `out/` and `results/` are made in it when first needed.
     pub family_dir: PathBuf,
     /// Absolute paths of files and folders that no agent writes.
     pub protected: Vec<PathBuf>,
     pub in_worktree: bool,
-    /// The family's.
+    /// The secrets to mask, shared by the whole family.
     pub secrets: Arc<Secrets>,
 }
 
-/// Shared by all the agents in one folder.
+/// A folder that agents work in. All the agents in that folder share one `Workspace`.
 pub struct Workspace {
     tree: Tree,
     pub out: Tree,
@@ -59,7 +59,7 @@ pub struct Workspace {
 
 #[derive(Default)]
 struct Protected {
-    /// As teams name them, so that each is resolved once.
+    /// The paths as teams gave them, kept so that each is resolved only once.
     named: BTreeSet<PathBuf>,
     real: BTreeSet<PathBuf>,
 }
@@ -86,7 +86,7 @@ impl Workspace {
         Ok(Arc::new(workspace))
     }
 
-    /// From now on no agent here writes these absolute paths. A link is protected at both ends.
+    /// Forbids agents here to write these absolute paths. For a symlink, both the link and its target are protected.
     pub fn protect(&self, paths: &[PathBuf]) {
         let mut protected = self.protected.write();
         for path in paths {
@@ -96,7 +96,7 @@ impl Workspace {
         }
     }
 
-    /// The files and folders of every team that has been used here.
+    /// The real paths that are protected, for every team that has been used here.
     pub fn protected(&self) -> Vec<PathBuf> {
         self.protected.read().real.iter().cloned().collect()
     }
@@ -105,12 +105,13 @@ impl Workspace {
         self.tree.root()
     }
 
-    /// It takes paths as records spell them, so those of reports too.
+    /// The workspace's files. The tree takes paths in the form of [`ResolvedPath::path`], including those of reports
+    /// under `/omni/out/`.
     pub fn tree(&self) -> &Tree {
         &self.tree
     }
 
-    /// A worker's output path as records spell it, or why no worker may write there.
+    /// Resolves a worker's output path to the form of [`ResolvedPath::path`], or says why no worker may write there.
     pub fn output_path(&self, written: &str) -> Result<String, String> {
         let place = self.writable(written, Link::Follow)?;
         if place.secret {
@@ -119,13 +120,13 @@ impl Workspace {
         if place.host().is_dir() { Err(format!("{} is a folder, not a file.", place.path)) } else { Ok(place.path) }
     }
 
-    /// Where a path, spelled as records spell it, is on this machine.
+    /// Turns a path in the form of [`ResolvedPath::path`] into an absolute path on this machine.
     pub fn host_path(&self, path: &str) -> PathBuf {
         let (_, tree, inner) = self.area_of(path);
         tree.root().join(inner)
     }
 
-    /// What all the spellings of one file's path have in common.
+    /// A key that is equal for paths that name the same file, such as `A.txt` and `a.txt` on a disk that ignores case.
     pub fn identity(&self, path: &str) -> String {
         self.area_of(path).1.identity(path)
     }
@@ -185,7 +186,7 @@ impl Workspace {
         self.unprotected(self.locate(written, last, &[])?)
     }
 
-    /// Takes a path from a record as it stands.
+    /// Checks that a path from the journal may be written. It was resolved when recorded, so links are not followed.
     pub fn recorded(&self, path: &str) -> Result<ResolvedPath, String> {
         let (area, tree, inner) = self.area_of(path);
         let place =
@@ -193,7 +194,8 @@ impl Workspace {
         self.unprotected(self.visible(place)?)
     }
 
-    /// The state folder, unless this workspace is a worktree inside it and so cannot reach the rest of it.
+    /// The state folder, which must be hidden from agents. `None` if this workspace is a worktree inside it, since the
+    /// rest of the state folder is then outside the workspace anyway.
     pub fn hidden(&self) -> Option<&Path> {
         (!(self.in_worktree && self.root().starts_with(&self.state_dir))).then_some(&self.state_dir)
     }
@@ -226,7 +228,7 @@ fn under<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
     (rest.is_empty() || rest.starts_with('/')).then(|| rest.trim_start_matches('/'))
 }
 
-/// Makes one of the family's own folders.
+/// Creates the root folder of one of the family's trees, such as `out/`, for its owner only.
 pub fn make_root(tree: &Tree) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(tree.root())
 }

@@ -1,4 +1,4 @@
-//! A path that has been resolved, and found to lie where an agent may look.
+//! Resolves paths, and represents those that an agent is allowed to reach.
 
 use std::env;
 use std::io::{self, ErrorKind};
@@ -20,7 +20,7 @@ pub enum Area {
     Skill,
 }
 
-/// What to make of a path that ends in a link.
+/// Whether to follow a symlink that is the last component of a path.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Link {
     Follow,
@@ -34,9 +34,9 @@ pub struct ResolvedPath {
     pub tree: Tree,
     /// The path within the tree; empty for its root.
     pub inner: String,
-    /// As rules and records spell it: relative to the workspace, or under `/omni/`.
+    /// The path that rules match and the journal records: relative to the workspace, or under `/omni/`.
     pub path: String,
-    /// By its own name, or by that of the link which led to it.
+    /// Whether the file's name, or that of the symlink which led to it, marks it as a secret.
     pub secret: bool,
 }
 
@@ -49,12 +49,12 @@ impl ResolvedPath {
         self.action_on(self.path.clone(), capability, tool)
     }
 
-    /// The action on a path below this one.
+    /// Like [`Self::action`], but for `path`, which lies below this one.
     pub fn action_on(&self, path: String, capability: Capability, tool: &str) -> Action {
         Action { path: Some(path), ignores_case: self.tree.ignores_case(), ..Action::new(capability, tool) }
     }
 
-    /// The actions of a call that would see the file's contents, or show them in a diff.
+    /// The actions to check for a call that reads the file or shows it in a diff. A secret also needs `SecretRead`.
     pub fn actions(&self, capability: Capability, tool: &str) -> Vec<Action> {
         let secret = self.secret && !self.host().is_dir();
         let capabilities = secret.then_some(Capability::SecretRead).into_iter().chain([capability]);
@@ -73,7 +73,7 @@ impl ResolvedPath {
     }
 }
 
-/// Joins two spelled paths, either of which may be empty or `.`.
+/// Joins two paths in the form of [`ResolvedPath::path`]. Either may be empty, and `folder` may be `.`.
 pub fn join(folder: &str, rest: &str) -> String {
     match (folder, rest) {
         ("" | ".", "") => ".".to_owned(),
@@ -82,12 +82,12 @@ pub fn join(folder: &str, rest: &str) -> String {
     }
 }
 
-/// Where `path` leads from `base`, which is resolved already. Unlike `canonicalize`, it need not exist.
+/// Resolves `path` from `base`, which must already be resolved. Unlike with `canonicalize`, the path need not exist.
 pub fn resolve(base: &Path, path: &Path, last: Link) -> io::Result<PathBuf> {
     resolve_with(base, path, last, |link| link.read_link().ok())
 }
 
-/// The same, where `target_of` reads the links.
+/// Like [`resolve`], but reads symlinks with `target_of`.
 pub fn resolve_with(
     base: &Path,
     path: &Path,
@@ -128,7 +128,7 @@ pub fn home() -> Option<PathBuf> {
     env::home_dir().filter(|home| home.is_absolute() && home.parent().is_some())
 }
 
-/// Whether showing `folder` would show the whole home folder.
+/// Whether `folder` is or contains the home folder, so that exposing it would expose all of the user's files.
 pub fn holds_home(folder: &Path) -> bool {
     folder.parent().is_none() || home().is_some_and(|home| real(&home, Link::Follow).starts_with(folder))
 }

@@ -26,7 +26,7 @@ struct FrontMatter {
     description: String,
 }
 
-/// The skills in a folder, or the one that it is. One that is faulty is reported and left out.
+/// Loads `folder` as one skill if it has a `SKILL.md`, or else the skills in it. A faulty one is reported and skipped.
 pub fn load(folder: &Path, warn: &Warn) -> Vec<Arc<Skill>> {
     let is_skill = |folder: &Path| folder.join("SKILL.md").is_file();
     let mut folders = vec![folder.to_owned()];
@@ -49,7 +49,7 @@ pub fn load(folder: &Path, warn: &Warn) -> Vec<Arc<Skill>> {
 }
 
 fn read(folder: &Path, listed: &Path) -> anyhow::Result<Skill> {
-    // A clone's skills need no trust, so a link must not turn one into a window on another folder.
+    // Skills in a cloned repository load without being trusted, so a symlink must not expose some other folder.
     let tree = Tree::open(folder)?;
     ensure!(tree.root().starts_with(listed.canonicalize()?), "it is a link; list its target under `skills`");
     let (bytes, _) = tree.read("SKILL.md")?.filter(|(_, mode)| !is_link(*mode)).context("SKILL.md is a link")?;
