@@ -34,7 +34,7 @@ pub async fn run_calls(tools: &Toolset<'_>, offered: &[ToolSpec], step: &Step) -
                     false => tools.call(id, request, offered, activity).await,
                 }
             });
-            // A delegation starts together with this call, so it cannot wait to hear of the denial.
+            // A later delegation in this group starts at the same time as this call, so the denial must be predicted.
             let is_before_delegation = group[at + 1..].iter().any(|(.., kind)| *kind == ToolKind::StartsChildren);
             is_after_denial = is_after_denial || is_before_delegation && tools.would_deny(request, offered);
         }

@@ -21,21 +21,21 @@ use crate::types::usage::Usage;
 /// Models answer worse, and cost more, long before a larger window is full.
 const LARGEST_DEFAULT: u64 = 200_000;
 
-/// The bounds on the tokens that notes may take. In between, they get a fifth of the room.
+/// The least and the most tokens that notes may take. Within these bounds they get a fifth of the room.
 const NOTES: (u64, u64) = (200, 4000);
 
-/// Turns of this many tokens together can always stay.
+/// Recent turns that total no more than this many tokens always count as fitting.
 const LEAST_KEPT: u64 = 256;
 
-/// Fewer than text usually takes, so that what is cut to a number of tokens does fit.
+/// A low estimate, so that text which is cut to a number of tokens really fits.
 const BYTES_PER_TOKEN: u64 = 3;
 
 /// A conversation, and its size in tokens.
 struct Measured {
     conversation: Conversation,
-    /// What no compaction can remove: the instruction, the tools, the task and the messages that wait.
+    /// The tokens that no compaction can remove: the instruction, the tools, the task and the unread messages.
     fixed: u64,
-    /// The rest.
+    /// The tokens of all the other turns.
     removable: u64,
     /// The provider's count in percent of omni's estimate, from 100 to 200.
     density: u64,
@@ -52,7 +52,7 @@ impl Compactor<'_> {
         let window = settings.value.unwrap_or(self.completer.model.window().min(LARGEST_DEFAULT));
         let threshold = window.saturating_mul(settings.threshold_percent.into()) / 100;
         let measured = self.measure();
-        // An agent whose task takes nearly all of that still needs room to work.
+        // Even if the fixed part nearly reaches the threshold, the agent needs room to work.
         let room = threshold.saturating_sub(measured.fixed).max(threshold / 4);
         if measured.removable > room {
             let dropped = measured.cut(room, settings);
@@ -63,7 +63,7 @@ impl Compactor<'_> {
         Ok(())
     }
 
-    /// For a server that has refused the conversation as too long. False if there is nothing to remove.
+    /// Halves the conversation after a server has refused it as too long. Returns false if there is nothing to remove.
     pub async fn halve(&self) -> Result<bool> {
         let measured = self.measure();
         let Conversation { turns, task } = &measured.conversation;
@@ -98,7 +98,7 @@ impl Compactor<'_> {
 
     async fn compact(&self, measured: &Measured, dropped: usize, room: u64) -> Result<()> {
         let Conversation { turns, task } = &measured.conversation;
-        // Asking for notes moves the messages that wait into the conversation, where they stay.
+        // The request for notes moves unread messages into the conversation, so they count as kept turns.
         let kept = &[&turns[dropped..], &self.completer.input.waiting_messages()].concat();
         let bytes = |tokens: u64| usize::try_from(tokens.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX);
         let share = bytes(notes_tokens(room));
@@ -117,7 +117,7 @@ impl Compactor<'_> {
             let older = transcript(&older, ample);
             let asked = [Turn::User(format!("The task:\n{task}\n\nThe turns to be removed:\n{older}").into())];
             let instruction = &note_taking(share);
-            // Without notes the agent is worse off, but better than if it were ended.
+            // If the request for notes fails, going on without them is better than failing the run.
             if let Ok((notes, spent)) = self.completer.complete(Ask::Aside { instruction, turns: &asked }).await? {
                 section("Notes on them:", &abridge(&notes.text(), share));
                 usage = spent;
@@ -153,7 +153,8 @@ impl Measured {
         let mut has_step = false;
         let fits = |(at, turn): &(usize, &Turn)| {
             kept += if *at == self.conversation.task { 0 } else { turn_tokens(turn) * self.density / 100 };
-            // Earlier steps stay only in half of the room, or the very next one would fill it again.
+            // Steps before the latest may fill only half of the room. Otherwise the next step would need another
+            // compaction.
             let most = if has_step { room / 2 } else { room.saturating_sub(notes_tokens(room)) };
             has_step |= is_step(turn);
             kept <= most.max(LEAST_KEPT)
@@ -184,7 +185,7 @@ fn note_taking(bytes: usize) -> String {
     )
 }
 
-/// What people have said in this attempt, but for what is among the turns that stay.
+/// The messages that people have sent in this attempt, except those among the `kept` turns.
 fn said_by_people(state: &RunState, kept: &[Turn]) -> Vec<String> {
     let stays = |said: &str| kept.iter().any(|turn| matches!(turn, Turn::User(text) if **text == *said));
     let said = state.attempt().iter().filter_map(|item| match item {

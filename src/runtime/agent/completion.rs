@@ -1,4 +1,4 @@
-//! Gets a reply from the model: within the budget, and through failures that pass.
+//! Gets a reply from the model, staying within the budget and retrying transient failures.
 
 use std::borrow::Cow;
 use std::time::Instant;
@@ -16,7 +16,7 @@ use crate::types::message::{Reply, Turn};
 use crate::types::problem::Problem;
 use crate::types::usage::{Meter, Usage};
 
-/// A smaller bound on a reply is not worth paying for the request.
+/// A request is not worth paying for if the budget leaves fewer tokens than this for the reply.
 const LEAST_OUTPUT: u64 = 256;
 
 /// Few replies are longer. A request waits for this much room rather than risk paying for one that is cut off.
@@ -26,7 +26,7 @@ const AMPLE_OUTPUT: u64 = 8192;
 #[derive(Clone, Copy)]
 pub enum Ask<'a> {
     Step,
-    /// Something of omni's own, which is no part of the conversation.
+    /// A request for omni's own use, such as notes for a compaction. It is not part of the conversation.
     Aside {
         instruction: &'a str,
         turns: &'a [Turn],
@@ -40,8 +40,7 @@ pub struct Completer<'a> {
 }
 
 impl Completer<'_> {
-    /// Asks until there is a reply, which the caller must record, or a failure that will not pass. An outage parks
-    /// the run.
+    /// Retries until there is a reply, which the caller must record, or a permanent failure. An outage parks the run.
     pub async fn complete(&self, ask: Ask<'_>) -> Result<Result<(Reply, Usage), ModelError>> {
         let context = self.context;
         let run = &self.context.run;
@@ -61,7 +60,7 @@ impl Completer<'_> {
             let demand = |ledger: &Ledger| self.demand(ledger, input, least);
             let (reservation, (reserved, max_output)) = reserve(context, &context.activity, demand).await?;
             run.record(Event::ModelRequested { reserved });
-            // The last reply must be safe before the next is paid for.
+            // Commit the previous reply before paying for the next, so that a crash cannot lose it.
             run.flush(Durability::Committed).await?;
 
             let (instruction, tools, turns) = match ask {
@@ -92,7 +91,7 @@ impl Completer<'_> {
             reservation.settle(error.spent.into());
             run.record(Event::ModelFailed { error: error.message.clone(), usage: error.spent, forfeits: false });
             if error.kind == ErrorKind::Account && run.state().steps > 0 {
-                // Work that has been paid for is kept for when the key or the credit is back.
+                // Pause rather than fail, so that paid work can be resumed once the key or the credit is restored.
                 return Err(context.park(&context.activity, Pause::Outage(error.message)).await);
             }
             if error.kind != ErrorKind::Transient {
@@ -106,7 +105,7 @@ impl Completer<'_> {
         }
     }
 
-    /// The most that a request can cost, and the bound on its reply that keeps it so.
+    /// Works out the worst-case cost of a request, and the limit on output tokens that keeps it within that cost.
     fn demand(&self, ledger: &Ledger, input: u64, least: u64) -> Result<(Charge, (Usage, Option<u64>)), Problem> {
         let worst = |output_tokens| Usage {
             input_tokens: input,

@@ -57,7 +57,7 @@ impl<'a> ModelInput<'a> {
         own.chain(earlier).any(is_offloaded)
     }
 
-    /// A bound on the tokens of the next request: what the provider last counted, and a token for each byte since.
+    /// An upper bound on the tokens of the next request: the provider's last count, plus one for each byte added since.
     pub fn most_tokens(&self) -> u64 {
         // `read_file` may be new since the provider counted.
         let added_tools: u64 = self.tools().iter().skip(self.prefix.tools.len()).map(most_in_json).sum();

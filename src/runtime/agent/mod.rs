@@ -39,7 +39,7 @@ struct AgentLoop<'a> {
 }
 
 impl AgentLoop<'_> {
-    /// Takes steps until the agent has an answer that stands, or can go no further.
+    /// Takes steps until the agent's answer is accepted or the attempt fails.
     async fn attempt(&self) -> Result<End> {
         let run = &self.context.run;
         let has_unread_messages = || !run.state().inbox.is_empty();
@@ -77,7 +77,7 @@ impl AgentLoop<'_> {
         let (mut pause, ceiling) = options.backoff.unwrap_or(DEFAULT_BACKOFF);
         loop {
             match self.attempt().await? {
-                // A resume that tries a failed run afresh gives it a whole round of attempts again.
+                // The count includes earlier resumes. Testing for a multiple gives each resume a full set of attempts.
                 End::Failed(after) if !run.state().attempts.is_multiple_of(allowed) => {
                     run.record(Event::Restarted { after });
                 }
@@ -93,7 +93,7 @@ impl AgentLoop<'_> {
 /// Puts together an agent's model, tools and input, and runs its loop to the end.
 pub async fn run(context: &RunContext, agent: Arc<Agent>, role: &Role, assignment: Option<&Assignment>) -> Result<End> {
     let RunContext { family, run, .. } = context;
-    // A key that is missing from this shell is no reason to end a run that another shell could finish.
+    // A missing API key halts the family without failing the run, so it can be resumed where the key is set.
     let model = family.models.get(&agent.model, agent.reasoning_effort);
     let model = model.inspect_err(|problem| family.halt.abort(problem.clone().into()))?;
     let tools = Toolset::open(ToolContext::new(context, agent.clone(), assignment)?, role);

@@ -24,7 +24,7 @@ pub struct Prefix {
 }
 
 impl Prefix {
-    /// The prefix that the run has recorded. A run without one gets one now.
+    /// Reads the run's recorded prefix, or builds and records one if there is none yet.
     pub async fn settle(tools: &Toolset<'_>, model: &Model, assignment: Option<&Assignment>) -> Result<Self> {
         let ToolContext { caller: RunContext { family, run, .. }, agent, .. } = &tools.context;
         let log = family.log();

@@ -9,10 +9,10 @@ use crate::model::ErrorKind;
 use crate::types::event::Event;
 use crate::types::finish::{End, TerminationReason};
 
-/// How often one step halves its conversation for a server that still finds it too long.
+/// How many times one step may halve the conversation while the server still refuses it as too long.
 const MOST_HALVINGS: usize = 6;
 
-/// Records the next step, or gives the end that the run has come to instead.
+/// Gets and records the next step. Returns the run's end instead if the model cannot give one.
 pub async fn next_step(completer: &Completer<'_>, agent: &Agent) -> Result<Option<End>> {
     let run = &completer.context.run;
     run.unless_stopped(completer.model.learn_limits()).await?;

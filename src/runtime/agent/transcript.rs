@@ -1,4 +1,4 @@
-//! Turns of a conversation as plain text of a bounded size.
+//! Renders a conversation's turns as plain text of a bounded size.
 
 use crate::types::message::Turn;
 use crate::types::text::{GAP, abridge};
@@ -22,7 +22,7 @@ pub fn transcript(turns: &[Turn], limit: usize) -> String {
     fit(&passages, limit)
 }
 
-/// The passages, a line apart, in about `limit` bytes. The longest are shortened first.
+/// Joins the passages with newlines, in about `limit` bytes. The longest are shortened first.
 pub fn fit(passages: &[String], limit: usize) -> String {
     /// A shorter excerpt says nothing, so it is better to leave out whole passages from the middle.
     const SHORTEST: usize = 100;

@@ -10,7 +10,7 @@ use crate::types::builtin::starts_children;
 use crate::types::finish::{End, Failure};
 use crate::types::message::Outcome;
 
-/// Says so, if the children of this attempt all failed and no call of a later step has achieved anything.
+/// Describes the failure if all of this attempt's children failed and no call in a later step achieved anything.
 pub fn all_children_failed(run: &Run, journal: &Journal) -> Result<Option<String>> {
     let children: Vec<_> = {
         let state = run.state();
@@ -44,7 +44,7 @@ fn delegations(step: &Step) -> impl Iterator<Item = &Call> {
     calls.filter(|(call, ran)| starts_children(&call.name) && ran.started_at.is_some()).map(|(_, ran)| ran)
 }
 
-/// An answer is a call too, but is never started.
+/// An answer is also a call, but it is never recorded as started, so it does not count here.
 fn achieved_something(call: &Call) -> bool {
     let succeeded = call.result.as_ref().is_some_and(|result| result.outcome == Outcome::Success);
     call.started_at.is_some() && (succeeded || call.changed)

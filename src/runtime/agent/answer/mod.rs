@@ -19,7 +19,7 @@ use crate::types::finish::{End, TerminationReason, Verification};
 use crate::types::job::Assignment;
 use crate::types::message::{Outcome, ToolCall, ToolResult, Turn};
 
-/// How often a violation or a failed check goes back to the agent.
+/// How many times an agent is asked to fix a schema violation or a failed `verify`.
 const REPAIRS: usize = 3;
 
 const EMPTY: &str = "Your reply was empty. Go on with the task, or give your answer.";
@@ -38,7 +38,8 @@ pub struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// How the run ends after its latest step. `None` if it goes on, perhaps having been told why.
+    /// Returns how the run ends after its latest step, or `None` if it goes on. May add a message that tells the agent
+    /// what to fix.
     pub async fn judge(&self) -> Result<Option<End>> {
         let step = self.run().state().open_step().cloned().context("there is no step to judge")?;
         if let Some(call) = accepted(&step, CANNOT_ANSWER) {
@@ -82,7 +83,7 @@ impl Judge<'_> {
         Some(End::Succeeded { response, output: None })
     }
 
-    /// Tells a looping agent once, and ends it the next time.
+    /// Warns a looping agent once, and fails its run the next time.
     fn check_for_loop(&self) -> Option<End> {
         let warning = "You keep making the same calls and getting the same results. Do something else, or answer.";
         let is_looping = repetition::is_looping(&self.run().state());
@@ -132,7 +133,7 @@ impl Judge<'_> {
         None
     }
 
-    /// "Done" is only a claim until omni has looked.
+    /// Checks the agent's claim to be done: its output file, its children's unmerged work, and `verify`.
     async fn check_claim(&self, claimed: End) -> Result<Option<End>> {
         if let Some(assignment) = self.assignment
             && !has_written_output(&self.tools.context)?
@@ -165,7 +166,8 @@ impl Judge<'_> {
         Ok(spent.then(|| End::failed(TerminationReason::VerifyFailed, failure)))
     }
 
-    /// This comes after `verify`, whose failure sends a lead back to do the work itself.
+    /// Accepts the answer, unless all of the agent's children failed. This runs after `verify`, because a failed
+    /// `verify` gives the lead a chance to do the work itself.
     fn accept(&self, claimed: End) -> Result<End> {
         Ok(match (all_children_failed(self.run(), &self.tools.context.caller.family.journal)?, claimed) {
             (Some(cause), End::Succeeded { response, .. }) => {
@@ -175,7 +177,8 @@ impl Judge<'_> {
         })
     }
 
-    /// Once, and not when there is no step left to act on it.
+    /// Reminds the agent of its children's unmerged work, and returns whether it did. It does so only once, and only if
+    /// the agent has steps left to act on it.
     fn remind_of_unmerged(&self) -> Result<bool> {
         let steps = self.run().state().attempt_steps().count();
         if steps + 2 > self.tools.context.agent.max_steps as usize || self.run().state().nudges(Nudge::Unmerged) > 0 {
@@ -190,7 +193,7 @@ impl Judge<'_> {
         Ok(true)
     }
 
-    /// Sends the agent back to work, unless it has been sent back `most` times already; then gives true.
+    /// Sends the agent back to work with `text`. Returns true instead if that has happened `most` times already.
     fn again(&self, why: Nudge, most: usize, text: String) -> bool {
         let spent = self.run().state().nudges(why) >= most;
         if !spent {
@@ -199,7 +202,8 @@ impl Judge<'_> {
         spent
     }
 
-    /// The same, counting only since the agent's last real call: a slip now and then does not end a long run.
+    /// Like [`Self::again`], but counts only since the agent's last real call, so that occasional slips do not end a
+    /// long run.
     fn again_in_a_row(&self, why: Nudge, most: usize, text: &str) -> bool {
         let spent = self.nudges_in_a_row(why) >= most;
         if !spent {
@@ -208,7 +212,7 @@ impl Judge<'_> {
         spent
     }
 
-    /// How often omni has said this since the agent's last real call.
+    /// How many nudges of this kind the agent has had since its last real call.
     fn nudges_in_a_row(&self, why: Nudge) -> usize {
         let state = self.run().state();
         let since = state.attempt().iter().rev().take_while(|it| it.step().is_none_or(|step| step.calls.is_empty()));

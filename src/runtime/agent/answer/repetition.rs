@@ -2,7 +2,7 @@
 
 use crate::state::{RunState, Step};
 
-/// So many rounds of a cycle make a loop.
+/// How many times a cycle of steps must occur to count as a loop.
 const ROUNDS: usize = 3;
 const LONGEST_CYCLE: usize = 4;
 
