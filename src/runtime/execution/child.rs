@@ -14,16 +14,16 @@ use crate::types::id::{CallId, RunId};
 use crate::types::job::{Job, Request, Role, Start};
 
 pub struct Child {
-    /// Names the child among its parent's, the same on every resume.
+    /// Identifies the child among its siblings. It must be the same on every resume.
     pub key: String,
     /// The call that starts it, if a model does.
     pub call: Option<CallId>,
     pub team: Arc<LoadedTeam>,
     pub request: Request,
     pub deadline: Option<Deadline>,
-    /// Try again if it has already ended without a result.
+    /// Whether to restart the child if it has already failed or been cancelled.
     pub afresh: bool,
-    /// A slot that was taken on its behalf.
+    /// A governor slot that the caller has already acquired for the child.
     pub slot: Option<Slot>,
 }
 
@@ -38,7 +38,7 @@ impl ChildRun {
         *id
     }
 
-    /// Waits even when the parent is stopped, so that no child outlives it.
+    /// Waits for the child to end. It waits even if the parent is stopped, so that no child outlives its parent.
     pub async fn finish(self) -> Result<Arc<Finish>> {
         match self {
             Self::Ended(_, finish) => Ok(finish),
@@ -77,7 +77,7 @@ pub fn start_child(parent: &RunContext, activity: &Activity, child: Child) -> Re
     Ok(ChildRun::Running(id, tokio::spawn(task)))
 }
 
-/// The event that gives a run which ended like this another attempt.
+/// The event that starts another attempt of a run that ended with `end`.
 pub fn restart_after(end: End) -> Event {
     let after = match end {
         End::Failed(failure) => failure,
@@ -97,7 +97,7 @@ pub fn start_of(
     mut request: Request,
 ) -> Result<Start> {
     let earlier = request.options.continues.map(|run| family.journal.start_of(run)).transpose()?.flatten();
-    // A conversation that began in a worktree speaks of the files there, so it goes on there.
+    // A chat that began in a worktree refers to the files there, so it continues in the same worktree.
     let worktree = &mut request.options.worktree;
     *worktree = worktree.take().or_else(|| earlier.as_ref()?.request.options.worktree.clone());
     let name = match (&request.job, request.job.role()) {

@@ -17,11 +17,12 @@ use crate::types::finish::End;
 
 const HOOKS_AT_ONCE: usize = 16;
 
-/// Carries out the commands that wait, and gives their number.
+/// Carries out the pending commands, and returns how many there were.
 pub async fn obey_commands(family: &Arc<Family>) -> Result<usize> {
     let commands = family.journal.commands(family.id)?;
     for (id, command) in &commands {
-        // Each run is held until what was recorded on it is stored.
+        // Keep each run's handle alive until the flush below. Otherwise the run could be reloaded without its new
+        // events.
         let mut touched = Vec::new();
         let mut touch = |run| family.run(run).inspect(|run| touched.push(run.clone()));
         match command {

@@ -1,4 +1,4 @@
-//! What a run has at hand while it is being executed.
+//! The context in which a run is executed.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -14,8 +14,8 @@ use crate::runtime::workdir::WorkDir;
 use crate::types::event::{Event, Pause};
 use crate::types::finish::End;
 
-/// Does the work of a run: an agent's, a map's or a program's. Those start children themselves, so they lie above
-/// this module and are reached through this trait.
+/// Does the work of an agent, a map or a program. Those modules depend on this one to start children, so this trait
+/// avoids a dependency cycle.
 pub trait JobRunner: Send + Sync {
     fn run<'a>(&'a self, context: &'a mut RunContext) -> BoxFuture<'a, Result<End>>;
 }
@@ -80,7 +80,7 @@ impl RunContext {
         self.family.show(Update::Waiting { run: self.run.id, why, delay });
     }
 
-    /// Returns once the run may work. A root needs no slot.
+    /// Waits until the run holds a governor slot. A root run needs none.
     pub async fn take_slot(&self) -> Result<(), Stopped> {
         if self.slot.lock().is_none() {
             let slot = self.borrow_slot(&self.activity).await?;
@@ -97,7 +97,7 @@ impl RunContext {
         self.slot.lock().is_some()
     }
 
-    /// A slot for one piece of work, while the run itself holds none.
+    /// Acquires a slot and hands it to the caller rather than storing it. Returns `None` for a root run.
     pub async fn borrow_slot(&self, activity: &Activity) -> Result<Option<Slot>, Stopped> {
         if self.run.start.parent.is_none() {
             return Ok(None);
@@ -112,7 +112,8 @@ impl RunContext {
         drop(held);
     }
 
-    /// Leaves the run as it is until the family stops, and then gives the error that unwinds it. Other runs go on.
+    /// Records the pause and waits until the run is stopped, then returns [`Stopped`] for the caller to propagate.
+    /// Other runs go on meanwhile.
     pub async fn park(&self, activity: &Activity, why: Pause) -> anyhow::Error {
         self.run.record(Event::Paused(why.clone()));
         self.family.obstacles.lock().push(why);

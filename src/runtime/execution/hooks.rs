@@ -12,7 +12,7 @@ use crate::state::Status;
 use crate::types::finish::End;
 use crate::types::message::ToolResult;
 
-/// A run, as its team's hooks see it.
+/// Runs the team's hooks for one run.
 pub struct Hooks<'a> {
     pub family: &'a Arc<Family>,
     pub run: &'a Arc<Run>,
@@ -29,7 +29,7 @@ impl Hooks<'_> {
         self.while_working(|hooks| &hooks.run_start, |command| self.notify("run_start", command, details)).await
     }
 
-    /// The inner error is the hook's objection.
+    /// The inner error is the hook's reason for refusing the call.
     pub async fn before_tool(&self, tool_name: &str, arguments: &Value) -> Result<Result<(), String>, Stopped> {
         let details = || json!({"tool_name": tool_name, "arguments": arguments});
         self.while_working(|hooks| &hooks.before_tool, |command| self.fire("before_tool", command, details)).await
@@ -51,7 +51,8 @@ impl Hooks<'_> {
         self.notify("run_end", &self.team.config.hooks.run_end, details).await;
     }
 
-    /// In a worktree, what a hook changes is part of the run's work: it may be a formatter.
+    /// Runs a hook unless the run is stopped. In a worktree, the files that the hook changes are recorded as the run's
+    /// work, since the hook may be a formatter.
     async fn while_working<'a, F: Future>(
         &'a self,
         which: fn(&config::Hooks) -> &Option<Vec<String>>,

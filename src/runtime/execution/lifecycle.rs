@@ -61,7 +61,7 @@ async fn enforce<T>(deadline: Option<Deadline>, run: &Run, activity: &Activity) 
 
 fn failure(context: &RunContext, error: anyhow::Error) -> End {
     let end = End::Failed(Failure { reason: None, error: explain(&error) });
-    // A mistake in how the top-level run was set up is also the command's error.
+    // A configuration mistake in the root run is also returned to whoever drives the family.
     if context.run.start.parent.is_none() && error.is::<Problem>() {
         context.family.halt.note_fault(error);
     }

@@ -1,4 +1,4 @@
-//! Reserves spending before it happens, and waits, asks or parks when there is too little left.
+//! Reserves budget before it is spent. When too little is left, the run waits, asks for more, or parks.
 
 use std::pin::pin;
 
@@ -11,7 +11,7 @@ use crate::types::event::Pause;
 use crate::types::problem::Problem;
 use crate::types::usage::{Budget, Shortfall};
 
-/// Reserves what `demand` asks for in view of the ledger, and passes on whatever else it worked out.
+/// Reserves the charge that `demand` computes from the ledger, and returns the reservation with `demand`'s other value.
 pub async fn reserve<'a, T>(
     context: &'a RunContext,
     activity: &Activity,
