@@ -1,6 +1,6 @@
-//! Tracks whether a piece of work is going on, so that clocks can stop and a family can tell when to pause.
+//! Tracks whether work is in progress, so that timeouts count only working time and a family knows when to pause.
 //!
-//! Strands form a tree. One that has forks is only waiting for them, so it is as lively as the liveliest.
+//! Activities form a tree. One that has forks takes the state of its most active fork.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,21 +12,21 @@ use tokio::time::{Instant, timeout};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ActivityState {
     Working,
-    /// For a slot, a reservation or an open prompt: it will go on within this process.
+    /// Waiting for something that this process will provide: a slot, a budget reservation, or the answer to a prompt.
     Waiting,
-    /// For something from outside.
+    /// Waiting for something from outside this process, such as `omni approve` or a resume.
     Parked,
 }
 
 pub struct Activity(Arc<Node>);
 
-/// Lets another task set a strand working before it is next polled.
+/// Lets another task mark an activity as working before the activity's own task is next polled.
 pub struct Waker(Arc<Node>);
 
 struct Node {
     parent: Option<Arc<Node>>,
     mode: watch::Sender<ActivityState>,
-    /// How many forks are in each mode. `None` once the strand has ended.
+    /// How many forks are in each state. `None` once the activity has been dropped.
     forks: Mutex<Option<[usize; 3]>>,
 }
 
@@ -48,7 +48,7 @@ impl Activity {
         }))
     }
 
-    /// Has no effect on a strand that has forks.
+    /// Has no effect on an activity that has forks.
     pub fn set(&self, mode: ActivityState) {
         self.0.set(mode);
     }
@@ -72,7 +72,7 @@ impl Activity {
         _ = self.0.mode.subscribe().wait_for(|mode| *mode == ActivityState::Parked).await;
     }
 
-    /// Returns once the strand has worked for `limit`, and never without one.
+    /// Returns once the activity has spent `limit` in the working state. With no limit, it never returns.
     pub async fn worked_for(&self, limit: Option<Duration>) {
         let Some(mut left) = limit else { return std::future::pending().await };
         let mut mode = self.0.mode.subscribe();

@@ -1,4 +1,4 @@
-//! Where calls wait for decisions.
+//! Lets tool calls wait for approval decisions.
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
@@ -13,19 +13,20 @@ pub struct ApprovalQueue {
 }
 
 impl ApprovalQueue {
-    /// Has every waiting call look again. They count as working from now, so the family cannot pause in between.
+    /// Wakes every waiting call to check for its decision. They count as working at once, so the family cannot pause
+    /// before they have run.
     pub fn wake(&self) {
         self.parked.lock().drain(..).for_each(Waker::wake);
         self.decided.notify_waiters();
     }
 
-    /// Ends at the next [`Self::wake`], even if that comes before the future is first polled.
+    /// Completes at the next [`Self::wake`], even if that happens before the future is first polled.
     pub fn next_decision(&self) -> Notified<'_> {
         self.decided.notified()
     }
 
-    /// The calls that wait for a decision from outside. A call holds this while it looks for its decision, so that
-    /// none can arrive between that look and its parking.
+    /// The calls that are waiting for a decision from another process. A call holds this lock from checking for its
+    /// decision until it has parked, so that it cannot miss a wake-up.
     pub fn parked(&self) -> MutexGuard<'_, Vec<Waker>> {
         self.parked.lock()
     }

@@ -16,7 +16,7 @@ pub struct BudgetLedger {
     pub declined: tokio::sync::Mutex<bool>,
 }
 
-/// An amount that is set aside for one call. All of it is spent, unless it is settled for less.
+/// An amount set aside for one call. Dropping it charges the full amount, unless `settle` gave the actual cost.
 pub struct Reservation<'a> {
     budget: &'a BudgetLedger,
     reserved: Charge,
@@ -37,7 +37,7 @@ impl Drop for Reservation<'_> {
 }
 
 impl BudgetLedger {
-    /// Goes on from what a stored family had spent.
+    /// Replaces the ledger with that of a stored family, on resume.
     pub fn restore(&self, ledger: Ledger) {
         *self.ledger.lock() = ledger;
     }
@@ -51,12 +51,13 @@ impl BudgetLedger {
         self.changed.notify_waiters();
     }
 
-    /// Ends when a reservation is next settled or a limit is moved, even if that comes before it is first polled.
+    /// Completes when a reservation is next settled or a limit changes, even if that happens before the first poll.
     pub fn next_change(&self) -> Notified<'_> {
         self.changed.notified()
     }
 
-    /// Reserves what `demand` asks for in view of the ledger, and passes on whatever else it worked out.
+    /// Reserves the charge that `demand` computes from the ledger, and returns the reservation with `demand`'s other
+    /// value.
     pub fn try_reserve<T>(
         &self,
         demand: impl FnOnce(&Ledger) -> Result<(Charge, T), Problem>,

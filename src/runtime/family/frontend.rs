@@ -15,7 +15,8 @@ pub trait Frontend: Send + Sync {
     /// Called from any thread, often. It must not block.
     fn update(&self, update: Update<'_>);
 
-    /// Asks about one call, or about the workers of one batch. The future is dropped if the question lapses.
+    /// Asks a person to approve one call, or the workers of one batch. The future is dropped if the answer is no longer
+    /// needed.
     fn approve(&self, _asker: String, _approvals: Vec<Arc<Approval>>) -> BoxFuture<'static, Answer> {
         Box::pin(async { Answer::Later })
     }
@@ -35,12 +36,12 @@ impl Frontend for Silent {
 
 #[derive(Clone, Copy)]
 pub enum Update<'a> {
-    /// A stored run goes on from this state. New runs arrive as their `Started` entry instead.
+    /// A stored run continues from this state. A new run is announced by its `Started` entry instead.
     Attached(&'a RunState),
     /// What the family had used before it was attached, all runs together.
     Spent(Usage),
     Recorded(&'a Entry),
-    /// More of the reply that a run is receiving. `ModelFailed` voids it.
+    /// The next piece of a streamed reply. A `ModelFailed` event means that the pieces so far are to be discarded.
     Text {
         run: RunId,
         delta: &'a str,
@@ -51,7 +52,7 @@ pub enum Update<'a> {
         why: &'a str,
         delay: Option<Duration>,
     },
-    /// A map has `total` items, of which these many have ended.
+    /// The progress of a map: of `total` items, `done` have succeeded and `failed` have ended without a result.
     MapProgress {
         run: RunId,
         total: usize,
@@ -65,7 +66,7 @@ pub enum Update<'a> {
         stderr: bool,
         line: &'a [u8],
     },
-    /// A remark on progress, which is not worth keeping.
+    /// A progress message that is not recorded.
     Notice(&'a str),
 }
 

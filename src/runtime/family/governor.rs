@@ -18,14 +18,15 @@ struct Queue {
     waiting: BTreeMap<(Reverse<Rank>, u64), oneshot::Sender<Slot>>,
 }
 
-/// Greater goes first: finishing what has begun frees the most.
+/// A run's priority in the queue. Deeper runs go first, and then those that have begun, because finishing work that is
+/// under way frees the most resources.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     pub depth: u32,
     pub begun: bool,
 }
 
-/// Leave to work. Dropping it admits the next in the queue.
+/// Permission for one child to work. Dropping it admits the next child in the queue.
 pub struct Slot(Option<Arc<Governor>>);
 
 impl Governor {

@@ -25,13 +25,13 @@ impl Halt {
         self.token.cancel();
     }
 
-    /// Stops the family for a fault that is no run's doing.
+    /// Stops the family because of an error that no run caused.
     pub fn abort(&self, error: anyhow::Error) {
         self.note_fault(error);
         self.token.cancel();
     }
 
-    /// Has driving end with this error, unless there was an earlier one.
+    /// Keeps `error` to be returned when driving ends, unless an earlier error is already kept.
     pub fn note_fault(&self, error: anyhow::Error) {
         self.fault.lock().get_or_insert(error);
     }

@@ -81,7 +81,7 @@ impl Family {
             frontend: settings.frontend.clone(),
             turn: Mutex::default(),
         });
-        // The reference is weak, or a tool that outlived the family would keep it locked.
+        // The reference is weak, because otherwise a tool that outlived the family would keep the family's lock held.
         let weak = Arc::downgrade(&recorder);
         let warn = Arc::new(move |text: &str| weak.upgrade().iter().for_each(|recorder| recorder.warn(id, text)));
         Ok(Arc::new(Self {
@@ -117,19 +117,20 @@ impl Family {
         self.settings.frontend.update(update);
     }
 
-    /// Tells the person, now or in the trace, of something that went wrong but ends no run.
+    /// Records and shows a warning about something that went wrong but ends no run.
     pub fn warn(&self, text: &str) {
         self.recorder.warn(self.id, text);
     }
 
-    /// Moves the limits on these meters, for this process and any later one.
+    /// Sets and records new limits for these meters, so that they also apply after a resume.
     pub fn set_budget(&self, limits: Budget) -> Result<()> {
         self.run(self.id)?.record(Event::BudgetSet(limits.clone()));
         self.budget.limit(&limits);
         Ok(())
     }
 
-    /// The one handle on a run. Whoever records on it flushes before letting go, since the next may be read back.
+    /// Returns the shared handle of a run, loading it from the journal if nobody holds one. A caller that records
+    /// events must flush before dropping the handle, or the next load could miss them.
     pub fn run(&self, id: RunId) -> Result<Arc<Run>> {
         self.find(id)?.with_context(|| format!("there is no run {id}"))
     }
@@ -164,7 +165,7 @@ impl Family {
         Ok(run)
     }
 
-    /// The one copy of a list of tools, however many agents have it. `first` gives it the first time.
+    /// Returns the shared copy of the tool list with this digest. `first` builds it if it is not cached yet.
     pub fn shared_tools(
         &self,
         digest: Digest,
@@ -192,7 +193,7 @@ impl Family {
         Ok(self.teams.insert(digest, team.resumed(&workspace, &self.team_source(None, None))?))
     }
 
-    /// For loading another team in this family's workspace.
+    /// The source from which to load another team in this family's workspace.
     pub fn team_source(&self, file: Option<PathBuf>, model: Option<String>) -> Source {
         Source { workspace: self.workspace.clone(), file, model, listable_tools: self.listable_tools.clone() }
     }

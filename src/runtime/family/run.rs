@@ -19,10 +19,10 @@ use crate::types::job::Start;
 use crate::types::message::ToolResult;
 use crate::workspace::Masker;
 
-/// Where a family's events go.
+/// Appends a family's events to the journal and shows them to the front end.
 pub struct EventRecorder {
     pub log: Log,
-    /// A warning may quote what a hook or a server printed.
+    /// Masks secrets in warnings, which may quote what a hook or a server printed.
     pub masker: Masker,
     pub frontend: Arc<dyn Frontend>,
     /// Held from append to publish, so that events are published in the order in which they are stored.
@@ -30,7 +30,7 @@ pub struct EventRecorder {
 }
 
 impl EventRecorder {
-    /// Append, then apply, then publish.
+    /// Appends the event to the journal, applies it to the run's state, and shows it to the front end, in that order.
     fn record(&self, run: RunId, event: Event, apply: impl FnOnce(&Entry)) {
         let _turn = self.turn.lock();
         let entry = Entry { run, at: now(), event };
@@ -39,7 +39,7 @@ impl EventRecorder {
         self.frontend.update(Update::Recorded(&entry));
     }
 
-    /// A warning changes no run's state.
+    /// Records a warning on the root run. It changes no run's state.
     pub fn warn(&self, root: RunId, text: &str) {
         self.record(root, Event::Warned(self.masker.mask(text).into_owned()), |_| {});
     }
@@ -55,11 +55,11 @@ pub struct Run {
     stop: CancellationToken,
     /// Set when this run was stopped for good, rather than to be resumed.
     cut_short: OnceLock<End>,
-    /// A task is working on it, and will record its end.
+    /// Whether a task is executing this run. If so, that task will record the run's end.
     pub executing: AtomicBool,
 }
 
-/// Unwinds the work of a run that was told to stop. [`Run::fate`] says what becomes of it.
+/// The error that unwinds a run which was told to stop. [`Run::end_if_stopped`] says whether it ends or can be resumed.
 #[derive(Debug, thiserror::Error)]
 #[error("the run was stopped")]
 pub struct Stopped;
@@ -93,7 +93,7 @@ impl Run {
         self.record_if(|_| Some(event));
     }
 
-    /// Records the event that the present state calls for, if any, before anything else can change that state.
+    /// Records the event that the closure returns, if any. The state stays locked from the check to the update.
     pub fn record_if(&self, event: impl FnOnce(&RunState) -> Option<Event>) {
         let mut state = self.state();
         let Some(event) = event(&state) else { return };
@@ -108,7 +108,7 @@ impl Run {
         Ok(self.recorder.log.flush(durability).await?)
     }
 
-    /// The same, for a thread that may block.
+    /// The blocking version of [`Self::flush`].
     pub fn wait(&self, durability: Durability) -> Result<()> {
         Ok(self.recorder.log.wait(durability)?)
     }
@@ -133,7 +133,7 @@ impl Run {
         });
     }
 
-    /// The first decision stands.
+    /// Records a decision, unless the approval is already decided or no longer needed.
     pub fn decide(&self, approval: ApprovalId, decision: &Arc<Decision>) {
         let decided = Event::ApprovalDecided { approval, decision: decision.clone() };
         self.record_if(|state| state.undecided().any(|open| open.id == approval).then_some(decided));
@@ -143,7 +143,7 @@ impl Run {
         self.state().approvals.get(&approval)?.1.clone()
     }
 
-    /// Has omni itself say something before the agent's next step.
+    /// Adds a message from omni itself before the agent's next step.
     pub fn nudge(&self, why: Nudge, text: impl Into<Arc<str>>) {
         self.record(Event::MessageAdded { text: text.into(), from: Sender::Omni(why) });
     }
@@ -169,7 +169,7 @@ impl Run {
         self.cut_short.get().cloned().or_else(|| self.parent.as_ref()?.end_if_stopped().map(|_| End::Cancelled))
     }
 
-    /// Where it belongs in the governor's queue.
+    /// The run's priority in the governor's queue.
     pub fn rank(&self) -> Rank {
         Rank { depth: self.start.depth, begun: self.state().setup.is_some() }
     }

@@ -12,7 +12,7 @@ use crate::types::usage::Budget;
 pub struct Settings {
     pub frontend: Arc<dyn Frontend>,
     pub approvals: ApprovalMode,
-    /// Wait for decisions from elsewhere, where otherwise the family would pause.
+    /// Whether to keep waiting for approvals from other processes instead of pausing the family.
     pub linger: bool,
     pub timeout: Option<Duration>,
     pub jobs: Option<usize>,

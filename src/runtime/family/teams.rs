@@ -15,7 +15,7 @@ use crate::types::problem::Warn;
 
 /// A team's settings, with the servers and skills that its agents share.
 pub struct LoadedTeam {
-    /// What the journal keeps it under.
+    /// The key under which the journal stores the team.
     pub digest: Digest,
     pub config: Arc<Team>,
     pub tools: Arc<TeamTools>,
@@ -51,7 +51,7 @@ impl LoadedTeams {
         self.by_digest.lock().get(&digest).cloned()
     }
 
-    /// Gives the team that is already there, if there is one.
+    /// Loads `team` under `digest`. If one is already loaded under that digest, returns that one instead.
     pub fn insert(&self, digest: Digest, team: Team) -> Arc<LoadedTeam> {
         let load = || {
             let config = Arc::new(team);
@@ -61,7 +61,7 @@ impl LoadedTeams {
         self.by_digest.lock().entry(digest).or_insert_with(load).clone()
     }
 
-    /// Lets the teams' MCP servers leave in good order.
+    /// Shuts down the teams' MCP servers gracefully.
     pub async fn close(&self) {
         let teams = std::mem::take(&mut *self.by_digest.lock());
         futures::future::join_all(teams.values().map(|team| team.tools.close())).await;
