@@ -1,4 +1,4 @@
-//! Gets a person's decision: at the terminal, from another process, or by a standing instruction.
+//! Gets a decision on an approval: from a prompt, another process, an earlier "always", or `--approvals`.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::types::change::Durability;
 use crate::types::event::{Approval, Decision, Event, Pause};
 use crate::types::job::Role;
 
-/// A request, with all the actions of its call that the policy asks about.
+/// An approval request, with all the actions of its call that need approval.
 pub struct Question {
     pub approval: Arc<Approval>,
     pub actions: Vec<Action>,
@@ -29,7 +29,7 @@ pub struct Approver<'a> {
 }
 
 impl Approver<'_> {
-    /// Who has said "always" to all of these actions, for this agent.
+    /// Returns the approver's name if earlier "always" answers cover all of these actions for this role.
     pub fn by_grant(&self, actions: &[Action]) -> Result<Option<String>> {
         let root = self.context.family.run(self.context.family.id)?;
         let grants = &root.state().grants;
@@ -89,7 +89,7 @@ impl Approver<'_> {
         }
     }
 
-    /// Decides what needs no person, and gives what is left.
+    /// Decides the questions that a grant or `--approvals` answers, and returns those that still need a person.
     fn settle_unasked(&self, questions: &[Question]) -> Result<Vec<Arc<Approval>>> {
         let mut open = Vec::new();
         for Question { approval, actions } in

@@ -19,7 +19,7 @@ use crate::types::message::ToolResult;
 pub struct Batch {
     pub children: Vec<ProposedChild>,
     pub deadline: Option<Deadline>,
-    /// Words the call's result, from how each child ended.
+    /// Builds the call's result from how each child ended.
     pub report: fn(&[ProposedChild], &[Ended]) -> ToolResult,
 }
 
@@ -60,7 +60,7 @@ impl ProposedChild {
     }
 }
 
-/// What a child is found by: the call that started it, and its place in that call.
+/// The stable key of a child: the call that started it, and its index in that call.
 pub fn child_key(call: CallId, part: usize) -> String {
     format!("call {call} {part}")
 }

@@ -1,4 +1,4 @@
-//! Decides from the policy, and from the decisions made so far, what becomes of one part of a call. Pure.
+//! Decides whether one part of a call is allowed, from the policy and the decisions so far. It has no side effects.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::policy::{self, Ruling};
 use crate::types::action::Action;
 use crate::types::event::{Approval, Decision};
 
-/// Who allows one part of a call, or what the model is told of its denial.
+/// The name of the rule or person that allows one part of a call, or else the denial message for the model.
 pub type Verdict = Result<String, String>;
 
 #[derive(Debug)]
@@ -27,7 +27,8 @@ pub enum Clearance {
     },
 }
 
-/// `recorded` is what was last asked about this part, with its decision if there is one.
+/// Applies the policy to the actions of one part of a call. `recorded` is the latest approval request for that part,
+/// with its decision if there is one.
 pub fn clear(
     actions: &[Action],
     decide: impl Fn(&Action) -> Ruling,
@@ -100,7 +101,7 @@ mod tests {
         Action { path: Some(path.to_owned()), ..Action::new(Capability::Write, "move_file") }
     }
 
-    /// The start of a path says what the policy makes of it.
+    /// A test policy: a path that starts with `allow`, `ask` or `deny` gets that effect.
     fn by_path(action: &Action) -> Ruling {
         let path = action.path.clone().unwrap();
         let effects = [policy::Effect::Allow, policy::Effect::Ask, policy::Effect::Deny];

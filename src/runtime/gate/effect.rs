@@ -14,7 +14,7 @@ pub enum Effect {
     Plan(Plan),
     /// Each child is a part of the call, and is decided on by itself.
     Children(Batch),
-    /// The call only says something to omni, so there is nothing to decide. This is its result.
+    /// The call has no effect to approve, as with `final_answer`. This is its result.
     None(ToolResult),
 }
 

@@ -33,7 +33,7 @@ const UNKNOWN_OUTCOME: &str = "unknown_outcome: omni was stopped while this call
                                have taken effect. Check before you call it again.";
 const OUTDATED: &str = "The files have changed since this was first asked, and so has what it would do.";
 
-/// The gate, as one agent's run goes through it.
+/// The gate for the calls of one agent's run.
 pub struct Gate<'a> {
     context: &'a RunContext,
     policy: AgentPolicy,
@@ -98,7 +98,7 @@ impl<'a> Gate<'a> {
             Effect::Children(batch) => batch.run(self.context, call.id, call.activity, &verdicts).await?,
             Effect::None(result) => result,
         };
-        // With no other call to wait for, giving the slot back would let a new run in ahead of this one.
+        // If this is the step's last call, keep the slot. Releasing it would let a new run overtake this one.
         let is_last = |step: &Step| step.calls.iter().filter(|call| call.result.is_none()).count() == 1;
         if let Some(slot) = borrowed.filter(|_| run.state().open_step().is_some_and(is_last)) {
             self.context.keep_slot(slot);
@@ -127,7 +127,7 @@ impl<'a> Gate<'a> {
             if questions.is_empty() {
                 return Ok(Ok(Cleared { effect, verdicts, edited }));
             }
-            // Nobody is asked about what would be refused anyway.
+            // Do not ask a person about a call that would be refused anyway.
             if let Effect::Plan(plan) = &effect
                 && let Some(why) = plan.refusal(family.log())
             {
@@ -196,14 +196,14 @@ impl<'a> Gate<'a> {
         !parts.is_empty() && parts.iter().all(|actions| actions.iter().any(is_denied))
     }
 
-    /// What was charged before a resume is not charged again.
+    /// What the call costs the budget, leaving out what was already charged before a resume.
     fn charge(&self, call: CallId, effect: &Effect, verdicts: &[Verdict], has_begun: bool) -> Result<Charge> {
         let children =
             if let Effect::Children(batch) = effect { batch.count_new(self.context, call, verdicts)? } else { 0 };
         Ok(Charge::default().with(Meter::ToolCalls, f64::from(!has_begun)).with(Meter::SubagentRuns, children as f64))
     }
 
-    /// Records the call's new arguments, if whoever approved it changed them.
+    /// If an approver edited the call's arguments, records the new arguments and returns them.
     fn take_up_edit(&self, call: &GatedCall<'_>) -> Option<Arc<Value>> {
         let run = &self.context.run;
         let arguments = {
@@ -219,7 +219,8 @@ impl<'a> Gate<'a> {
         Some(arguments)
     }
 
-    /// Runs `verify`. A person ordered it, but it runs what the agent wrote, so outside a sandbox the policy decides.
+    /// Runs the `verify` command. A person configured it, but it runs code that the agent wrote, so without a sandbox
+    /// it must pass the policy.
     pub async fn verify(&self, command: &str, plan: impl Fn() -> Plan) -> Result<ToolResult> {
         let RunContext { run, activity, .. } = self.context;
         if plan().actions.iter().any(|action| action.capability == Capability::HostExec) {

@@ -23,7 +23,7 @@ use crate::workspace::Occasion;
 /// How long an effect that is under way has to finish when its run is interrupted.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// `call` is `None` for `verify`.
+/// Executes a plan that the gate has allowed. `call` is `None` for `verify`.
 pub async fn execute(
     context: &RunContext,
     policy: &AgentPolicy,
@@ -47,7 +47,7 @@ pub async fn execute(
         }
         let cut_off = async {
             run.stopped().await;
-            // What can run again, or belongs to a run that is over, is not worth waiting for.
+            // File changes always get time to finish. Unrepeatable effects get it only if the run can be resumed.
             if matches!(repeat, Repeat::Settled) || matches!(repeat, Repeat::Unsafe) && run.end_if_stopped().is_none() {
                 tokio::time::sleep(GRACE).await;
             }
@@ -70,7 +70,7 @@ pub async fn execute(
     Ok(result)
 }
 
-/// The only [`Permit`] that there is.
+/// The only implementation of [`Permit`].
 struct GatePermit {
     run: Arc<Run>,
     workdir: Arc<WorkDir>,
@@ -87,7 +87,7 @@ impl Permit for GatePermit {
 
     fn allows(&self, action: &Action) -> bool {
         let ruling = self.policy.decide(action);
-        // A person who approved a search approved what the same rule asks about within it, and nothing else.
+        // Approving a search also approves the files in it that the same rule asks about, but no others.
         let approved = |cleared| self.policy.decide(cleared).by == ruling.by && cleared.capability == action.capability;
         ruling.effect == policy::Effect::Allow
             || ruling.effect == policy::Effect::Ask && self.cleared.iter().any(approved)
