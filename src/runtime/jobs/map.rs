@@ -1,4 +1,5 @@
-//! One agent for each item. An item starts only when there is a slot for it, so memory follows `-j`, not the input.
+//! Runs one agent for each item. An item starts only when a slot is free, so memory use depends on `-j` and not on the
+//! size of the input.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use crate::types::id::{Digest, RunId};
 use crate::types::job::{Job, MapJob, Options, Request};
 use crate::view::coverage::{LedgerRow, fraction};
 
-/// After this many items have met an outage, the rest would only meet it too.
+/// Once this many items have hit a provider outage, no more are started.
 const MOST_OUTAGES: usize = 3;
 const MISSING_NAMED: usize = 10;
 
@@ -27,7 +28,7 @@ pub fn key(index: usize) -> String {
     format!("item {index}")
 }
 
-/// What a map goes through, and what it is held to.
+/// A map's items and its limits.
 pub struct MapItems {
     /// The items, as JSON Lines.
     pub lines: Vec<u8>,
@@ -37,7 +38,7 @@ pub struct MapItems {
 }
 
 impl MapItems {
-    /// Turns an agent's request into a map's, and gives the lines, which must be stored with it.
+    /// Turns an agent's request into a map's. Returns the items, which the caller must store in the journal.
     pub fn apply(self, request: &mut Request) -> Vec<u8> {
         let Self { lines, count, min_coverage, item_timeout } = self;
         if let Some(role) = request.job.role().cloned() {

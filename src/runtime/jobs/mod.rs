@@ -15,7 +15,7 @@ use crate::types::finish::End;
 use crate::types::job::Job;
 
 pub struct Jobs {
-    /// Without one, no program can run.
+    /// Serves the calls of a program's script. Without it, programs cannot run.
     pub program_api: Option<ProgramApi>,
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::Value;
 
-/// Puts an item into the template: whole for `{}`, or by field for `{name}`. A template with neither ends with it.
-/// The error is the field that the item lacks.
+/// Replaces `{}` with the whole item and `{name}` with one of its fields. If the template has neither, the item is
+/// appended. The error is the name of a field that the item lacks.
 pub fn fill(template: &str, item: &Value) -> Result<String, String> {
     let mut filled = String::new();
     let mut rest = template;
@@ -34,7 +34,8 @@ fn field<'a>(item: &'a Value, name: &str) -> Option<&'a Value> {
     item.get(name).or_else(|| name.split('.').try_fold(item, |value, key| value.get(key)))
 }
 
-/// Any other name, such as `return nil`, is a field only if the item has it.
+/// Whether `name` looks like a field's name. Other text in braces, such as `return nil`, is a placeholder only if the
+/// item has such a field.
 fn is_field_name(name: &str) -> bool {
     name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
 }

@@ -8,7 +8,7 @@ use crate::runtime::family::{Activity, ActivityState};
 
 /// A script that waits for one call may be about to make others, from other threads or processes.
 const GRACE: Duration = Duration::from_secs(1);
-/// A script that has kept asking after unfinished runs for this long is waiting for them.
+/// A script that has polled unfinished runs for this long is treated as waiting for them.
 const POLLING: Duration = Duration::from_secs(5);
 const BEAT: Duration = Duration::from_millis(100);
 
@@ -20,11 +20,11 @@ pub struct ScriptActivity {
 struct Signs {
     waits: usize,
     progressed_at: Instant,
-    /// The first and the latest time since then that it asked after an unfinished run.
+    /// The first and the latest time, since `progressed_at`, that the script polled an unfinished run.
     polled: Option<(Instant, Instant)>,
 }
 
-/// Counts as a wait until it is dropped.
+/// Marks the script as waiting for omni until this is dropped.
 pub struct Wait<'a>(&'a ScriptActivity);
 
 impl ScriptActivity {
@@ -55,7 +55,7 @@ impl ScriptActivity {
         self.signs.lock().progressed_at.elapsed() >= GRACE
     }
 
-    /// Never returns.
+    /// Parks the activity whenever the script appears to be only waiting. Never returns.
     pub async fn watch<T>(&self) -> T {
         loop {
             tokio::time::sleep(BEAT).await;

@@ -1,4 +1,4 @@
-//! What a script asks for, what makes two of its calls the same, and what it is told.
+//! A script's calls: their request and status types, and how a call is recognised again after a resume.
 
 use std::path::{Path, PathBuf};
 
@@ -60,7 +60,7 @@ impl Items {
     }
 }
 
-/// Calls that are alike share a likeness, and are told apart by the order in which they are made.
+/// Identifies a call by its contents. Calls with equal signatures are told apart by the order in which they are made.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CallSignature {
     pub call: Digest,
@@ -74,7 +74,8 @@ impl CallSignature {
     }
 }
 
-/// Holds nothing that a resume may change: not the workspace's path, nor how far a chat has grown.
+/// Hashes what identifies a call. It leaves out what may differ on a resume, such as the workspace's path and the
+/// chat's latest run.
 pub fn digest(request: &Request, chat: Option<RunId>, team: &Team, workspace: &Path) -> Digest {
     let file = team.file.as_deref().map(|file| file.strip_prefix(workspace).unwrap_or(file).to_string_lossy());
     let model = request.job.role().and_then(|role| team.agent(role)).map(|agent| &agent.model.model);

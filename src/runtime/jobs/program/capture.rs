@@ -1,4 +1,4 @@
-//! `capture()`: a fresh start of a script goes on in the family of its last, where only captured calls match.
+//! Supports `capture()`: starting a script again continues its last family, and reuses only the captured calls.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use crate::types::finish::End;
 use crate::types::id::RunId;
 use crate::types::job::Job;
 
-/// How far back a script's last run is looked for.
+/// How many recent families are searched for the script's last run.
 const RUNS_SEARCHED: u32 = 1000;
 
 /// The last run of this script with these arguments and this input, if it captured calls and did not finish.

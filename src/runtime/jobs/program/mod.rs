@@ -1,4 +1,4 @@
-//! A script as the root of a family. Resuming runs it again, and its calls find the children that they began.
+//! Runs a script as the root of a family. A resume runs it again, and its calls find the children they started before.
 
 mod activity;
 mod call;
@@ -31,7 +31,7 @@ use crate::types::change::Blobs;
 use crate::types::finish::{End, Failure};
 use crate::types::id::Digest;
 
-/// Answers a script's calls until the session closes.
+/// Serves a script's calls on the socket until the [`RunningProgram`] is closed.
 pub type ProgramApi = fn(Arc<RunningProgram>, UnixListener) -> BoxFuture<'static, ()>;
 
 pub async fn run(

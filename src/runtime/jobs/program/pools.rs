@@ -1,4 +1,4 @@
-//! A script's hold on the governor's cap. Pools may close in any order, as they do when threads open them.
+//! Lets a script override the governor's cap with pools. Pools may close in any order, since threads may open them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,12 +7,12 @@ use parking_lot::Mutex;
 
 use crate::runtime::family::Governor;
 
-/// The cap outside any pool.
+/// The key of the cap that applies when no pool is open.
 const OUTSIDE: u64 = 0;
 
 pub struct Pools {
     governor: Arc<Governor>,
-    /// By order of opening. The newest holds.
+    /// The cap of each open pool, in the order of opening. The newest one applies.
     caps: Mutex<BTreeMap<u64, usize>>,
 }
 
@@ -25,7 +25,7 @@ impl Pools {
         self.governor.cap()
     }
 
-    /// Lasts until the newest pool closes.
+    /// Changes the cap of the newest pool, so the change lasts until that pool closes.
     pub fn set_cap(&self, cap: usize) {
         self.change(|caps, newest| caps.insert(newest, cap));
     }

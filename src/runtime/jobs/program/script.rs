@@ -53,15 +53,16 @@ pub fn check_script(file: &Path) -> Result<(), Problem> {
 pub struct SocketFolder(PathBuf);
 
 impl SocketFolder {
-    /// It is in the state folder, which every sandbox hides, unless that path is too long for a socket.
+    /// Creates the folder inside the state folder, which every sandbox hides. Uses `/tmp` if that path is too long for
+    /// a socket.
     pub fn open(family: &Family) -> Result<(Self, UnixListener)> {
         let mut line = Self(family.journal.family_dir(family.id).join("line"));
         if line.socket().as_os_str().len() > LONGEST_ADDRESS {
-            // Sandboxes have a /tmp of their own, which is not so of every TMPDIR.
+            // Use /tmp rather than TMPDIR: a sandbox has its own /tmp, but may be able to see TMPDIR.
             let private = fs::Permissions::from_mode(0o700);
             line = Self(tempfile::Builder::new().prefix("omni-").permissions(private).tempdir_in("/tmp")?.keep());
         } else {
-            // Left by a process that was killed: this one holds the family now.
+            // A killed process may have left the folder behind. Removing it is safe, since we hold the family's lock.
             _ = fs::remove_dir_all(&line.0);
             fs::DirBuilder::new().recursive(true).mode(0o700).create(&line.0)?;
         }
@@ -90,7 +91,8 @@ pub struct Script<'a> {
 }
 
 impl Script<'_> {
-    /// Gives how the script exited and what it printed, once its calls have ended too. No process of its is left.
+    /// Runs the script until it and its calls have ended, and returns its exit status and its output. None of its
+    /// processes is left running.
     pub async fn run(&self, session: &RunningProgram) -> Result<(ExitStatus, String)> {
         let mut process = self.spawn().await?;
         let child = &mut process.child;
@@ -132,7 +134,8 @@ impl Script<'_> {
         command.env(SOCKET_VARIABLE, self.line.socket()).env(RUN_VARIABLE, id.to_string());
         command.env("OMNI_STATE_DIR", journal.dir()).env("PATH", python::first_in("PATH", &self.line.0)?);
         command.env("PYTHONPATH", python::search_path(journal.dir())?).env("PYTHONUNBUFFERED", "1");
-        // The program's team has its model already, and an inner `omni run` would take this for another.
+        // The program's team already has its model. An `omni run` in the script would treat this variable as an
+        // override.
         command.env_remove("OMNI_MODEL");
         Process::spawn(command).await.map_err(|error| {
             let fix = if is_python(&file) { "install python3" } else { "check the `#!` line that it begins with" };
@@ -157,7 +160,7 @@ async fn live(mut process: Process, session: &RunningProgram) -> Result<ExitStat
     let group = process.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the script has no id")?;
     let life = async {
         let status = process.child.wait().await?;
-        // What it left in the background may be about to make a call.
+        // The script's background processes may still be about to make a call.
         let _waiting = session.script.wait();
         while session.has_live_calls() || (test_kill_process_group(group).is_ok() && !session.script.is_quiet()) {
             sleep(POLL).await;
@@ -173,7 +176,7 @@ async fn live(mut process: Process, session: &RunningProgram) -> Result<ExitStat
     match session.context.run.unless_stopped(watched).await {
         Ok(status) => Ok(status?),
         Err(stopped) => {
-            // A signal, and never a failed call, which the script could catch and take for a result.
+            // Stop the script with a signal. If its call failed instead, it could catch the error and carry on.
             _ = kill_process_group(group, Signal::TERM);
             _ = timeout(PATIENCE, process.child.wait()).await;
             Err(stopped.into())

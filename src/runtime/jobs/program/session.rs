@@ -1,4 +1,4 @@
-//! What a running script can do: start children, wait for runs, move the cap, and show tasks.
+//! What a running script can do: start children, wait for runs, change the concurrency cap, and show tasks.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -36,7 +36,7 @@ pub struct RunningProgram {
     launch: u32,
     captured: AtomicBool,
     calls: Mutex<Calls>,
-    /// Calls queue for it without holding a thread each.
+    /// The files that the program's calls have read. The mutex is async, so that waiting for it blocks no thread.
     survey: Arc<tokio::sync::Mutex<ReadFiles>>,
     children: TaskTracker,
     closed: CancellationToken,
@@ -47,7 +47,7 @@ struct Calls {
     made: HashMap<CallSignature, u32>,
     latest: Option<RunId>,
     outdated: HashMap<RunId, Vec<Outdated>>,
-    /// Each is cancelled when its child is done with.
+    /// The running children. Each token is cancelled once its child has finished or stopped.
     live: HashMap<RunId, CancellationToken>,
 }
 
@@ -121,7 +121,7 @@ impl RunningProgram {
             calls.latest = Some(id);
             id
         };
-        // From here on the id may reach other processes.
+        // Commit the child's start before returning its id, which the script may pass to other processes.
         self.unless_stopping(program.flush(Durability::Committed).await.map(|()| id)).await
     }
 
@@ -134,14 +134,15 @@ impl RunningProgram {
             return Ok(());
         }
         let is_agent = matches!(child.request.job, Job::Agent { .. });
-        // This strand works from the child's end until the script is stirred, so the family cannot pause between.
+        // This fork counts as working from the child's end until `note_progress` is called, so the family cannot pause
+        // in between.
         let activity = self.context.activity.fork();
         let started @ ChildRun::Running(id, _) = start_child(&self.context, &activity, child)? else { return Ok(()) };
         let session = self.clone();
         let done = calls.live.entry(id).or_default().clone();
         self.children.spawn(async move {
             let ended = started.finish().await;
-            // A map that is stopped has results too.
+            // Skip only an agent that ended without calling a tool. Even a stopped map may have items that read files.
             if !ended.as_ref().is_ok_and(|finish| is_agent && finish.usage.tool_calls == 0) {
                 session.note_reads(id).await;
             }
@@ -164,7 +165,7 @@ impl RunningProgram {
         }
     }
 
-    /// Where any run stands, of this program or not. With `wait`, once it has ended.
+    /// Returns the status of any run, in this program or not. With `wait`, waits for the run to end first.
     pub async fn standing(self: &Arc<Self>, run: RunId, wait: bool) -> Result<CallStatus> {
         let standing = self.follow(run, wait).await;
         self.unless_stopping(standing).await
@@ -206,7 +207,8 @@ impl RunningProgram {
         }
     }
 
-    /// Sets the call working that `run` is or lies below. A script may know a run by its id alone, from before a resume.
+    /// Resumes the program's call that is `run` or an ancestor of it. This is needed when a script asks about a run id
+    /// that it saved before a resume, without making the call again.
     fn take_up(self: &Arc<Self>, run: RunId) -> Result<()> {
         let start = self.journal().start_of(run)?.context("the run has no start")?;
         match start.parent {
@@ -226,7 +228,7 @@ impl RunningProgram {
         self.start(&mut self.calls.lock(), child(key, team, start.request.clone()))
     }
 
-    /// A script that is being stopped is told nothing more, so that it cannot take the stop for a result.
+    /// Withholds the answer if the script is being stopped, so that it cannot mistake the stop for a result.
     async fn unless_stopping<T>(&self, answer: Result<T>) -> Result<T> {
         if self.context.run.is_stopped() {
             self.closed().await;

@@ -65,7 +65,8 @@ impl Teams {
             (None, Some(_)) => config::load_built_in(&source)?.team,
             (None, None) => (*own.config).clone(),
         };
-        // Also from the other teams' agents, while this one has not started or works only in worktrees.
+        // Protect this team's files at once, so that other teams' agents cannot change them before it starts or while
+        // it works only in worktrees.
         self.workspace.protect(&team.protected);
         let team = self.family.record_team(if without_workers { team.without_workers() } else { team })?;
         Ok(teams.entry(variant).or_insert(team).clone())
