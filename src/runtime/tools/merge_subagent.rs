@@ -46,7 +46,7 @@ impl Tool for MergeSubagent {
         false
     }
 
-    /// An agent has it if it can start a child with a worktree.
+    /// An agent gets this tool if it can start a child that has a worktree.
     fn is_implied(&self, context: &ToolContext<'_>) -> bool {
         let profiles = context.agent.workers.iter().flat_map(|workers| workers.profiles.values());
         context.may_start_children() && context.declared_children().chain(profiles).any(|child| child.worktree)
@@ -108,7 +108,7 @@ fn plan_changes(
     Ok(Plan::change(actions, Change::ready(summary, workspace.tree(), files, changes, result)))
 }
 
-/// A child that has a `verify` succeeds only by passing it.
+/// Whether the child has a `verify` command and did not succeed, which means that its work has not passed it.
 fn is_unverified(parent: &RunContext, child: &RunState) -> bool {
     let agent = child.start.request.job.role().and_then(|role| parent.team.config.agent(role));
     let succeeded = child.finish.as_ref().is_some_and(|finish| matches!(finish.end, End::Succeeded { .. }));

@@ -10,14 +10,14 @@ use crate::types::text::abridge;
 /// How an offloaded result begins.
 const OFFLOADED: &str = "[The whole result is in ";
 
-/// The most bytes of one that the model is shown.
+/// The most bytes of an offloaded result that the model is shown.
 const EXCERPT: usize = 4000;
 
-/// Stores a result that is over the agent's limit, and gives its start and its end in its place.
+/// Stores a result that is over the agent's limit, and replaces it with its path and an excerpt.
 pub fn offload(context: &ToolContext<'_>, result: ToolResult) -> Result<ToolResult, Stopped> {
     let text = &result.text;
     let Some(limit) = context.agent.offload_above.filter(|limit| text.len() > *limit) else { return Ok(result) };
-    // Named by its contents, so that a repeated result is stored once, and is seen to repeat.
+    // Naming it by its contents stores a repeated result once, and lets loop detection see the repetition.
     let name = format!("{:.16}.txt", Digest::of(text.as_bytes()).to_string());
     let path = store_result(&context.caller.run, context.workspace(), name, text).map_err(|error| {
         let error = anyhow::Error::new(error).context("cannot store a large result in the state folder");

@@ -12,8 +12,8 @@ use crate::types::change::FileChange;
 use crate::types::event::Event;
 use crate::types::id::CallId;
 
-/// After a call that is not a file tool's: records it if the output file was written while that call ran. The file's
-/// time is looked at only now, since a checkout or a copy of the workspace changes it later.
+/// Records `OutputWritten` if the output file was modified during this call, which is not a file tool's. The
+/// modification time must be checked right away, since a checkout or a copy of the workspace changes it later.
 pub fn note_if_written(context: &ToolContext<'_>, call: CallId) {
     let Some((_, file)) = output_file(context) else { return };
     // File times come from a coarser clock than the journal's.
@@ -36,12 +36,12 @@ pub fn has_written_output(context: &ToolContext<'_>) -> Result<bool> {
         return Ok(true);
     }
     drop(state);
-    // A command that omni was stopped in may have got that far.
+    // A command may have written the file just before omni was stopped.
     let entries = family.journal.entries(run.id)?;
     Ok(entries.iter().flat_map(|entry| changes::changes_in(&entry.event, workdir.tree)).any(is_output))
 }
 
-/// Its path as records have it, and its metadata. `None` if it is not there, or the agent is not a worker.
+/// The output file's normalised path and its metadata. `None` if it is missing, or the agent is not a worker.
 fn output_file(context: &ToolContext<'_>) -> Option<(String, std::fs::Metadata)> {
     let path = context.workspace().output_path(context.output_path?).ok()?;
     let file = context.workspace().host_path(&path).metadata().ok().filter(|file| file.is_file())?;

@@ -55,7 +55,7 @@ impl Tool for ReadFile {
         if !context.lists(READ_FILE) && !matches!(file.area, Area::Results | Area::Skill) {
             return Err(format!("You can read only under {RESULTS}/ and {SKILLS}/."));
         }
-        // The gate lets a secret file be read only if that is allowed, so such a file needs no masks.
+        // A secret file is not masked: the gate lets this call through only if reading the secret is allowed.
         let masker =
             Some(context.masker(READ_FILE)).filter(|masker| !file.secret && !masker.is_lifted(Some(&file.path)));
         let window = arguments.window();
@@ -70,7 +70,7 @@ impl Tool for ReadFile {
         ToolKind::Reads
     }
 
-    /// An agent that does not list it can read only its skills and its offloaded results.
+    /// An agent with skills gets this tool without listing it, but can then read only skills and offloaded results.
     fn is_implied(&self, context: &ToolContext<'_>) -> bool {
         !context.skills.is_empty()
     }

@@ -1,7 +1,7 @@
-//! Whether an agent has seen all that a file holds, and so may overwrite it.
+//! Works out whether an agent has seen all of a file's contents, and so may overwrite it.
 //!
-//! Nothing is kept for this. The answer comes from the agent's own conversation, so it holds after a resume and in a
-//! chat: a page counts as seen if reading it now would give what the agent was given.
+//! This needs no state of its own. The answer comes from the agent's conversation, so it holds after a resume and in a
+//! chat: a page counts as seen if reading it now would give the same text.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -51,15 +51,15 @@ impl SeenFiles {
         }
     }
 
-    /// `bytes` is what the file at `path` holds now.
+    /// Whether the agent has seen all of `bytes`, the current contents of the file at `path`.
     pub fn has_all_of(&self, path: &str, bytes: &[u8], blobs: &dyn Blobs) -> bool {
         let calls = self.file_calls();
-        // The agent was shown the file with masks, unless a rule lifted them.
+        // The agent saw the file with its secrets masked, unless a rule allowed it to see them.
         self.covers(&calls, path, bytes, blobs, |text| self.masker.mask_bytes(text).into_owned())
             || self.covers(&calls, path, bytes, blobs, <[u8]>::to_vec)
     }
 
-    /// Oldest first.
+    /// The successful reads and changes of files in the agent's chat, oldest first.
     fn file_calls(&self) -> Vec<FileCall> {
         // If the chat cannot be read, the agent is merely asked to read the file again.
         let chat = self.journal.chat(self.run.start.request.options.continues).unwrap_or_default();
@@ -72,7 +72,7 @@ impl SeenFiles {
         let mut calls = Vec::new();
         for state in chat.iter().chain([&*own]) {
             for step in state.attempt_steps() {
-                // The latest reply was written before its results came, and a compaction takes results away.
+                // The agent has not seen the results of its latest step yet, and has lost those that were compacted.
                 let knows_results = step.number < state.steps && in_view.contains(&Arc::as_ptr(&step.reply));
                 calls.extend(step.reply.calls().zip(&step.calls).filter_map(|it| FileCall::of(it, knows_results)));
             }
@@ -80,7 +80,7 @@ impl SeenFiles {
         calls
     }
 
-    /// `show` gives a file's text as a read would.
+    /// Whether `calls` show that the agent knows all of `bytes`. `show` renders the text as `read_file` would.
     fn covers(
         &self,
         calls: &[FileCall],
@@ -111,7 +111,8 @@ impl SeenFiles {
                         // Someone else has changed it since.
                         return false;
                     }
-                    // What the agent knew before a move or an edit, it knows after it.
+                    // The agent's own move or edit keeps its knowledge valid, so go on with the earlier path or
+                    // contents.
                     match (changes.iter().find(|other| other.path != path), change.before) {
                         (Some(source), _) => path.clone_from(&source.path),
                         (None, Some(before)) if !is_whole => match blobs.get(before.contents) {

@@ -136,7 +136,7 @@ fn propose(context: &ToolContext<'_>, arguments: &Value) -> Result<Vec<ProposedC
         if !paths.insert(context.workspace().identity(&resolved)) {
             return Err(format!("the output_path `{output_path}` is used twice; each worker needs its own"));
         }
-        // A path in the lead's workspace must name the same file in a worktree.
+        // Use the relative path in a worktree, since an absolute one would point into the lead's workspace.
         let output_path = if agent.worktree { resolved } else { output_path };
         let assignment = Some(Assignment { name: name.clone(), role, output_path });
         let job = Job::Agent { role: Role::Worker { lead: context.agent.name.clone(), profile }, assignment };

@@ -18,10 +18,10 @@ use crate::types::schema::Validator;
 use crate::workspace::{Link, Masker, ResolvedPath, Skill, Workspace};
 
 pub trait Tool: Send + Sync {
-    /// As the model calls it.
+    /// The name by which the model calls the tool.
     fn name(&self) -> &str;
 
-    /// Every word of this is sent with every request.
+    /// The description for the model. Keep it short, since it is sent with every request.
     fn description(&self, context: &ToolContext<'_>) -> String;
 
     /// A JSON Schema for the arguments.
@@ -39,7 +39,7 @@ pub trait Tool: Send + Sync {
         true
     }
 
-    /// Whether this agent has it although its `tools` do not name it.
+    /// Whether this agent gets the tool even if its `tools` list does not name it.
     fn is_implied(&self, _context: &ToolContext<'_>) -> bool {
         false
     }
@@ -49,7 +49,7 @@ pub trait Tool: Send + Sync {
         None
     }
 
-    /// True for a tool that knows which file its text is from, and so can mask it more exactly than omni does after.
+    /// Whether the tool masks secrets itself. One that knows which file its text comes from can do so more precisely.
     fn masks_own_result(&self) -> bool {
         false
     }
@@ -90,7 +90,7 @@ pub struct ToolContext<'a> {
     pub agent: Arc<Agent>,
     pub policy: AgentPolicy,
     pub skills: Arc<[Arc<Skill>]>,
-    /// Where a worker is to write its result, as its lead wrote that.
+    /// Where a worker must write its result, as given in its assignment.
     pub output_path: Option<&'a str>,
     /// The JSON Schema that the agent's answer must meet.
     pub schema: Option<(Arc<Value>, Validator)>,

@@ -1,4 +1,4 @@
-//! The tools of one agent, and the way of each call from the model's reply to its recorded result.
+//! The tools of one agent. Takes each call from the model's reply to its recorded result.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use crate::types::job::Role;
 use crate::types::message::{Outcome, ToolCall, ToolResult, ToolSpec, wire_name};
 use crate::types::problem::suggest;
 
-/// `verify` runs as `execute` does, for up to this long.
+/// The timeout of the `verify` command.
 const VERIFY_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 pub struct Toolset<'a> {
@@ -50,7 +50,7 @@ impl<'a> Toolset<'a> {
         let clients = Vec::from_iter(
             agent.mcp_servers.iter().filter_map(|name| shared.server(name, toolset.context.workspace())),
         );
-        // Boxed, or every agent would carry the room for starting a server.
+        // Boxed, so that the large future that starts a server does not enlarge every agent's future.
         let listed = join_all(clients.iter().map(|client| Box::pin(client.tools(toolset.context.timeout())))).await;
         for (client, listed) in clients.iter().zip(listed) {
             toolset.failures.extend(listed.err().cloned());
@@ -137,7 +137,7 @@ impl<'a> Toolset<'a> {
             let note = format!("A person changed the arguments to {arguments}");
             result.text = match result.outcome {
                 Outcome::Success => format!("{note}\n\n{}", result.text).into(),
-                // A progress line has room only for the start of a failure.
+                // The note goes last, because a progress line shows only the start of a failure.
                 _ => format!("{}\n\n{note}", result.text).into(),
             };
         }

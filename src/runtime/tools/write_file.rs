@@ -24,7 +24,7 @@ use crate::types::id::Digest;
 use crate::workspace::{Area, Link, ResolvedPath};
 
 static NEW_FILE_MODE: LazyLock<u32> = LazyLock::new(|| {
-    // The mask can only be read by setting it. The usual one stands in meanwhile.
+    // The umask can only be read by setting it, so it is briefly set to the usual 022.
     let mask = umask(Mode::WGRP | Mode::WOTH);
     umask(mask);
     #[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
@@ -98,7 +98,7 @@ impl Tool for WriteFile {
         Ok(Plan::change(actions, change.guarded(guard)).into())
     }
 
-    /// A worker that does not list it can write only its output.
+    /// A worker gets this tool without listing it, but can then write only its output file.
     fn is_implied(&self, context: &ToolContext<'_>) -> bool {
         context.output_path.is_some()
     }
