@@ -18,7 +18,7 @@ use crate::types::action::{Action, Capability, Preview};
 use crate::types::message::ToolResult;
 use crate::types::schema::Validator;
 
-/// A declared tool whose command is empty.
+/// The Rust code behind a declared tool that has no command.
 pub type Closure = Arc<dyn Fn(Value) -> BoxFuture<'static, anyhow::Result<String>> + Send + Sync>;
 
 pub struct DeclaredCommand {
@@ -64,7 +64,7 @@ impl DeclaredCommand {
     }
 }
 
-/// Where declared programs run: in the workspace, unconfined, without the keys.
+/// Runs declared programs on the host: in the workspace, with no sandbox, and without the API keys.
 pub struct HostRunner {
     pub withheld: Arc<WithheldVariables>,
     pub folder: Box<Path>,

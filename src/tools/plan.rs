@@ -16,11 +16,11 @@ use crate::types::change::Blobs;
 use crate::types::message::{Outcome, ToolResult};
 use crate::workspace::{Masker, Workspace};
 
-/// What may be done about a call that was in flight at a crash.
+/// Whether a call that was running at a crash can be run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Repeat {
     Safe,
-    /// It changes files through the permit, so comparing contents tells whether it happened.
+    /// The call records its file changes in advance, so the files' contents tell whether it happened.
     Settled,
     Unsafe,
 }
@@ -28,9 +28,9 @@ pub enum Repeat {
 pub struct Plan {
     pub actions: Vec<Action>,
     pub repeat: Repeat,
-    /// It may change files without telling the permit.
+    /// Whether it may change files without recording them, so that the tree must be compared before and after.
     pub is_opaque: bool,
-    /// It ends its own processes in good order when the permit says to stop, so it must not simply be dropped.
+    /// Whether it stops its own processes when [`Permit::stop`] is cancelled. If so, await it rather than drop it.
     pub heeds_stop: bool,
     work: Work,
 }
@@ -100,7 +100,8 @@ impl Plan {
         if let Work::Change(change) = &self.work { change.refusal(blobs) } else { None }
     }
 
-    /// Applies the call's own timeout. Dropping the future kills its processes. An error is always the permit's.
+    /// Carries out the plan, within the call's own timeout. Dropping the future kills its processes. An error means
+    /// that a change could not be recorded; other failures are results.
     pub async fn execute(self, permit: Arc<dyn Permit>) -> anyhow::Result<ToolResult> {
         match self.work {
             Work::Change(change) => change.make(permit).await,

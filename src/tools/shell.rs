@@ -99,7 +99,7 @@ impl Shell {
     }
 }
 
-/// `rm -r` may be refused a thousand times over.
+/// Keeps the first few distinct notes, since a command such as `rm -r` may be refused thousands of times.
 fn first_few(notes: Vec<String>) -> Vec<String> {
     const SHOWN: usize = 5;
     let mut notes = Vec::from_iter(IndexSet::<String>::from_iter(notes));

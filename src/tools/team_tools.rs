@@ -1,4 +1,4 @@
-//! What the agents of a family share, each part made when it is first needed.
+//! What a team's agents share: declared tools, MCP servers, skills and the sandbox. Most are set up on first use.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ pub struct TeamTools {
     warn: Warn,
     warned: Mutex<HashSet<String>>,
     pub declared: HashMap<String, Arc<DeclaredCommand>>,
-    /// By name and, for a program, the folder that it runs in.
+    /// Keyed by the server's name and, for a stdio server, the folder that it runs in.
     servers: Mutex<HashMap<(String, Option<PathBuf>), Arc<McpClient>>>,
     skills: Mutex<HashMap<PathBuf, Vec<Arc<Skill>>>>,
     withheld: OnceLock<Arc<WithheldVariables>>,
@@ -67,13 +67,13 @@ impl TeamTools {
         }
     }
 
-    /// Lets the MCP servers leave in good order. Dropping the toolshed kills them.
+    /// Shuts down the MCP servers gracefully. Dropping `TeamTools` kills them instead.
     pub async fn close(&self) {
         let servers = std::mem::take(&mut *self.servers.lock());
         join_all(servers.values().map(|server| server.close())).await;
     }
 
-    /// The same, for those that run in a worktree whose run has ended.
+    /// Shuts down the MCP servers that run in `folder`, a worktree whose run has ended.
     pub async fn close_in(&self, folder: &Path) {
         let servers = Vec::from_iter(self.servers.lock().extract_if(|(_, at), _| at.as_deref() == Some(folder)));
         join_all(servers.iter().map(|(_, server)| server.close())).await;
@@ -90,7 +90,7 @@ impl TeamTools {
     /// The sandbox, or why there is none.
     pub fn sandbox(&self, workspace: &Workspace) -> Result<Arc<Bubblewrap>, String> {
         let sandbox = self.sandbox.get_or_init(|| Bubblewrap::probe(workspace).map(Arc::new)).clone()?;
-        // A mount covers one spelling, so `cat .ENV` would pass the one over `.env`.
+        // A mount hides a name in one case only, so `cat .ENV` would bypass the mount over `.env`.
         if workspace.tree().ignores_case() {
             return Err("the sandbox cannot guard files on a disk that ignores case".to_owned());
         }

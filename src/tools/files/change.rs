@@ -1,4 +1,4 @@
-//! A change that a tool works out from what some files hold, with those files locked.
+//! A change to files that a tool computes from their current contents while they are locked.
 
 use std::io;
 use std::sync::Arc;
@@ -19,14 +19,14 @@ use crate::workspace::{Area, Masker, ResolvedPath, make_root};
 /// A file's bytes and mode, or `None` for no file.
 pub type Contents = Option<(Vec<u8>, u32)>;
 
-/// From what each place holds, what it is to hold and what the model is then told.
+/// Takes each file's current contents, and returns their new contents and the message for the model.
 type Transform = dyn Fn(&[Contents]) -> Result<(Vec<Contents>, String), String> + Send + Sync;
-/// From what the first place holds, why this agent may not change it.
+/// Takes the first file's current contents, and returns the reason why this agent may not change it, if any.
 pub type Guard = dyn Fn(&Contents, &dyn Blobs) -> Option<String> + Send + Sync;
 
 pub struct Change {
     summary: String,
-    /// The workspace, which holds the places or has aliases for them.
+    /// The workspace, in which the files' paths are locked.
     tree: Tree,
     files: Vec<ResolvedPath>,
     work: Work,
@@ -35,7 +35,7 @@ pub struct Change {
 
 enum Work {
     Transform(Box<Transform>),
-    /// Worked out elsewhere, with the contents in the journal. The text is what the model is told.
+    /// Changes that are already computed, with their contents in the journal, and the message for the model.
     Ready(Vec<FileChange>, String),
 }
 
@@ -101,10 +101,10 @@ impl Change {
         self.guard.as_ref()?(&read(self.files.first()?).ok()?, blobs)
     }
 
-    /// An error is the journal's. Any other failure is a result for the model.
+    /// Applies the change. Only a journal failure is an error; any other failure becomes a result for the model.
     pub async fn make(self, permit: Arc<dyn Permit>) -> anyhow::Result<ToolResult> {
         let turn = wait_for_turn(self.files.iter().map(ResolvedPath::host).collect()).await;
-        // One job, so that a cancellation cannot fall between a change and its record.
+        // A single blocking job, so that a cancellation cannot come between making a change and recording it.
         let made = WRITES.run(move || {
             let _turn = turn;
             Ok(self.lock_and_make(&*permit))
@@ -145,7 +145,7 @@ impl Change {
         }
     }
 
-    /// The changes, with their contents kept, and what the model is told.
+    /// Computes the changes and the message for the model, and stores the files' contents in `blobs`.
     fn work_out(&self, blobs: &dyn Blobs) -> Result<(Vec<FileChange>, String), String> {
         let transform = match &self.work {
             Work::Transform(transform) => transform,

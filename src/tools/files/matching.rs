@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 const MOST_LINES_SHOWN: usize = 16;
 const MOST_BYTES_SHOWN: usize = 2000;
 
-/// `old` and `new` as they would read if the model had meant one level by some other unit than the file does.
+/// Returns candidates for `old` and `new` converted to the file's indentation, in case the model used another unit.
 pub fn reindented(file: &str, old: &str, new: &str) -> Vec<(String, String)> {
     let Some(unit) = indent_unit(file) else { return Vec::new() };
     let spaces = old.lines().chain(new.lines()).map(|line| indent(line).matches(' ').count());
     let own_step = spaces.fold(0, greatest_common_divisor);
-    // Between spaces and spaces, any other reading would match a block at the wrong depth.
+    // When both use spaces, only the model's own step is tried. Another could match a block at the wrong depth.
     let is_plausible = |from: &&str| *from != unit && (*from == "\t" || unit == "\t" || from.len() == own_step);
     let readings = ["\t", "    ", "  ", "        ", "   "].into_iter().filter(is_plausible);
     let converted = readings.map(|from| (convert(old, from, &unit), convert(new, from, &unit)));
@@ -24,7 +24,7 @@ fn indent_unit(file: &str) -> Option<String> {
     for depth in file.lines().filter(|line| !line.trim().is_empty()).map(indent) {
         match depth.strip_prefix(above) {
             Some(step) if step.starts_with('\t') => *counts.entry("\t").or_default() += 1,
-            // One space is how comments are aligned.
+            // A step of one space is ignored, since it usually only aligns a comment.
             Some(step) if step.len() > 1 => *counts.entry(step).or_default() += 1,
             _ => {}
         }

@@ -10,7 +10,7 @@ use encoding_rs::{Encoding, UTF_8};
 use crate::types::change::MAX_RECORDED_BYTES;
 use crate::workspace::{Area, Masker, ResolvedPath};
 
-/// A page is never offloaded, so it must suit a small window too.
+/// A page is never offloaded, so it must fit in a small context window.
 const PAGE_BYTES: usize = 32_000;
 const PAGE_LINES: usize = 2_000;
 /// A file up to this size is masked whole, so that no page begins or ends inside a secret.

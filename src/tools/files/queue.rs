@@ -1,4 +1,4 @@
-//! The calls of this process that want one file wait here in line, which takes no thread, before they lock it.
+//! Queues this process's calls that want the same file before they lock it, so that waiting blocks no thread.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::fs::case::fold;
 
-/// Holds only the paths that someone has or waits for.
+/// A mutex for each path that a call holds or is waiting for.
 static WANTED: parking_lot::Mutex<BTreeMap<String, Arc<Mutex<()>>>> = parking_lot::Mutex::new(BTreeMap::new());
 
 pub struct Turn {
@@ -17,7 +17,7 @@ pub struct Turn {
 }
 
 pub async fn wait_for_turn(paths: Vec<PathBuf>) -> Vec<Turn> {
-    // In order, so that two calls cannot wait for each other; folded, as some disks ignore spelling.
+    // Sorted to avoid deadlock, and case-folded because some disks ignore case.
     let keys: BTreeSet<_> = paths.iter().map(|path| fold(&path.to_string_lossy()).into_owned()).collect();
     let mut turns = Vec::new();
     for key in keys {

@@ -35,7 +35,7 @@ const LEFT_OUT: &str = "[ignored files were left out: to search them, give their
 pub struct Search {
     pub tool: &'static str,
     pub start: ResolvedPath,
-    /// What it names outright, and so takes in even if that is ignored.
+    /// The paths that the call names explicitly. They are searched even if they are ignored.
     pub named: Vec<PathBuf>,
     pub glob: Option<GlobMatcher>,
     /// Without one, each file's path is its result.
@@ -45,12 +45,13 @@ pub struct Search {
     pub limit: usize,
 }
 
-/// The first results in the order of their paths, whatever order the threads find them in, and one more.
+/// The first `limit + 1` results in path order, whatever order the threads find them in. The extra one shows that there
+/// are more.
 #[derive(Default)]
 struct Found {
     lines: Mutex<BTreeMap<(String, u64), String>>,
     withheld: AtomicUsize,
-    /// Why the walk must be made again.
+    /// Set if the walk ran out of file descriptors and must be retried.
     failure: Mutex<Option<io::Error>>,
 }
 
@@ -119,7 +120,7 @@ impl Search {
 
     fn walk(&self, hidden: Option<PathBuf>, permit: &dyn Permit, stop: &CancellationToken) -> io::Result<Found> {
         let base = self.base();
-        // The walker's own filter is quicker, but makes no exceptions.
+        // The walker's own ignore filter is faster, but cannot make exceptions for named paths.
         let ignored = if self.named.is_empty() { None } else { self.ignored() };
         let walk = self.walker(hidden, self.start.area == Area::Workspace && ignored.is_none());
         let found = Found::default();
@@ -211,13 +212,14 @@ impl Search {
             Ok(lines.len() <= self.limit)
         });
         searcher.search_file(regex, &file, sink)?;
-        // Opening by path is quick, but follows a link that a command swaps in. Only a match needs the proof.
+        // Opening by path is fast, but would follow a link that a command had swapped in. So if there are matches,
+        // check that a confined open reaches the same file.
         if !lines.is_empty() {
             let read = file.metadata()?;
             let confined = self.start.tree.stream(&join(&self.start.inner, below))?.metadata()?;
             lines.retain(|_| (read.dev(), read.ino()) == (confined.dev(), confined.ino()));
         }
-        // A secret file is searched only if reading it is allowed.
+        // A secret file needs no masking, since it is searched only if reading it is allowed.
         if !lines.is_empty() && !is_secret(path) && !self.masker.is_lifted(Some(path)) {
             self.mask(&mut lines, &file)?;
         }

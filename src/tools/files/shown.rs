@@ -1,14 +1,14 @@
-//! Bytes as a model sees them, and the way back from what it writes to those bytes.
+//! Converts a file's bytes to the text that a model sees, and maps the model's edits back to those bytes.
 //!
-//! A model sees no carriage returns, and `�` for bytes that are not UTF-8. Where its text repeats what it saw, the
-//! file's own bytes are kept.
+//! A model sees CRLF as LF, and `�` for bytes that are not UTF-8. Where its text repeats what it saw, the file's own
+//! bytes are kept.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-/// After this long, the rest of a comparison counts as changed.
+/// The time limit for a diff. Whatever has not been compared by then counts as changed.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,13 +20,14 @@ pub enum Quotes {
 pub struct Shown<'a> {
     pub text: String,
     raw: &'a [u8],
-    /// Places in `text` and in `raw` from which the two run alike, up to the next difference.
+    /// Pairs of matching offsets in `text` and `raw`. From each pair, the two are identical up to the next
+    /// substitution.
     anchors: Vec<(usize, usize)>,
-    /// Whether a character beyond ASCII means the same here as in a model's text.
+    /// False if quotes were straightened or invalid bytes replaced, so that a character may stand for other bytes.
     is_literal: bool,
 }
 
-/// Text for a file: bytes of its own, or words of the model's with the line ends that suit their place.
+/// A piece of the new file: bytes kept from the old one, or the model's text with its line endings adjusted.
 pub enum Piece<'a> {
     Kept(&'a [u8]),
     New(String),
@@ -85,7 +86,7 @@ impl<'a> Shown<'a> {
         &self.raw[place(part.start)..place(part.end)]
     }
 
-    /// What to put in place of `part`, so that it reads as `new`. `crlf` is for lines that have no model to follow.
+    /// The pieces that replace `part` so that it reads as `new`. `crlf` is the line ending to use if `part` has none.
     pub fn rewrite(&self, part: Range<usize>, new: &Shown<'_>, crlf: Option<bool>) -> Vec<Piece<'a>> {
         let mut pieces = Vec::new();
         self.rewrite_by(Unit::Line, part, new, 0..new.text.len(), crlf, &mut pieces);
@@ -140,7 +141,7 @@ fn is_curly(c: char) -> bool {
     matches!(c, '‘' | '’' | '“' | '”')
 }
 
-/// `None` when no line has ended.
+/// Whether most lines end in CRLF. `None` if there are no line endings.
 pub fn is_mostly_crlf(bytes: &[u8]) -> Option<bool> {
     let ends = bytes.iter().filter(|&&byte| byte == b'\n').count();
     (ends > 0).then(|| 2 * bytes.windows(2).filter(|pair| pair == b"\r\n").count() > ends)

@@ -16,9 +16,9 @@ const ONLY_ASCII: &str = "The file is neither UTF-8 nor UTF-16, so only ASCII te
 pub struct Text {
     /// What the byte order mark says, if there is one.
     marked: Option<&'static Encoding>,
-    /// UTF-8, but for any bytes of a legacy encoding, which are carried along untouched.
+    /// The text as UTF-8, except that any bytes of a legacy encoding are kept untouched.
     body: Vec<u8>,
-    /// What most lines end in; `None` when none has ended yet.
+    /// Whether most lines end in CRLF. `None` if there are no line endings.
     crlf: Option<bool>,
 }
 
@@ -77,7 +77,7 @@ impl Text {
         }
         let mut found = BTreeMap::new();
         for (wanted, new) in &readings {
-            // Indentation that was converted must be all of its line's.
+            // If the indentation was converted, the match must begin at the start of a line.
             let fits = |at: &usize| indent(wanted) == indent(&old) || *at == 0 || file.text[..*at].ends_with('\n');
             let starts = file.text.match_indices(wanted).chain(file.text.rmatch_indices(wanted)).map(|(at, _)| at);
             starts.filter(fits).for_each(|at| _ = found.entry(at).or_insert((at..at + wanted.len(), new)));
@@ -124,7 +124,7 @@ impl Text {
         self.body.utf8_chunks().map(|chunk| chunk.valid())
     }
 
-    /// A file has one byte order mark at most.
+    /// Strips a byte order mark from `text` if the file already has one.
     fn unmarked<'a>(&self, text: &'a str) -> &'a str {
         if self.marked.is_some() { text.trim_start_matches('\u{feff}') } else { text }
     }

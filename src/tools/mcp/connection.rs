@@ -28,7 +28,7 @@ use crate::types::message::ToolResult;
 use crate::types::problem::explain;
 
 const MAX_PAGES: usize = 1_000;
-/// How long a server has to leave by itself.
+/// How long a server has to exit by itself before it is killed.
 const GRACE: Duration = Duration::from_millis(500);
 
 type Session = RunningService<RoleClient, ClientConfig>;

@@ -14,7 +14,8 @@ pub fn to_result(result: CallToolResult) -> ToolResult {
     ToolResult::new(if result.is_error == Some(true) { Outcome::Error } else { Outcome::Success }, parts.join("\n"))
 }
 
-/// Most servers give their structured content as text too, though not always in the same shape. Some give a summary.
+/// Whether the text already says all that the structured content does. Most servers send both, though not always in the
+/// same shape, and some send only a summary as text.
 fn is_repeated(structured: &Value, texts: &[String]) -> bool {
     // SDKs wrap a plain value as `{"result": …}`.
     let mut said = HashSet::from(["result".to_owned()]);

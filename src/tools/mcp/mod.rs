@@ -33,7 +33,7 @@ pub struct McpClient {
 }
 
 pub struct McpTool {
-    /// As its server calls it.
+    /// The tool's name on its server.
     name: String,
     pub spec: ToolSpec,
     repeatable: bool,
@@ -45,7 +45,7 @@ impl McpClient {
         Self { name, config, folder, withheld, warn, tools: OnceCell::new(), connection: Mutex::new(None) }
     }
 
-    /// The server's tools, or why there are none, which the person has then been told.
+    /// Lists the server's tools. On failure, warns the user once and returns the reason.
     pub async fn tools(&self, limit: Duration) -> Result<&[Arc<McpTool>], &String> {
         let list = || async {
             let listed = async { self.connect(limit).await?.list_tools(limit.min(START_LIMIT)).await };
@@ -103,10 +103,10 @@ impl McpClient {
 
     fn describe(&self, tool: rmcp::model::Tool) -> McpTool {
         let mut parameters = Arc::unwrap_or_clone(tool.input_schema);
-        // Providers insist on both.
+        // Providers require both `type` and `properties`.
         parameters.entry("type").or_insert("object".into());
         parameters.entry("properties").or_insert(json!({}));
-        // A server's name with `__` in it could make two tools' names meet. The slash earns it a hash.
+        // With `__` in a server's name, two tools' names could collide. A slash makes `wire_name` append a hash.
         let joint = if self.name.contains("__") || self.name.ends_with('_') { "/" } else { "__" };
         let spec = ToolSpec {
             name: wire_name(&format!("{}{joint}{}", self.name, tool.name)),
@@ -132,7 +132,7 @@ impl McpClient {
     }
 }
 
-/// Programs and HTTP clients echo what they were given.
+/// Hides the server's credentials in `text`, since programs and HTTP clients echo what they were given.
 pub fn without_credentials(text: String, server: &McpServer) -> String {
     let (values, others): (Vec<&Template>, Vec<&Template>) = match server {
         McpServer::Stdio { args, env, .. } => (env.values().collect(), args.iter().collect()),

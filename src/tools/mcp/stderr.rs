@@ -42,7 +42,7 @@ impl Stderr {
         }
     }
 
-    /// For a server that has died: what it wrote last may still be in the pipe.
+    /// Like [`Self::append_to`], for a server that has died. It first waits briefly for output still in the pipe.
     pub async fn last_words(&self, why: &str) -> String {
         self.reader.close();
         _ = tokio::time::timeout(Duration::from_secs(1), self.reader.wait()).await;
