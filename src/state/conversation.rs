@@ -9,12 +9,13 @@ use crate::types::message::{ToolResult, Turn};
 
 pub struct Conversation {
     pub turns: Vec<Turn>,
-    /// Which of them is this run's task. Compaction never removes it.
+    /// The index in `turns` of this run's task. Compaction never removes it.
     pub task: usize,
 }
 
 impl Conversation {
-    /// The turns of a chat's runs, given oldest first, with the messages from people that came too late for each.
+    /// Joins the turns of a chat's runs, which are given oldest first. Includes people's messages that a run ended
+    /// without reading.
     pub fn of_chat(runs: &[RunState]) -> Vec<Turn> {
         runs.iter().fold(Vec::new(), |turns, state| {
             let unread = state.inbox.iter().filter(|(_, from)| *from == Sender::Person);
@@ -24,7 +25,7 @@ impl Conversation {
         })
     }
 
-    /// `turns`, continued by a run.
+    /// Appends the current attempt of a run to the earlier `turns`.
     pub fn of(mut turns: Vec<Turn>, state: &RunState) -> Self {
         let mut task = turns.len();
         turns.push(Turn::User(task_of(state)));

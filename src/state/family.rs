@@ -1,4 +1,4 @@
-//! A whole family, as its events leave it. Status, trace and resume are all read from this.
+//! The state of a whole family, folded from its events. Status, trace and resume all read it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -23,11 +23,11 @@ pub struct FamilyState {
     pub ledger: Ledger,
     /// Empty unless the state was folded from all of the family's entries.
     pub stops: Vec<Stop>,
-    /// Each with the number of times that it was given. Likewise.
+    /// Each warning and how often it occurred. Empty unless the state was folded from all of the family's entries.
     pub warnings: IndexMap<String, usize>,
 }
 
-/// One run of a family, and what it comes to together with the runs below it.
+/// One run of a family, with totals that include its descendants.
 pub struct Member {
     pub state: RunState,
     pub status: Status,
@@ -75,8 +75,8 @@ pub struct FamilyBuilder {
 }
 
 impl FamilyBuilder {
-    /// A child that has ended and left nothing to merge is only counted, unless it `is_wanted`. So a map of a million
-    /// items takes little memory.
+    /// Adds a run. To keep huge maps small in memory, a child that has ended with nothing to merge is only added to the
+    /// totals, unless `is_wanted` is set.
     pub fn add(&mut self, state: RunState, is_wanted: bool) {
         self.ledger.count(&state);
         let parent = state.start.parent;
@@ -129,7 +129,7 @@ impl FamilyBuilder {
 }
 
 impl FamilyState {
-    /// Folds all of a family's entries, and keeps every run. See [`FamilyBuilder::finish`] for the rest.
+    /// Folds all of a family's entries, and keeps every run. `driven_at` is as for [`FamilyBuilder::finish`].
     pub fn fold(entries: &[Entry], driven_at: Option<Millis>) -> Option<Self> {
         let mut runs: IndexMap<RunId, RunState> = IndexMap::new();
         let mut warnings = IndexMap::new();
@@ -214,7 +214,7 @@ impl FamilyState {
         orphans
     }
 
-    /// For how long the family had run at that time, without its stops.
+    /// How long the family had been running at time `at`, not counting the periods when it was stopped.
     pub fn clock(&self, at: Millis) -> Millis {
         let stopped = self.stops.iter().map(|stop| at.clamp(stop.from_ms, stop.to_ms) - stop.from_ms);
         at.saturating_sub(self.root().state.started_at + stopped.sum::<Millis>())

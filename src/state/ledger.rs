@@ -58,7 +58,7 @@ impl Default for Ledger {
 }
 
 impl Ledger {
-    /// Takes in a stored run.
+    /// Adds a stored run's limits and spending.
     pub fn count(&mut self, run: &RunState) {
         self.limit(&run.budget);
         self.spent.add(Charge::from(run.usage).with(Meter::SubagentRuns, run.start.call.map_or(0.0, |_| 1.0)), 1.0);
@@ -81,7 +81,7 @@ impl Ledger {
         self.open == 0
     }
 
-    /// How many times `unit` fits beside `fixed`. `None` if no limit bears on it.
+    /// How many times `unit` fits in the budget that is left after `fixed`. `None` if no limit applies to `unit`.
     pub fn room(&self, fixed: Charge, unit: Charge) -> Option<u64> {
         let bearing = self.limits.iter().filter(|(meter, _)| unit.on(**meter) > 0.0);
         let left = |meter, limit: f64| limit - self.spent.on(meter) - self.reserved.on(meter) - fixed.on(meter);
@@ -108,7 +108,7 @@ impl Ledger {
         self.reserved.add(reserved, -1.0);
         self.open -= 1;
         if self.open == 0 {
-            // Sums of dollars do not come back to exactly nothing.
+            // Reset it, since floating-point sums do not return to exactly zero.
             self.reserved = Charge::default();
         }
     }

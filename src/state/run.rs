@@ -1,4 +1,4 @@
-//! One run, as its events leave it.
+//! The state of one run, folded from its events.
 
 use std::sync::Arc;
 
@@ -49,7 +49,7 @@ pub struct RunState {
     pub budget: Budget,
     pub grants: Vec<(Role, Action, String)>,
     pub boards: Boards,
-    /// A program that this worker called has written its output file.
+    /// Whether this worker's output file was written during a call that is not a file tool's.
     pub has_written_output: bool,
     pub launches: Launches,
 }
@@ -57,7 +57,7 @@ pub struct RunState {
 /// What a program's own events say about the starts of its script.
 #[derive(Clone, Debug, Default)]
 pub struct Launches {
-    /// Counts from 0.
+    /// The number of the latest start, counting from 0.
     pub latest: u32,
     /// The team of the latest start, unless that is the first.
     pub team: Option<Digest>,
@@ -172,7 +172,8 @@ impl RunState {
                 self.settle(*usage);
             }
             Event::Compacted { dropped, summary, usage } => {
-                // Truncation makes no request, and must not settle one that was killed.
+                // Plain truncation makes no request, so it must not clear the reservation of one that a crash left
+                // unanswered.
                 if usage.model_calls > 0 {
                     self.settle(*usage);
                 }
@@ -235,7 +236,8 @@ impl RunState {
                 self.items.push(Item::Restarted { after: after.clone() });
             }
             Event::Finished(finish) => {
-                // The totals are restated so that a start and an end alone fold to a true outline.
+                // The totals are repeated in this event, so that a run can be summarised from its first and last events
+                // alone.
                 self.usage = finish.usage;
                 self.forfeited = finish.forfeited;
                 self.requested = None;
@@ -301,7 +303,7 @@ impl RunState {
         self.items.last()?.step()
     }
 
-    /// How often omni has said this in the present attempt.
+    /// How many nudges of this kind the agent has had in the current attempt.
     pub fn nudges(&self, nudge: Nudge) -> usize {
         let said = |item: &&Item| matches!(item, Item::Message { from, .. } if *from == Sender::Omni(nudge));
         self.attempt().iter().filter(said).count()
@@ -363,7 +365,7 @@ impl RunState {
 }
 
 impl Call {
-    /// What it is carried out with.
+    /// The arguments that the call runs with: the approver's if they were edited, or else the model's.
     pub fn arguments<'a>(&'a self, request: &'a ToolCall) -> &'a Value {
         self.edited.as_deref().unwrap_or(&request.arguments)
     }

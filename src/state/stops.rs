@@ -12,7 +12,8 @@ pub struct Stop {
     pub to_ms: Millis,
 }
 
-/// Oldest first. With `is_stopped`, the last reaches to the latest thing that a person did.
+/// Finds the periods when the family was not driven, oldest first. With `is_stopped`, the last one extends to the
+/// latest entry.
 pub fn stops(entries: &[Entry], is_stopped: bool) -> Vec<Stop> {
     let mut stops = Vec::new();
     let mut worked_at = None;
@@ -35,7 +36,7 @@ pub fn stops(entries: &[Entry], is_stopped: bool) -> Vec<Stop> {
     stops
 }
 
-/// A decision, a message or an undo is no sign that a family is driven.
+/// Whether the event shows that a process was driving the family. A decision, a message or an undo does not.
 fn is_work(event: &Event) -> bool {
     matches!(
         event,
