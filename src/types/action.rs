@@ -75,7 +75,7 @@ pub struct Action {
     /// With `..` and links resolved: relative to the workspace, or under `/omni/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// The disk takes `path` in any case. Not stored, since a run may go on elsewhere.
+    /// Whether the disk ignores the case of `path`. It is not stored, since the run may be resumed on another disk.
     #[serde(skip)]
     pub ignores_case: bool,
     /// A spawn's profile, or else the child's name.
@@ -104,7 +104,7 @@ impl Action {
         }
     }
 
-    /// Whether it is one of `actions`, on whatever disk each was planned.
+    /// Whether this action is in `actions`, disregarding `ignores_case`.
     pub fn is_among(&self, actions: &[Self]) -> bool {
         actions.iter().any(|other| *other == Self { ignores_case: other.ignores_case, ..self.clone() })
     }
@@ -133,7 +133,8 @@ pub enum Preview {
 }
 
 impl Preview {
-    /// Whether a call that was shown like this, and would `now` do that, adds and removes the same lines or none.
+    /// Whether an approval of this preview still holds for `now`. A diff must add and remove the same lines, or be
+    /// empty.
     pub fn covers(&self, now: &Self) -> bool {
         match now {
             Self::Diff { unified, .. } => unified.is_empty() || self.changed_lines().eq(now.changed_lines()),

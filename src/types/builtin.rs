@@ -8,7 +8,7 @@ pub const FILE_TOOLS: [&str; 8] =
 pub const READ_FILE: &str = "read_file";
 pub const WRITE_FILE: &str = "write_file";
 pub const EXECUTE: &str = "execute";
-/// A declared child's name follows it.
+/// The prefix of a delegation tool's name. The child's name follows it.
 pub const DELEGATE_PREFIX: &str = "delegate_";
 pub const SPAWN: &str = "spawn_subagents";
 pub const MERGE: &str = "merge_subagent";

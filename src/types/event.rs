@@ -35,9 +35,9 @@ pub struct Entry {
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Started(Arc<Start>),
-    /// The agent was admitted, and what it sends with every request is settled.
+    /// The agent was admitted, and its instruction, tools and model are fixed.
     Prepared(Setup),
-    /// Joins the conversation with the next request.
+    /// A message that joins the conversation with the next request.
     MessageAdded {
         text: Arc<str>,
         from: Sender,
@@ -75,18 +75,18 @@ pub enum Event {
         tool_name: String,
         arguments: Arc<Value>,
     },
-    /// The intent. With no [`Event::CallFinished`] after it, the outcome is unknown.
+    /// The call is about to run. With no [`Event::CallFinished`] after it, its outcome is unknown.
     CallStarted {
         call: CallId,
         allowed_by: String,
     },
-    /// What a call is about to do to files, so that a crash can be settled by comparing contents.
+    /// What a call is about to do to files. After a crash, comparing their contents shows whether it happened.
     ChangesIntended {
         call: CallId,
         changes: Vec<FileChange>,
     },
-    /// The same for any other change to files. What a command will make of a file is not known, so there `after`
-    /// repeats `before`. A later event of the same run says what became of each path.
+    /// Like [`Event::ChangesIntended`], for changes that no file tool makes. A command's result is not known in
+    /// advance, so for a command `after` equals `before`. A later event of the same run gives each path's outcome.
     ChangesBegun {
         tree: Option<RunId>,
         cause: Cause,
@@ -142,7 +142,7 @@ pub enum Event {
     Merged,
     /// `omni undo` gave up the work in the run's worktree, which is no longer there to merge.
     Discarded,
-    /// `omni redo` took that back: the work can be merged again.
+    /// `omni redo` reversed an [`Event::Discarded`], so the work can be merged again.
     Reinstated,
     /// Another attempt begins, with a fresh conversation. It may follow [`Event::Finished`].
     Restarted {
@@ -152,7 +152,7 @@ pub enum Event {
     CancelRequested,
     Finished(Arc<Finish>),
 
-    /// The run cannot go on for now. Any later progress lifts it.
+    /// The run cannot go on for now. Any later progress clears the pause.
     Paused(Pause),
 
     /// On a root: a process began to drive the family, in this workspace.
@@ -180,11 +180,11 @@ pub enum Event {
     Warned(String),
     /// On a root: a program made a call inside `capture()`.
     Captured,
-    /// On a root: such a program was started afresh, with this team for its new calls.
+    /// On a root: a program with captured calls was started again, with this team for its new calls.
     Relaunched {
         team: Digest,
     },
-    /// On a root: what files that a program's calls read were like, as a JSON object by path.
+    /// On a root: the state of the files that a program's calls read, as a JSON object keyed by path.
     FilesSurveyed {
         files: Digest,
     },
@@ -205,7 +205,7 @@ pub struct Outdated {
     pub run: RunId,
     /// The attempt that gave the result.
     pub attempt: u32,
-    /// Names them, for people.
+    /// The names of the changed files, for display.
     pub files: String,
 }
 
@@ -230,7 +230,7 @@ impl Cause {
             Self::Merge => Event::FilesChanged { tree, call: None, changes, in_sandbox: false },
             Self::Undo => Event::Undone { tree, changes },
             Self::Redo => Event::Redone { tree, changes },
-            // They are in the record already.
+            // Restored changes were recorded when they were first made.
             Self::Restore => Event::ChangesDropped { tree, paths: changes.into_iter().map(|it| it.path).collect() },
         }
     }
@@ -278,7 +278,7 @@ pub struct Approval {
     /// The call's arguments or, for one worker of a batch, that worker's.
     pub arguments: Value,
     pub action: Action,
-    /// What asks: "rule ask-builders", "interactive-dev".
+    /// The rule or policy profile that requires approval, such as "rule ask-builders" or "interactive-dev".
     pub asked_by: String,
     pub reason: Option<String>,
     pub preview: Preview,

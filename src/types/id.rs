@@ -103,7 +103,7 @@ impl ApprovalId {
         Self(run.child(&format!("approval {call} {part}")).0)
     }
 
-    /// For asking about the same thing again.
+    /// The id of the next request about the same part of the same call.
     pub(crate) fn next(self) -> Self {
         Self(RunId(self.0).child("again").0)
     }
@@ -129,7 +129,7 @@ impl Digest {
     }
 }
 
-/// Names a tool call within its run. A provider's own id keys nothing.
+/// Identifies a tool call within its run. The provider's own id is not used, as it may be empty or repeated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CallId {
     /// Counts from 1, across all attempts.

@@ -28,7 +28,7 @@ pub struct Start {
     /// The recorded team.
     pub team: Digest,
     pub request: Request,
-    /// On a root. It is part of the start so that no crash can leave a family without it.
+    /// Set only on a root. It is part of the first event, so that a crash cannot leave a family without it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
 }
@@ -83,7 +83,7 @@ pub struct MapJob {
     pub item_timeout: Option<Duration>,
 }
 
-/// What a caller lays over an agent's own settings. A map passes them on to its items.
+/// A caller's overrides of an agent's own settings. A map passes them on to its items.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {

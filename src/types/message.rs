@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// A reply and the results of its calls are one turn, so nothing can part them.
+/// One turn of a conversation. A reply and the results of its calls are one turn, so they are never separated.
 #[derive(Clone, Debug)]
 pub enum Turn {
     User(Arc<str>),

@@ -9,7 +9,7 @@ pub fn with_fractions<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializ
     T::deserialize(Value::deserialize(deserializer)?).map_err(D::Error::custom)
 }
 
-/// serde_json shows a visitor a fraction or a long integer as a map. This is the number, if `map` is such a one.
+/// serde_json passes a fraction or a long integer to a visitor as a map. Returns the number if `map` is one of those.
 pub fn from_map(map: &serde_json::Map<String, Value>) -> Option<Value> {
     map.get("$serde_json::private::Number")?.as_str()?.parse().ok().map(Value::Number)
 }

@@ -90,7 +90,7 @@ impl Provider {
         }
     }
 
-    /// The first of those that is set, or else the one to ask for.
+    /// The first of [`Self::key_variables`] that is set, or else the one that the user should be asked to set.
     pub fn key_variable(self) -> Option<&'static str> {
         let mut variables = self.key_variables().iter().copied();
         let usual = variables.clone().find(|name| *name != "GOOGLE_API_KEY");

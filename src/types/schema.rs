@@ -37,7 +37,7 @@ pub fn expand(written: &Value) -> Result<Value, String> {
     } else {
         expansion.object(fields, "")?
     };
-    // What the short form alone gives is always valid, and building a validator takes time.
+    // The short form always expands to a valid schema, so skip the cost of building a validator for it.
     if expansion.holds_json_schema {
         Validator::new(&schema)?;
     }
