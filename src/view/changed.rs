@@ -22,7 +22,7 @@ pub fn files_changed(entries: &[Entry], lineage: &[RunId], team: &HashSet<RunId>
     let mut undone = Files::new();
     for Entry { run, event, .. } in entries {
         match event {
-            // Taking back the whole run clears a file, whatever a person has done to it in between.
+            // Undoing the whole run marks a file as unchanged, even if a person edited it in between.
             Event::Undone { changes, .. } if lineage.contains(run) => transfer(changes, &mut files, &mut undone),
             Event::Redone { changes, .. } if lineage.contains(run) => transfer(changes, &mut undone, &mut files),
             Event::FilesChanged { tree, changes, .. }

@@ -61,7 +61,7 @@ impl Coverage {
     }
 }
 
-/// Nothing out of nothing is full coverage.
+/// The fraction of the items that are covered. An empty map counts as fully covered.
 pub fn fraction(covered: usize, total: usize) -> f64 {
     if total == 0 { 1.0 } else { covered as f64 / total as f64 }
 }

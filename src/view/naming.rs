@@ -3,7 +3,7 @@
 use crate::state::{FamilyState, Member};
 use crate::types::job::{Job, Role, Start};
 
-/// All of its text is untrusted.
+/// The names by which a run is shown. All of the text is untrusted.
 pub struct Naming<'a> {
     /// Tells the run from its siblings: a worker's name, a map's item, or else the agent's name.
     pub label: &'a str,
@@ -14,7 +14,7 @@ pub struct Naming<'a> {
 }
 
 impl<'a> Naming<'a> {
-    /// A map's item may be a whole document.
+    /// The label cut to 200 bytes, since a map's item may be a whole document.
     pub fn short_label(&self) -> &'a str {
         &self.label[..self.label.floor_char_boundary(200)]
     }

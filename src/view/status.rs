@@ -188,7 +188,7 @@ impl Unmerged {
     }
 }
 
-/// What speaks against merging the work of a run that ended like this.
+/// The reason not to merge the work of a run that ended with `finish`, if there is one.
 pub(crate) fn objection(finish: &Finish) -> Option<&'static str> {
     match finish.end {
         _ if failed_verify(finish) => Some("its verify failed"),

@@ -170,12 +170,12 @@ struct Known {
     /// The arguments that approvers gave to calls that have not begun.
     edited: HashMap<CallId, Arc<Value>>,
     driven_before: bool,
-    /// It may have work to merge or undo after its end.
+    /// Whether the run may still get merge or undo events after it ends.
     has_work: bool,
 }
 
 impl Narrator {
-    /// Goes on from a stored run, whose earlier entries will not be told.
+    /// Starts from a stored run's state, for when its earlier entries will not be passed to [`Self::tell`].
     pub fn attach(&mut self, state: &RunState) {
         let reply = state.all_steps().next_back().map(|step| step.reply.clone());
         self.runs.insert(
@@ -184,7 +184,8 @@ impl Narrator {
         );
     }
 
-    /// A child's start and end are events of its parent's too. Some entries are no event at all.
+    /// Converts one entry to public events. A child's start or end also gives an event for its parent, and some entries
+    /// give none.
     pub fn tell(&mut self, &Entry { run, at, ref event }: &Entry) -> Vec<TraceEvent> {
         if let Event::Started(start) = event {
             self.runs.insert(run, Known::new(start));
@@ -202,7 +203,7 @@ impl Narrator {
         let name = |run_id| Some(self.runs.get(&run_id)?.name.clone());
         let told = |(run_id, kind)| Some(TraceEvent { kind, run_id, agent_id: name(run_id)?, at_ms: at });
         let events = kinds.into_iter().flatten().filter_map(told).collect();
-        // Nothing more can happen to it, and a map may have a million such runs.
+        // Forget a run that can have no more events, since a map may have a million of them.
         if is_done_with {
             self.runs.remove(&run);
         }
@@ -316,7 +317,7 @@ impl Known {
         })
     }
 
-    /// What its parent learns from one of a run's events.
+    /// The event that the parent gets for this event of its child, if any.
     fn report(&self, child_run_id: RunId, event: &Event) -> Option<Kind> {
         let child_agent_id = self.name.clone();
         Some(match event {

@@ -17,7 +17,7 @@ use crate::types::provider::Provider;
 use crate::types::usage::Usage;
 use crate::view::naming::Naming;
 
-/// The spans of all that has happened since the family last came to rest, which was when the earlier ones were sent.
+/// Builds the spans for everything since the last resume from a pause or an end, as earlier ones were already sent.
 /// Tasks, replies, arguments and results are left out unless `with_text` is set.
 pub fn spans(entries: &[Entry], with_text: bool) -> Vec<Span> {
     let Some(family) = FamilyState::fold(entries, None) else { return Vec::new() };
@@ -33,7 +33,7 @@ pub fn spans(entries: &[Entry], with_text: bool) -> Vec<Span> {
     spans
 }
 
-/// A process that was killed sent nothing, so only a pause or an end moves this on.
+/// The time from which spans have not been sent. Only a pause or an end advances it, as a killed process sends nothing.
 fn unsent_since(entries: &[Entry]) -> Millis {
     let mut since = 0;
     let mut at_rest = false;
@@ -54,7 +54,7 @@ struct Export<'a> {
 }
 
 impl Export<'_> {
-    /// A run that is resumed has a span for each stretch, all in the family's one trace.
+    /// A span's id. It includes `since`, so that a resumed run gets a new span in the family's one trace.
     fn id(&self, member: &Member, part: &str) -> Vec<u8> {
         Digest::of(format!("{} {} {part}", member.state.id, self.since).as_bytes()).to_bytes()[..8].to_vec()
     }
