@@ -67,7 +67,7 @@ impl Task {
         follow_chat(self.request_in_chat(team, journal)?, journal)
     }
 
-    /// Here `continues` is the chat's first run, which stays the same while the chat grows.
+    /// Builds the request with `continues` set to the chat's first run, which stays the same as the chat grows.
     pub fn request_in_chat(self, team: &Team, journal: &Journal) -> Result<Request> {
         self.check()?;
         let Self { query, agent, chat_id, schema, verify, attempts, backoff, worktree, tags, provenance } = self;
@@ -98,7 +98,7 @@ impl Task {
     }
 }
 
-/// Has a request go on from the last run of its chat.
+/// Points the request's `continues` at the latest run of its chat.
 pub fn follow_chat(mut request: Request, journal: &Journal) -> Result<Request> {
     if let Some(chat) = &mut request.options.continues {
         *chat = chat_to_continue(journal, *chat)?.0;

@@ -47,7 +47,7 @@ pub async fn decide(journal: &Journal, approvals: &[(RunId, ApprovalId)], decisi
     Ok(())
 }
 
-/// An approval is used once, so arguments that the tool would refuse must not spend it.
+/// Checks an approver's edited arguments first. An approval can be decided only once, so invalid ones would waste it.
 fn check_arguments(journal: &Journal, run: &RunState, tool: &str, arguments: &Value) -> Result<()> {
     let Some(setup) = &run.setup else { return Ok(()) };
     let offered: Vec<ToolSpec> = serde_json::from_slice(&journal.blob(run.start.family, setup.tools)?)?;
@@ -59,7 +59,7 @@ fn check_arguments(journal: &Journal, run: &RunState, tool: &str, arguments: &Va
     if own.is_some_and(|own| own.can_be_listed()) {
         schema["additionalProperties"] = false.into();
     }
-    // A server's schema that omni cannot read is for that server to enforce.
+    // If omni cannot compile an MCP server's schema, checking is left to that server.
     let checked = Validator::new(&schema).map_or(Ok(()), |validator| validator.check(arguments));
     let refusal = |why| Problem::new(format!("those arguments do not suit {tool}: {why}")).fix("give them whole");
     Ok(checked.map_err(refusal)?)
@@ -91,7 +91,8 @@ pub async fn steer(journal: &Journal, run: RunId, text: String) -> Result<()> {
     if heard()? > before { Ok(()) } else { Err(ended().into()) }
 }
 
-/// Returns once the command is in the journal: put there by the family's driver or, if it has none, by this process.
+/// Queues a command and waits until it is carried out: by the process that drives the family or, if none does, by this
+/// one.
 async fn send(journal: &Journal, run: RunId, command: &Command) -> Result<()> {
     let family = journal.family_of(run)?;
     let cancels = matches!(command, Command::Cancel { .. });

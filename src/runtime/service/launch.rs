@@ -18,7 +18,7 @@ use crate::types::usage::Shortfall;
 
 const COMMAND_POLL: Duration = Duration::from_millis(100);
 
-/// How many children work at once under an agent, and under a map or a program, if nobody says.
+/// The default caps on concurrent children: for an agent, and for a map or a program.
 const AGENT_JOBS: usize = 15;
 const OTHER_JOBS: usize = 3;
 
@@ -95,7 +95,8 @@ impl Launch {
     }
 }
 
-/// Obeys other processes, keeps the clock, and pauses the family when nothing can go on. Never returns.
+/// Carries out other processes' commands, enforces the timeout, and pauses the family when no run can go on. Never
+/// returns.
 async fn supervise(family: &Arc<Family>, activity: &Activity) {
     let commands = async {
         let mut poll = interval_at(Instant::now() + COMMAND_POLL, COMMAND_POLL);
@@ -104,7 +105,7 @@ async fn supervise(family: &Arc<Family>, activity: &Activity) {
                 _ = poll.tick() => {}
                 () = activity.parked(), if !activity.is_parked() => {}
             }
-            // A decision that has just come in spares the pause.
+            // Check for commands first, since a decision that has just arrived makes the pause unnecessary.
             match obey_commands(family).await {
                 Ok(0) if activity.is_parked() => {
                     reason_to_pause(family).into_iter().for_each(|why| family.halt.interrupt(why))

@@ -1,4 +1,4 @@
-//! Reads many families at once, although one may be damaged, or be pruned meanwhile.
+//! Reads many families, skipping any that is damaged or is pruned meanwhile.
 
 use anyhow::Result;
 

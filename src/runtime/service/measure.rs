@@ -12,7 +12,7 @@ use crate::types::id::{Digest, RunId};
 use crate::types::message::wire_name;
 use crate::view::changed;
 
-/// `team` is `run` and the runs below it.
+/// Counts the files that `run` leaves changed. `team` holds the ids of `run` and its descendants.
 pub fn files_changed(journal: &Journal, family: RunId, run: RunId, team: &HashSet<RunId>) -> Result<usize> {
     let mut lineage = vec![run];
     let mut top = run;
@@ -23,7 +23,7 @@ pub fn files_changed(journal: &Journal, family: RunId, run: RunId, team: &HashSe
     Ok(changed::files_changed(&journal.file_entries(family)?, &lineage, team))
 }
 
-/// The calls of `execute`, and of declared tools that have a command, that `team` has started.
+/// Counts the calls of `execute`, and of declared tools that have a command, started by the runs in `team`.
 pub fn commands_run(journal: &Journal, family: RunId, team: &HashSet<RunId>) -> Result<usize> {
     let mut commands = 0;
     let mut others: HashMap<RunId, Vec<String>> = HashMap::new();

@@ -60,7 +60,7 @@ impl Service {
         start::start(&self.journal, self.jobs.clone(), new, request, None)
     }
 
-    /// The same for a map, whose template is the task's query.
+    /// Like [`Self::start`], for a map. The task's query is the map's template.
     pub fn start_map(&self, mut new: NewRun, task: Task, items: MapItems) -> Result<Launch> {
         // Items are parallel already, so those of the built-in team get no workers.
         if new.team.file.is_none() {
@@ -71,7 +71,7 @@ impl Service {
         start::start(&self.journal, self.jobs.clone(), new, request, Some(lines))
     }
 
-    /// The same for a program.
+    /// Like [`Self::start`], for a program.
     pub fn start_program(&self, new: NewRun, program: NewProgram) -> Result<Launch> {
         program::start_program(&self.journal, self.jobs.clone(), new, program)
     }
@@ -120,7 +120,7 @@ impl Service {
         Ok(self.journal.chat(Some(run))?.iter().flat_map(messages::of).collect())
     }
 
-    /// What `read` gives for each family that can be read. `on_damage` is told of the others that are still stored.
+    /// Calls `read` on each family and collects the results. Damaged families are reported to `on_damage` and skipped.
     pub fn each_readable<T>(
         &self,
         families: Vec<RunId>,

@@ -1,4 +1,4 @@
-//! Refuses a limit in dollars that omni could not keep to.
+//! Refuses a cost limit that omni cannot enforce because a model's price is unknown.
 
 use crate::config::Team;
 use crate::model;

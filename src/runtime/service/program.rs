@@ -1,4 +1,4 @@
-//! Starts a program, or takes up the run in which it captured calls.
+//! Starts a program, or continues its earlier run if that has captured calls.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -32,7 +32,7 @@ pub fn start_program(journal: &Journal, jobs: Arc<Jobs>, mut new: NewRun, progra
     let NewProgram { file, args, input, options } = program;
     check_script(&file)?;
     let script = real_path(&file)?;
-    // A resume runs it on the host again, so it must not be an agent's to change.
+    // A resume runs the script again outside the sandbox, so agents must not be able to change it.
     new.team.protected.extend([script.canonicalize()?, script.clone()]);
     let budget = new.budget();
     new.team.roles().iter().try_for_each(|role| check_prices(&new.team, role, &budget))?;
@@ -54,7 +54,7 @@ pub fn start_program(journal: &Journal, jobs: Arc<Jobs>, mut new: NewRun, progra
     Ok(launch)
 }
 
-/// Without links in its folder. The file keeps its own name, by which a script may tell what to do.
+/// Resolves the links in the path's folders. The file name is kept, since a script may act on the name it is run by.
 fn real_path(file: &Path) -> Result<PathBuf> {
     let file = std::path::absolute(file)?;
     Ok(file.parent().unwrap_or(&file).canonicalize()?.join(file.file_name().unwrap_or_default()))

@@ -1,4 +1,4 @@
-//! Reads where a run stands from the journal.
+//! Reads a run's report or trace from the journal.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ use crate::view::trace::{self, Trace};
 /// How much a report says.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
-    /// As `Brief`, and without counting files and commands, which takes reading the runs' events.
+    /// Like `Brief`, but without the counts of files and commands, which require reading the runs' events.
     Listing,
     /// Without a map's ledger, which grows with its items.
     Brief,

@@ -52,7 +52,7 @@ pub fn resume(journal: &Journal, jobs: Arc<Jobs>, run: RunId, how: &Resumption, 
     }
 
     family.budget.restore(stored.ledger.clone());
-    // The outline of a root that has ended leaves out the limits that were set along the way.
+    // For a root that has ended, `stored` has only its start and its end, and so lacks limits that were set in between.
     family.budget.limit(&root.state().budget);
     family.show(Update::Spent(stored.root().totals.usage));
     family.show(Update::Attached(&root.state()));

@@ -21,9 +21,9 @@ use crate::types::usage::Budget;
 
 /// What every new run needs beside its work.
 pub struct NewRun {
-    /// It must be trusted.
+    /// The caller must have checked that the team is trusted.
     pub team: Team,
-    /// Without links in it.
+    /// A canonical path, with links resolved.
     pub workspace: PathBuf,
     pub settings: Settings,
 }
@@ -66,7 +66,8 @@ pub fn start(
     Ok(Launch::ready(family, root, team, jobs, false))
 }
 
-/// Removes a run that was refused before its agent began, as for its worktree's name, so that it is not `last`.
+/// Removes a run that failed before its agent began, for example over a bad worktree name, so that `last` does not
+/// refer to it.
 pub fn forget_if_refused(journal: &Journal, id: RunId) -> Result<()> {
     let is_agent = |run: &RunState| matches!(run.start.request.job, Job::Agent { .. });
     let was_refused =
