@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Journal;
-use super::read::{entry, rows};
+use super::rows::{entry, rows};
 use crate::types::event::{Entry, Event, Millis};
 use crate::types::id::{CallId, RunId};
 

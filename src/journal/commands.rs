@@ -5,7 +5,7 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::Journal;
-use super::read::rows;
+use super::rows::rows;
 use super::write::CommandId;
 use crate::types::event::Decision;
 use crate::types::id::{ApprovalId, RunId};

@@ -16,6 +16,8 @@ const FREE: libc::c_short = libc::F_UNLCK as _;
 pub struct Lock {
     file: File,
     byte: libc::off_t,
+    /// 0 stands for all the bytes from `byte` on.
+    length: libc::off_t,
 }
 
 impl Lock {
@@ -33,6 +35,13 @@ impl Lock {
         Ok(Self::open(dir, byte_of(family))?.control(libc::F_OFD_GETLK, HELD)? != FREE)
     }
 
+    /// Whether any family is being driven.
+    pub(super) fn is_any_held(dir: &Path) -> Result<bool> {
+        let mut all = Self::open(dir, 1)?;
+        all.length = 0;
+        Ok(all.control(libc::F_OFD_GETLK, HELD)? != FREE)
+    }
+
     pub(super) fn for_setup(dir: &Path) -> Result<Self> {
         let lock = Self::open(dir, 0)?;
         lock.control(libc::F_OFD_SETLKW, HELD)?;
@@ -42,11 +51,12 @@ impl Lock {
     fn open(dir: &Path, byte: libc::off_t) -> Result<Self> {
         let path = dir.join("drivers.lock");
         let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
-        Ok(Self { file: file.with_context(|| format!("cannot open {}", path.display()))?, byte })
+        Ok(Self { file: file.with_context(|| format!("cannot open {}", path.display()))?, byte, length: 1 })
     }
 
     fn control(&self, command: libc::c_int, l_type: libc::c_short) -> io::Result<libc::c_short> {
-        let mut range = libc::flock { l_type, l_whence: libc::SEEK_SET as _, l_start: self.byte, l_len: 1, l_pid: 0 };
+        let mut range =
+            libc::flock { l_type, l_whence: libc::SEEK_SET as _, l_start: self.byte, l_len: self.length, l_pid: 0 };
         // SAFETY: the descriptor is open, and these commands take one pointer to a `flock` that outlives the call.
         match unsafe { libc::fcntl(self.file.as_raw_fd(), command, &raw mut range) } {
             -1 => Err(io::Error::last_os_error()),

@@ -12,6 +12,7 @@ mod poll;
 mod progress;
 mod prune;
 mod read;
+mod rows;
 mod schema;
 mod write;
 

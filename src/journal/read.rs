@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Params, params};
 
 use super::Journal;
 use super::progress::file;
+use super::rows::{entries_of, entry, rows};
 use crate::state::RunState;
 use crate::types::event::{Entry, Event};
 use crate::types::finish::Finish;
@@ -175,28 +176,6 @@ impl Journal {
     pub(super) fn first<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
         Ok(self.column(sql, params)?.into_iter().next())
     }
-}
-
-pub(super) fn rows<T>(
-    db: &Connection,
-    sql: &str,
-    params: impl Params,
-    read: impl FnMut(&Row<'_>) -> Result<T>,
-) -> Result<Vec<T>> {
-    db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
-}
-
-fn entries_of(db: &Connection, run: RunId) -> Result<Vec<Entry>> {
-    rows(db, "SELECT run, at, body FROM events WHERE run = ? ORDER BY seq", [run], |row| entry(row, 0))
-}
-
-/// Reads the columns `run`, `at` and `body`, from `first` on.
-pub(super) fn entry(row: &Row<'_>, first: usize) -> Result<Entry> {
-    let mut body = serde_json::Deserializer::from_str(row.get_ref(first + 2)?.as_str()?);
-    // A model's arguments were read under the usual limit on depth, and an event wraps them a few levels deeper.
-    body.disable_recursion_limit();
-    let event = serde::Deserialize::deserialize(&mut body)?;
-    Ok(Entry { run: row.get(first)?, at: row.get::<_, i64>(first + 1)?.cast_unsigned(), event })
 }
 
 fn id_range(prefix: &str) -> Option<[RunId; 2]> {

@@ -93,6 +93,12 @@ fn bring_up_to_date(dir: &Path, connection: &mut Connection) -> Result<()> {
     let db = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     match found {
         0 => db.execute_batch(&[TABLES, pieces::TABLES].concat())?,
+        // The older omni would fail at its next write, and lose the record of what its run was doing.
+        1 if Lock::is_any_held(dir)? => {
+            let cause = "an older omni is running with it, and upgrading it now would break that run";
+            let fix = "wait until that run ends or pauses, or set OMNI_STATE_DIR to another folder";
+            return Err(Problem::new(cause).fix(fix).into());
+        }
         1 => migrate::from_format_1(&db)?,
         _ => return Ok(()),
     }

@@ -99,7 +99,7 @@ fn commit(connection: &mut Connection, current: &mut Option<Durability>, group: 
     Ok(transaction.commit()?)
 }
 
-fn insert(db: &Connection, family: RunId, Entry { run, at, event }: &Entry) -> Result<()> {
+pub(super) fn insert(db: &Connection, family: RunId, Entry { run, at, event }: &Entry) -> Result<()> {
     let body = serde_json::to_string(event)?;
     // Serde writes a variant's name first.
     let kind = body.split('"').nth(1);

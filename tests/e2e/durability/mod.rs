@@ -12,6 +12,7 @@ mod interruptions;
 mod moving;
 mod second_chances;
 mod store;
+mod upgrading;
 
 use rusqlite::Connection;
 
