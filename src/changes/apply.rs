@@ -1,7 +1,9 @@
 //! The one way to change files: lock them, check that they are as expected, record the intent, write, record that.
 
 use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -28,7 +30,7 @@ pub fn apply(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> Result
 pub struct Locked {
     tree: Tree,
     /// Folders that were made before this stay, even when they are emptied.
-    spared: SystemTime,
+    spared: Option<SystemTime>,
     _lock: PathLock,
 }
 
@@ -37,11 +39,11 @@ impl Locked {
         let paths = Vec::from_iter(paths);
         let lock = PathLock::take(paths.iter().map(|path| tree.locate(path)));
         let lock = lock.map_err(|error| ApplyError::File { path: crate::changes::sum::listed(&paths), error })?;
-        Ok(Self { tree: tree.clone(), spared: SystemTime::UNIX_EPOCH, _lock: lock })
+        Ok(Self { tree: tree.clone(), spared: None, _lock: lock })
     }
 
     pub fn sparing_folders_older_than(self, spared: SystemTime) -> Self {
-        Self { spared, ..self }
+        Self { spared: Some(spared), ..self }
     }
 
     /// As [`apply`], for changes to the locked files.
@@ -50,30 +52,51 @@ impl Locked {
             return Ok(());
         }
         let tree = self.tree.among(paths(changes));
-        check(&tree, changes)?;
-        log.begin(changes.to_vec());
-        log.store(Durability::Synced).map_err(ApplyError::Unrecorded)?;
-
-        // The lock does not bind a person's editor, and recording the intent takes a while.
-        if let Err(error) = check(&tree, changes) {
-            log.end(Vec::new(), paths(changes).map(str::to_owned).collect());
-            return Err(error);
-        }
-        for folder in changes.iter().filter(|change| change.is_folder()) {
-            // There may be work in it. If it stays shut, that work fails and says so.
-            if let Some(shut) = folder.before.filter(|before| before.mode & 0o700 != 0o700) {
-                _ = tree.make_folder(&folder.path, shut.mode | 0o700);
-            }
-        }
+        begin(&tree, changes, log)?;
         let ordered = in_order(&tree, changes);
+        let moved = as_move(&tree, changes);
         for (done, change) in ordered.iter().enumerate() {
-            if let Err(error) = self.set(&tree, &change.path, change.after, log.blobs()) {
+            let made = match moved.filter(|_| done == 0) {
+                Some((to, from)) => self.copy(&tree, from, &to.path, log.blobs()),
+                None => self.set(&tree, &change.path, change.after, log.blobs()),
+            };
+            if let Err(error) = made {
                 self.roll_back(&tree, &ordered, done, log);
                 return Err(ApplyError::File { path: change.path.clone(), error });
             }
         }
         log.end(changes.to_vec(), Vec::new());
         Ok(())
+    }
+
+    /// The same, except that a file which cannot be written stops no other. Gives those files, each with the reason.
+    pub fn apply_each(&self, changes: &[FileChange], log: &dyn ChangeLog) -> Result<Vec<(String, String)>, ApplyError> {
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let tree = self.tree.among(paths(changes));
+        begin(&tree, changes, log)?;
+        let linked = link_moved_files(&tree, changes);
+        let mut failures = Vec::new();
+        for change in in_order(&tree, changes).into_iter().filter(|change| !linked.contains(&*change.path)) {
+            if let Err(error) = self.set(&tree, &change.path, change.after, log.blobs()) {
+                // A write in place can fail half-way.
+                if tree.remove_draft(&change.path) {
+                    _ = self.set(&tree, &change.path, change.before, log.blobs());
+                }
+                failures.push((change.path.clone(), error.to_string()));
+            }
+        }
+        let failed: HashSet<&String> = failures.iter().map(|(path, _)| path).collect();
+        let made = changes.iter().filter(|change| !failed.contains(&change.path)).cloned().collect();
+        log.end(made, failures.iter().map(|(path, _)| path.clone()).collect());
+        Ok(failures)
+    }
+
+    /// The first half of a move. The file keeps its owner and its hard links.
+    fn copy(&self, tree: &Tree, from: &FileChange, to: &str, blobs: &dyn Blobs) -> io::Result<()> {
+        let is_linked = tree.shared_inode(&from.path).is_some() && tree.hard_link(&from.path, to).is_ok();
+        if is_linked { Ok(()) } else { self.set(tree, to, from.before, blobs) }
     }
 
     /// Takes back what was done before `ordered[failed]`. What cannot be taken back is recorded as made.
@@ -104,6 +127,7 @@ impl Locked {
     }
 
     fn set(&self, tree: &Tree, path: &str, version: Option<Version>, blobs: &dyn Blobs) -> io::Result<()> {
+        let owner = version.and_then(|version| version.owner).filter(|_| !tree.has(path.trim_end_matches('/')));
         match (version, path.ends_with('/')) {
             (Some(version), true) => tree.make_folder(path, version.mode),
             // What is still in the folder is someone else's.
@@ -114,13 +138,16 @@ impl Locked {
                 write(tree, path, &bytes, version.mode)
             }
             (None, false) => self.remove(tree, path),
-        }
+        }?;
+        // In a container omni is often root, among another user's files. Anyone else is refused, which does no harm.
+        owner.inspect(|owner| _ = tree.set_owner(path, *owner));
+        Ok(())
     }
 
     fn remove(&self, tree: &Tree, path: &str) -> io::Result<()> {
         let is_old = |path: &str| {
             let made = tree.host(path).symlink_metadata().and_then(|found| found.created());
-            made.is_ok_and(|made| made < self.spared)
+            made.is_ok_and(|made| self.spared.is_some_and(|spared| made < spared))
         };
         // An old file at a new path most likely came with its folder, which is then as old, and not the user's.
         let was_moved = is_old(path);
@@ -128,10 +155,35 @@ impl Locked {
         // Outside the workspace, omni knows too little to tidy up.
         if tree.locate(path).0 != Path::new("/") {
             let mut folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]);
-            folders.all(|folder| (was_moved || !is_old(folder)) && tree.remove_folder_if_empty(folder));
+            let stays = |folder| match self.spared {
+                Some(_) => is_old(folder) && !was_moved,
+                // Its mode is in no record, so an undo would make it again for all to read.
+                None => is_private(tree, folder),
+            };
+            folders.all(|folder| !stays(folder) && tree.remove_folder_if_empty(folder));
         }
         Ok(())
     }
+}
+
+/// Records the intent, if the files are as expected.
+fn begin(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> Result<(), ApplyError> {
+    check(tree, changes)?;
+    log.begin(changes.to_vec());
+    log.store(Durability::Synced).map_err(ApplyError::Unrecorded)?;
+    // The lock does not bind a person's editor, and recording the intent takes a while.
+    check(tree, changes).inspect_err(|_| log.end(Vec::new(), paths(changes).map(str::to_owned).collect()))
+}
+
+/// Makes the new files that are deleted ones under another name, where a copy would part them from their hard links.
+fn link_moved_files<'a>(tree: &Tree, changes: &'a [FileChange]) -> HashSet<&'a str> {
+    let deleted = changes.iter().filter(|change| change.after.is_none());
+    let by_inode: HashMap<u64, _> = deleted.filter_map(|from| Some((from.before?.shared_inode?, from))).collect();
+    let link = |to: &'a FileChange| {
+        let from = by_inode.get(&to.after?.shared_inode?).filter(|from| from.before == to.after)?;
+        tree.hard_link(&from.path, &to.path).ok().map(|()| to.path.as_str())
+    };
+    changes.iter().filter(|change| change.before.is_none()).filter_map(link).collect()
 }
 
 fn check(tree: &Tree, changes: &[FileChange]) -> Result<(), ApplyError> {
@@ -140,6 +192,13 @@ fn check(tree: &Tree, changes: &[FileChange]) -> Result<(), ApplyError> {
         Ok(_) => Err(ApplyError::Changed(path.clone())),
         Err(error) => Err(ApplyError::File { path: path.clone(), error }),
     })
+}
+
+/// Whether a folder keeps out people whom the folder above it lets in.
+fn is_private(tree: &Tree, folder: &str) -> bool {
+    let mode = |path: &Path| path.metadata().map_or(0, |found| found.mode());
+    let path = tree.host(folder);
+    path.parent().is_some_and(|above| mode(above) & !mode(&path) & 0o055 != 0)
 }
 
 /// A file with hard links is written in place, but only with contents that are meant for those links too.
@@ -151,14 +210,7 @@ fn is_in_place(tree: &Tree, path: &str, version: Version) -> bool {
 /// in a folder goes before the folder, which may end up read-only.
 fn in_order<'a>(tree: &Tree, changes: &'a [FileChange]) -> Vec<&'a FileChange> {
     // A move makes its copy first, so that at no moment is there neither.
-    if let [to, from] = changes
-        && to.before.is_none()
-        && from.after.is_none()
-        && to.after == from.before
-        && !to.is_folder()
-        && !Path::new(&tree.identity(&to.path)).starts_with(tree.identity(&from.path))
-        && !Path::new(&tree.identity(&from.path)).starts_with(tree.identity(&to.path))
-    {
+    if let Some((to, from)) = as_move(tree, changes) {
         return vec![to, from];
     }
     let mut ordered = Vec::from_iter(changes);
@@ -167,4 +219,13 @@ fn in_order<'a>(tree: &Tree, changes: &'a [FileChange]) -> Vec<&'a FileChange> {
         (change.after.is_some(), is_folder, Reverse(if is_folder { change.path.len() } else { 0 }))
     });
     ordered
+}
+
+/// The addition and the deletion, if `changes` move one file and neither path is in the way of the other.
+fn as_move<'a>(tree: &Tree, changes: &'a [FileChange]) -> Option<(&'a FileChange, &'a FileChange)> {
+    let [to, from] = changes else { return None };
+    let is_within =
+        |a: &FileChange, b: &FileChange| Path::new(&tree.identity(&a.path)).starts_with(tree.identity(&b.path));
+    let is_move = to.before.is_none() && from.after.is_none() && to.after == from.before && !to.is_folder();
+    (is_move && !is_within(to, from) && !is_within(from, to)).then_some((to, from))
 }

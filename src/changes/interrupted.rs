@@ -1,14 +1,19 @@
 //! Changes that were begun and never heard of again, because omni died. The files say what became of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use super::apply::Locked;
 use super::record::{Record, TreeId};
 use super::sum::keep;
+use crate::fs::stat::FileStat;
 use crate::fs::tree::Tree;
 use crate::types::change::{Blobs, FileChange, paths};
-use crate::types::event::{Cause, Entry, Event};
+use crate::types::event::{self, Cause, Entry, Event, Millis};
 use crate::types::id::{CallId, RunId};
+
+/// How often the journal notes that a command is still writing to the files that it has open.
+pub const HEARTBEAT: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Maker {
@@ -22,19 +27,23 @@ pub struct Interrupted {
     pub tree: TreeId,
     pub maker: Maker,
     pub changes: Vec<FileChange>,
+    /// When a command of the run was last known to be changing files.
+    last_active: Millis,
 }
 
 impl Interrupted {
     pub fn among(entries: &[Entry]) -> Vec<Self> {
         let record = Record::of(entries);
         let mut open: BTreeMap<(TreeId, &str), (RunId, Maker, &FileChange)> = BTreeMap::new();
-        for &Entry { run, ref event, .. } in entries {
+        let mut last_active = HashMap::new();
+        for &Entry { run, at, ref event } in entries {
             match event {
                 Event::ChangesIntended { call, changes } => {
                     let tree = record.tree_of(run);
                     open.extend(changes.iter().map(|it| ((tree, &*it.path), (run, Maker::Call(*call), it))));
                 }
                 Event::ChangesBegun { tree, cause, changes } => {
+                    last_active.extend((*cause == Cause::Command).then_some((run, at)));
                     open.extend(changes.iter().map(|it| ((*tree, &*it.path), (run, Maker::Other(*cause), it))));
                 }
                 Event::FilesChanged { tree, changes, .. }
@@ -48,16 +57,26 @@ impl Interrupted {
         for ((tree, _), (run, maker, change)) in open {
             grouped.entry((run, tree, maker)).or_default().push(change.clone());
         }
-        grouped.into_iter().map(|((run, tree, maker), changes)| Self { run, tree, maker, changes }).collect()
+        let interrupted = grouped.into_iter().map(|((run, tree, maker), changes)| Self {
+            run,
+            tree,
+            maker,
+            changes,
+            last_active: last_active.get(&run).copied().unwrap_or_default(),
+        });
+        interrupted.collect()
     }
 
     /// The events that say what happened to the files, which are in `tree`. One that cannot be read stays open.
     pub fn settle(&self, tree: &Tree, blobs: &dyn Blobs) -> anyhow::Result<Vec<Event>> {
+        let tree = tree.open_up(paths(&self.changes));
         let tree = tree.among(paths(&self.changes));
         let locked = Locked::take(&tree, paths(&self.changes))?;
         let mut made = Vec::new();
+        let mut uncertain = Vec::new();
         let mut unchanged = Vec::new();
         for change in &self.changes {
+            let is_late = self.has_changed_since_command(&tree, change);
             let now = match self.maker {
                 Maker::Other(Cause::Command) => keep(&tree, &change.path, blobs).ok(),
                 // Anything but the intended contents is someone else's work.
@@ -67,12 +86,25 @@ impl Interrupted {
                 }
             };
             match now {
-                Some(after) if after != change.before => made.push(FileChange { after, ..change.clone() }),
+                Some(after) if after != change.before => {
+                    uncertain.extend(is_late.then(|| change.path.clone()));
+                    made.push(FileChange { after, ..change.clone() });
+                }
                 Some(_) => unchanged.push(change.path.clone()),
                 None => {}
             }
         }
-        Ok(self.maker.outcome(self.tree, made, unchanged))
+        let uncertain =
+            (!uncertain.is_empty()).then_some(Event::ChangesUncertain { tree: self.tree, paths: uncertain });
+        Ok(uncertain.into_iter().chain(self.maker.outcome(self.tree, made, unchanged)).collect())
+    }
+
+    /// A command dies with omni, so what happened well after its last heartbeat is someone else's doing.
+    fn has_changed_since_command(&self, tree: &Tree, change: &FileChange) -> bool {
+        let changed_at = || FileStat::at(&tree.host(&change.path)).and_then(FileStat::changed_at);
+        self.maker == Maker::Other(Cause::Command)
+            && !change.is_folder()
+            && changed_at().is_some_and(|at| at > event::time_of(self.last_active) + HEARTBEAT * 3)
     }
 
     /// For files that are out of reach, as after a move to a fresh clone.

@@ -1,4 +1,4 @@
-//! Three-way merges: of a worktree's changes into a workspace, and of a run's changes out of one.
+//! Three-way merges of a worktree's changes into a workspace.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 
 use super::apply::Locked;
 use super::diff;
-use super::sum::{alike, by_file, git_mode, keep};
+use super::sum::{alike, git_mode, keep};
 use crate::fs::tree::{Tree, is_link, is_read_only};
 use crate::types::change::{Blobs, ChangeLog, FileChange, Version, paths};
 
@@ -17,7 +17,7 @@ pub struct Merge {
     pub changes: Vec<FileChange>,
     /// Files for which there is no right result. They are not in `changes`.
     pub conflicts: Vec<String>,
-    /// Files that an undo leaves alone because it cannot read them, or what it kept of them. Each comes with the reason.
+    /// Files that an undo leaves alone for another reason, such as that it cannot read them. Each comes with it.
     pub failures: Vec<(String, String)>,
 }
 
@@ -34,7 +34,7 @@ impl Merge {
     }
 
     /// `wanted` is `None` for a conflict.
-    fn settle(&mut self, path: &str, now: Option<Version>, wanted: Option<Option<Version>>) {
+    pub(super) fn settle(&mut self, path: &str, now: Option<Version>, wanted: Option<Option<Version>>) {
         match wanted {
             None => self.conflicts.push(path.to_owned()),
             Some(after) if after == now => {}
@@ -42,33 +42,8 @@ impl Merge {
         }
     }
 
-    fn take_back(
-        &mut self,
-        tree: &Tree,
-        path: &str,
-        stretches: &[FileChange],
-        blobs: &dyn Blobs,
-    ) -> anyhow::Result<()> {
-        let now = keep(tree, path, blobs)?;
-        let left = stretches.last().and_then(|last| last.after);
-        let mut original = Some(left);
-        for stretch in stretches.iter().rev() {
-            let Some(version) = original else { break };
-            original = three_way(stretch.after, version, stretch.before, blobs)?;
-        }
-        if !alike(now, left) {
-            let is_undone = original.is_some_and(|original| alike(original, now));
-            original = is_undone.then_some(now);
-        } else if let Some(Some(version)) = original {
-            // Damaged contents must stop this file alone, and not the rest.
-            blobs.get(version.contents)?;
-        }
-        self.settle(path, now, original);
-        Ok(())
-    }
-
     /// A file that is there keeps the spelling that it has now.
-    fn named_as(mut self, tree: &Tree) -> anyhow::Result<Self> {
+    pub(super) fn named_as(mut self, tree: &Tree) -> anyhow::Result<Self> {
         let mut names_on_disk = tree.names_on_disk();
         for change in self.changes.iter_mut().filter(|change| change.before.is_some()) {
             change.path = names_on_disk.of(&change.path)?;
@@ -77,7 +52,7 @@ impl Merge {
     }
 
     /// Counts as conflicts the new files that a folder, a file in place of a folder, or another spelling is in the way of.
-    fn without_obstructed(mut self, tree: &Tree) -> Self {
+    pub(super) fn without_obstructed(mut self, tree: &Tree) -> Self {
         let key = |path: &str| tree.identity(path);
         let deleted = self.changes.iter().filter(|change| change.after.is_none());
         let deleted: HashSet<_> = deleted.map(|change| key(&change.path)).collect();
@@ -137,20 +112,6 @@ pub fn merge_into(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> a
     Ok(merge)
 }
 
-/// Takes `changes`, as [`crate::changes::sum::net`] gives them, back out of `tree`.
-///
-/// A file that has changed since is a conflict. An edit that someone made between two of the changes is kept.
-pub fn undo(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Merge> {
-    let tree = &tree.among(paths(changes));
-    let mut undo = Merge::default();
-    for (path, stretches) in by_file(changes) {
-        if let Err(error) = undo.take_back(tree, path, stretches, blobs) {
-            undo.failures.push((path.to_owned(), error.root_cause().to_string()));
-        }
-    }
-    undo.without_obstructed(tree).named_as(tree)
-}
-
 /// One file's `stretches` as one change, without what others did in between. `None` if the two cannot be parted.
 pub fn without_others_edits(stretches: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Option<FileChange>> {
     let Some((first, later)) = stretches.split_first() else { return Ok(None) };
@@ -163,7 +124,7 @@ pub fn without_others_edits(stretches: &[FileChange], blobs: &dyn Blobs) -> anyh
 }
 
 /// `ours` with the change from `base` to `theirs` made to it, or `None` if the two clash.
-fn three_way(
+pub(super) fn three_way(
     base: Option<Version>,
     ours: Option<Version>,
     theirs: Option<Version>,

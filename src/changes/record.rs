@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::sum::alike;
 use crate::types::builtin::MERGE;
 use crate::types::change::{FileChange, paths};
-use crate::types::event::{Entry, Event};
+use crate::types::event::{Cause, Entry, Event};
 use crate::types::finish::Receipt;
 use crate::types::id::{CallId, RunId};
 
@@ -17,6 +17,8 @@ pub struct Record<'a> {
     runs: HashMap<RunId, Run<'a>>,
     /// Oldest first.
     batches: Vec<Batch<'a>>,
+    /// The files in which a run's recorded work may hold a person's save.
+    uncertain: Vec<(RunId, TreeId, &'a str)>,
 }
 
 #[derive(Default)]
@@ -24,6 +26,7 @@ struct Run<'a> {
     parent: Option<RunId>,
     has_worktree: bool,
     is_discarded: bool,
+    was_found_in_place: bool,
     ran_opaque_programs: bool,
     receipt: Option<&'a Receipt>,
     steps: u32,
@@ -52,6 +55,11 @@ impl<'a> Record<'a> {
                 Event::Restarted { .. } => run.receipt = None,
                 Event::ComparisonBegun { .. } => run.ran_opaque_programs = true,
                 Event::Discarded => run.is_discarded = true,
+                Event::ChangesBegun { cause: Cause::Merge, changes, .. } => run.was_found_in_place = changes.is_empty(),
+                Event::ChangesUncertain { tree, paths } => {
+                    let tree_of = |path: &str| tree.filter(|_| !path.starts_with('/'));
+                    record.uncertain.extend(paths.iter().map(|path| (*id, tree_of(path), path.as_str())));
+                }
                 Event::Reinstated => run.is_discarded = false,
                 Event::ModelReplied { reply, .. } => {
                     run.steps += 1;
@@ -110,6 +118,17 @@ impl<'a> Record<'a> {
 
     pub fn is_discarded(&self, run: RunId) -> bool {
         self.runs.get(&run).is_some_and(|run| run.is_discarded)
+    }
+
+    /// Whether `omni merge` found all of the run's changes there already.
+    pub fn was_found_in_place(&self, run: RunId) -> bool {
+        self.runs.get(&run).is_some_and(|run| run.was_found_in_place)
+    }
+
+    /// The files in `tree` that changed after omni died while `run`, or a run below it, had them open.
+    pub fn uncertain(&self, run: RunId, tree: TreeId) -> HashSet<&'a str> {
+        let own = self.uncertain.iter().filter(|(by, of, _)| *of == tree && self.is_within(*by, run));
+        own.map(|(.., path)| *path).collect()
     }
 
     pub fn has_receipts_below(&self, run: RunId) -> bool {

@@ -15,7 +15,15 @@ pub fn net<'a>(changes: impl IntoIterator<Item = &'a FileChange>) -> Vec<FileCha
     for change in changes {
         let stretches = files.entry(&change.path).or_default();
         match stretches.last_mut() {
-            Some(last) if alike(last.after, change.before) => last.after = change.after,
+            Some(last) if alike(last.after, change.before) => {
+                // A mode that someone else set in between is not part of the change.
+                if let (Some(first), Some(left), Some(found)) = (&mut last.before, last.after, change.before)
+                    && first.mode == left.mode
+                {
+                    first.mode = found.mode;
+                }
+                last.after = change.after;
+            }
             // A file tool and a command that overlap may both report one change.
             Some(last) if last.after == change.after => {}
             _ => stretches.push(change.clone()),
@@ -64,7 +72,12 @@ pub fn kind(change: &FileChange) -> &'static str {
 /// The file as it is now, with its contents kept.
 pub fn keep(tree: &Tree, path: &str, blobs: &dyn Blobs) -> anyhow::Result<Option<Version>> {
     let file = tree.read(path).with_context(|| format!("cannot read {path}"))?;
-    Ok(file.map(|(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode: tree.shared_inode(path) }))
+    Ok(file.map(|(bytes, mode)| Version {
+        contents: blobs.put(bytes),
+        mode,
+        shared_inode: tree.shared_inode(path),
+        owner: tree.owner(path),
+    }))
 }
 
 /// Names some of many paths in a message.
@@ -75,4 +88,9 @@ pub fn listed(paths: &[impl AsRef<str>]) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// The same, for paths that each come with a reason.
+pub fn listed_with_reasons(paths: &[(String, impl AsRef<str>)]) -> String {
+    listed(&Vec::from_iter(paths.iter().map(|(path, why)| format!("{path} ({})", why.as_ref()))))
 }

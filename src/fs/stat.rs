@@ -52,10 +52,14 @@ impl FileStat {
 
     /// File times come from a coarse clock, so a file that had only just changed could change again unseen.
     pub fn settled_by(self, time: SystemTime) -> Option<Self> {
+        let tick = if self.changed.1 == 0 { Duration::from_secs(2) } else { CLOCK_TICK };
+        (self.changed_at()? + tick < time).then_some(self)
+    }
+
+    /// When anything about the file last changed. No program can set this time back.
+    pub fn changed_at(self) -> Option<SystemTime> {
         let (seconds, nanoseconds) = self.changed;
-        let tick = if nanoseconds == 0 { Duration::from_secs(2) } else { CLOCK_TICK };
-        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?);
-        (changed + tick < time).then_some(self)
+        Some(SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?))
     }
 }
 

@@ -222,8 +222,17 @@ impl WorktreeBuilder<'_> {
         let head = plan.head.clone();
         let included = include::patterns(self.source, self.include);
         let foreign = BTreeSet::new();
-        let marker =
-            Marker { run: self.run, branch, base: start, head, included, foreign, handed_over: None, left_at: None };
+        let marker = Marker {
+            run: self.run,
+            branch,
+            base: start,
+            head,
+            included,
+            included_at: None,
+            foreign,
+            handed_over: None,
+            left_at: None,
+        };
         let mut checkout = Checkout { repo, marker };
         if let Err(error) = self.fill(&mut checkout, plan, recorded) {
             let _lock = self.source.lock()?;
@@ -284,7 +293,7 @@ impl WorktreeBuilder<'_> {
             checkout.marker.base = checkout.commit_snapshot(&paths)?;
         }
         fs::create_dir_all(repo.workspace())?;
-        include::copy(self.source, &repo.top, &checkout.marker.included)?;
+        checkout.marker.included_at = include::copy(self.source, &repo.top, &checkout.marker.included)?;
         let tree = Tree::open(&repo.workspace())?;
         let restoration = changes::restoration(&tree, recorded, self.blobs)?;
         Ok(changes::apply(&tree, &[restoration.behind, restoration.diverged].concat(), &log)?)

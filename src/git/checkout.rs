@@ -2,24 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::repo::{Git, Repo, excluding};
+use super::repo::{Git, Repo};
 use crate::changes;
+use crate::fs::cache::BYTECODE;
 use crate::fs::case::{fold, twins};
-use crate::fs::tree::{REGULAR, Tree};
+use crate::fs::tree::{REGULAR, Tree, checkout_around};
 use crate::policy::is_secret;
-use crate::types::change::{self, Blobs, FileChange, Version};
+use crate::types::change::{Blobs, FileChange, Version};
 use crate::types::id::RunId;
 
 /// Marks a commit that holds the user's uncommitted work, so that it is never published.
 pub(super) const SNAPSHOT_TRAILER: &str = "Omni-Snapshot: uncommitted work";
-
-const BYTECODE: &str = "__pycache__/";
-/// Ignored folders that tools fill again by themselves. Others say so with a `CACHEDIR.TAG`.
-const CACHES: [&str; 2] = [BYTECODE, "node_modules/"];
 
 pub struct Checkout {
     pub(super) repo: Repo,
@@ -38,6 +36,9 @@ pub(super) struct Marker {
     pub head: String,
     /// The patterns of `worktree_include`.
     pub included: Vec<String>,
+    /// When the last of those files was copied in, by the disk's clock.
+    #[serde(default)]
+    pub included_at: Option<SystemTime>,
     /// Files that a person had changed here and not committed, which omni must not commit for them.
     pub foreign: BTreeSet<String>,
     /// A worker's output, which its lead already has.
@@ -53,7 +54,7 @@ impl Marker {
 
     /// Running the tests leaves bytecode, which in a repository that does not ignore it would make every merge conflict.
     pub fn overlooked(&self) -> Vec<String> {
-        self.included.iter().cloned().chain([BYTECODE.to_owned()]).collect()
+        self.included.iter().cloned().chain([format!("{BYTECODE}/")]).collect()
     }
 
     fn write(&self, git_dir: &Path) -> anyhow::Result<()> {
@@ -210,6 +211,21 @@ impl Checkout {
         Ok(self.paths_of(changes).filter(|path| !committed.contains(path) || held.contains(path)).collect())
     }
 
+    /// Each of these files, which a commit left out, with the reason.
+    pub fn reasons_for_leaving_out(&self, paths: BTreeSet<String>) -> Vec<(String, &'static str)> {
+        let from_top = Repo { prefix: String::new(), ..self.repo.clone() };
+        let is_here = |path: &str| checkout_around(&self.repo.top.join(path)) == Some(&self.repo.top);
+        let ignored = from_top.ignored(paths.iter().map(String::as_str).filter(|path| is_here(path)));
+        let reason = |path: &String| match () {
+            () if is_secret(path) => "secret",
+            () if self.marker.foreign.contains(path) => "your own edit",
+            () if ignored.contains(path) => "ignored",
+            () if path.split('/').any(|name| name == BYTECODE) => "bytecode",
+            () => "in another repository",
+        };
+        paths.iter().map(|path| (path.clone(), reason(path))).collect()
+    }
+
     fn paths_of(&self, changes: &[FileChange]) -> impl Iterator<Item = String> {
         changes.iter().map(|change| format!("{}{}", self.repo.prefix, change.path))
     }
@@ -273,40 +289,6 @@ impl Checkout {
         let index = ScratchIndex { folder: tempfile::tempdir_in(&self.repo.git_dir)? };
         index.git(&self.repo, ["read-tree", commit]).run()?;
         Ok(index)
-    }
-
-    /// Removes the worktree and its branch. Fails if they hold anything but `merged`, or if git cannot tell.
-    pub(super) fn remove(self, merged: &[FileChange]) -> anyhow::Result<()> {
-        let unmerged = self.unmerged(merged)?;
-        anyhow::ensure!(unmerged.is_empty(), "it still holds {}", changes::listed(&unmerged));
-        let _lock = self.repo.lock()?;
-        discard(&self.repo, Some(&self.marker.branch))
-    }
-
-    pub(super) fn unmerged(&self, merged: &[FileChange]) -> anyhow::Result<Vec<String>> {
-        let Self { repo, marker } = self;
-        let tips = [repo.resolve("HEAD")?, repo.resolve(&format!("refs/heads/{}", marker.branch))?];
-        if tips.iter().any(|tip| *tip != marker.left_at) {
-            return Ok(vec!["commits that were made after its run".to_owned()]);
-        }
-        let untracked = repo.untracked().args(excluding(&CACHES)).records()?;
-        let caches: Vec<&str> = untracked.iter().filter_map(|path| path.strip_suffix("CACHEDIR.TAG")).collect();
-        let cached = |path: &str| caches.iter().any(|cache| cache.ends_with('/') && path.starts_with(cache));
-        let mut paths = repo.uncommitted()?;
-        paths.extend(repo.committed_since(&marker.base)?);
-        paths.extend(untracked.iter().filter(|path| !cached(path)).cloned());
-
-        let tree = Tree::at(repo.workspace()).among(change::paths(merged));
-        for FileChange { path, after, .. } in merged.iter().chain(&marker.handed_over) {
-            let now = tree.version(path)?;
-            let path = format!("{}{path}", repo.prefix);
-            if changes::alike(now, *after) {
-                paths.remove(&path);
-            } else {
-                paths.insert(path);
-            }
-        }
-        Ok(paths.into_iter().collect())
     }
 }
 

@@ -1,10 +1,12 @@
 //! `worktree_include`: ignored files that a worktree needs all the same.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Context;
 
 use super::repo::{Repo, excluding, literally};
+use crate::fs::stat::FileStat;
 use crate::fs::tree::{REGULAR, Tree, patiently};
 
 /// As in `.gitignore`, a pattern with a slash in it starts at the workspace, and any other matches at any depth.
@@ -18,10 +20,10 @@ pub fn patterns(source: &Repo, written: &[String]) -> Vec<String> {
     written.iter().map(from_top).collect()
 }
 
-/// Copies the untracked files of `source` that match into the worktree at `top`.
-pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<()> {
+/// Copies the untracked files of `source` that match into the worktree at `top`. Says when the last was copied.
+pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<Option<SystemTime>> {
     if patterns.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
     // The last pattern that matches decides, so omni's own state is never copied.
     let state = source.overlooked.iter().filter(|pattern| !patterns.contains(pattern));
@@ -30,6 +32,7 @@ pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<()
         source.git(["ls-files", "-z", "--others", "--ignored"]).args(excluding(patterns)).args(excluding(&state));
     let source = Tree::open(&source.top)?;
     let tree = Tree::open(top)?;
+    let mut last = None;
     for path in list.records()?.iter().filter(|path| !path.ends_with('/')) {
         let from = source.root().join(path);
         let to = top.join(path);
@@ -43,7 +46,8 @@ pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<()
         };
         if to.symlink_metadata().is_err() {
             copy().with_context(|| format!("cannot copy {path}, which worktree_include names"))?;
+            last = Some(to);
         }
     }
-    Ok(())
+    Ok(last.and_then(|last| FileStat::at(&last)?.changed_at()))
 }

@@ -7,6 +7,7 @@ mod checkout;
 mod include;
 mod private;
 mod publish;
+mod removal;
 mod repo;
 mod saved;
 mod tracker;

@@ -186,6 +186,8 @@ impl RunState {
             | Event::ChangesAccepted { .. }
             | Event::ChangesBegun { .. }
             | Event::ChangesDropped { .. }
+            | Event::ChangesUncertain { .. }
+            | Event::InCopy { .. }
             | Event::ComparisonBegun { .. }
             | Event::ComparisonEnded { .. } => {}
             Event::Undone { .. } => self.undone = true,

@@ -45,11 +45,14 @@ pub struct Version {
     /// If the file had hard links, the inode that they share. It says how to write this version, and is no part of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared_inode: Option<u64>,
+    /// Its user and group, if they were not omni's. Likewise no part of the version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<(u32, u32)>,
 }
 
 impl Version {
     pub fn new(contents: Digest, mode: u32) -> Self {
-        Self { contents, mode, shared_inode: None }
+        Self { contents, mode, shared_inode: None, owner: None }
     }
 }
 
@@ -81,6 +84,8 @@ pub trait ChangeLog: Send + Sync {
     /// Blocks until all that was recorded and put is stored.
     fn store(&self, durability: Durability) -> anyhow::Result<()>;
     fn end(&self, made: Vec<FileChange>, unchanged: Vec<String>);
+    /// Tells the person about a change that the record lacks.
+    fn warn(&self, _text: &str) {}
 }
 
 pub fn paths(changes: &[FileChange]) -> impl Iterator<Item = &str> {

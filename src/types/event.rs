@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -22,6 +22,10 @@ pub type Millis = u64;
 
 pub fn now() -> Millis {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis
+}
+
+pub fn time_of(at: Millis) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(at)
 }
 
 #[derive(Clone, Debug)]
@@ -86,7 +90,8 @@ pub enum Event {
         changes: Vec<FileChange>,
     },
     /// The same for any other change to files. What a command will make of a file is not known, so there `after`
-    /// repeats `before`. A later event of the same run says what became of each path.
+    /// repeats `before`. A later event of the same run says what became of each path. One with no changes says only
+    /// that a command was still writing, or that a merge found nothing to write.
     ChangesBegun {
         tree: Option<RunId>,
         cause: Cause,
@@ -96,6 +101,16 @@ pub enum Event {
     ChangesDropped {
         tree: Option<RunId>,
         paths: Vec<String>,
+    },
+    /// A command had these files open when omni died, and they changed after that, so a person may have saved them.
+    ChangesUncertain {
+        tree: Option<RunId>,
+        paths: Vec<String>,
+    },
+    /// An event of an undo or a redo in another copy of the workspace. It counts only for commands in that copy.
+    InCopy {
+        workspace: PathBuf,
+        event: Box<Event>,
     },
     /// `tree` is the run whose worktree changed, or `None` for the family's workspace.
     FilesChanged {

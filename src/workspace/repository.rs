@@ -34,6 +34,8 @@ impl Repository {
     pub fn tracked(&self, files: &[PathBuf]) -> HashSet<PathBuf> {
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&self.top);
+        // A command may have written this repository's settings, and a fetch would run programs that they name.
+        git.env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1");
         git.args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "--git-dir"]).arg(&self.git_dir);
         git.args(["ls-files", "-z", "--recurse-submodules", "--"])
             .args(files.iter().filter_map(|file| file.strip_prefix(&self.top).ok()));

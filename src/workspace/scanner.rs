@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::path::holds_home;
 use super::repository::{Repository, global_ignore_file};
+use crate::fs::age::Ages;
 use crate::fs::stat::FileStat;
 use crate::fs::tree::patiently;
 use crate::policy::{has_secrets_among_settings, is_secret};
@@ -25,7 +26,9 @@ pub struct Scanner {
     repository: OnceLock<Option<Repository>>,
     global_ignore_file: OnceLock<Option<PathBuf>>,
     memory: Mutex<Memory>,
-    index: Mutex<Option<Index>>,
+    /// By the top of each repository.
+    indexes: Mutex<HashMap<PathBuf, Index>>,
+    pub ages: Ages,
 }
 
 /// The files that git tracks, while its index has this stamp.
@@ -73,14 +76,34 @@ impl Scanner {
         self.global_ignore_file.get_or_init(|| global_ignore_file(root).filter(|file| file.is_file())).as_deref()
     }
 
+    /// Whether the workspace's repository does, or one inside it.
     #[cfg(target_os = "linux")]
     pub fn tracks_anything_in(&self, folder: &Path) -> bool {
-        let Some(repository) = self.repository.get().and_then(Option::as_ref) else { return false };
+        let own = self.repository.get().and_then(Option::as_ref);
+        let nearest = Repository::around(folder).filter(|nearest| own.is_none_or(|own| own.top != nearest.top));
+        own.into_iter().chain(&nearest).for_each(|repository| self.read_index(repository));
+        let tracks =
+            |index: &Index| index.files.range(folder.to_owned()..).next().is_some_and(|it| it.starts_with(folder));
+        let indexes = self.indexes.lock();
+        folder.ancestors().filter_map(|top| indexes.get(top)).any(tracks)
+    }
+
+    /// Learns what the repository at `top` tracks while git can still say, since `rm -r` may take its `.git` first.
+    #[cfg(target_os = "linux")]
+    pub fn remember_repository(&self, top: &Path) {
+        if !self.indexes.lock().contains_key(top) {
+            Repository::around(top).inspect(|repository| self.read_index(repository));
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn read_index(&self, repository: &Repository) {
         let stat = FileStat::at(&repository.git_dir.join("index"));
-        let mut index = self.index.lock();
-        index.take_if(|index| index.stat != stat);
-        let index = index.get_or_insert_with(|| Index { stat, files: repository.tracked(&[]).into_iter().collect() });
-        index.files.range(folder.to_owned()..).next().is_some_and(|file| file.starts_with(folder))
+        let mut indexes = self.indexes.lock();
+        if indexes.get(&repository.top).is_none_or(|index| stat.is_some() && index.stat != stat) {
+            let files = if stat.is_some() { repository.tracked(&[]).into_iter().collect() } else { BTreeSet::new() };
+            indexes.insert(repository.top.clone(), Index { stat, files });
+        }
     }
 
     /// The repository that a command in `root` is shown. One around the home folder would show all of that.

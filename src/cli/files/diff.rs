@@ -27,9 +27,9 @@ impl Diff {
     pub fn run(self) -> Result<()> {
         let stored = Stored::find(&self.which)?;
         // A run that was killed may have changes that only the files know of yet.
-        if !stored.journal.is_driven(stored.family)?
+        let is_driven = stored.journal.is_driven(stored.family)?;
+        if !is_driven
             && !stored.folders().interrupted()?.is_empty()
-            && stored.folders().is_same_workspace()?
             && let Ok(log) = stored.log(stored.family, stored.run)
         {
             stored.settle(&log, |_| true)?;
@@ -43,9 +43,11 @@ impl Diff {
         let diff = if is_for_reading { changes::unified(&changes, &stored)? } else { applicable(&changes, &stored)? };
         if self.which.json {
             ui::json(&json!({"run_id": run, "files": files(&changes), "diff": diff}));
-            return Ok(());
+            return stored.ensure_whole();
         }
+        let unrecorded = if is_driven { Vec::new() } else { stored.unrecorded(&record)? };
         match () {
+            () if diff.is_empty() && (!unrecorded.is_empty() || stored.ensure_whole().is_err()) => {}
             () if diff.is_empty() => ui::note(&format!("run {} changed no files", run.short())),
             () if is_for_reading => ui::diff(&diff),
             () => ui::out(&diff),
@@ -55,7 +57,14 @@ impl Diff {
             let names = changes::listed(&Vec::from_iter(change::paths(&outside)));
             ui::note(&format!("it also changed files outside the workspace, which `omni undo` takes back: {names}"));
         }
-        name_what_is_left_out(&stored, &record, "diff")
+        if !unrecorded.is_empty() {
+            ui::note(&format!(
+                "this leaves out changes that are not recorded: {}",
+                changes::listed_with_reasons(&unrecorded)
+            ));
+        }
+        name_what_is_left_out(&stored, &record, "diff")?;
+        stored.ensure_whole()
     }
 }
 

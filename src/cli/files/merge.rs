@@ -9,6 +9,7 @@ use super::report::{files, report};
 use super::stored::{Stored, StoredLog, Which, append};
 use crate::changes::{self, Record};
 use crate::git::{self, MergedByHand};
+use crate::types::change::ChangeLog;
 use crate::types::event::{Cause, Event};
 use crate::types::id::RunId;
 use crate::types::problem::Problem;
@@ -90,9 +91,13 @@ impl Merge {
         let earlier_logs = earlier.iter().map(|it| stored.log(it.id, it.id)).collect::<Result<Vec<_>>>()?;
         let wanted = changes::overall(&[stored.changes_of(&earlier, &log)?, receipt.changes.clone()].concat());
 
-        let merging = StoredLog { log: &log, run, tree: above, cause: Cause::Merge };
+        let merging = StoredLog { log: &log, run, tree: above, cause: Cause::Merge, copy: None };
         let changes::Merge { changes, conflicts, .. } = changes::merge_into(&tree, &wanted, &merging)?;
         if conflicts.is_empty() {
+            if changes.is_empty() {
+                // A later undo can then say why it has nothing to take back.
+                merging.begin(Vec::new());
+            }
             append(&log, run, [Event::Merged])?;
             for (other, log) in earlier.iter().zip(&earlier_logs) {
                 append(log, other.id, [Event::Merged])?;

@@ -42,8 +42,7 @@ pub fn conclude_reversal(
         complaints.push(format!("changed since the {since}, and so left alone: {}", changes::listed(conflicts)));
     }
     if !failures.is_empty() {
-        let explained = Vec::from_iter(failures.iter().map(|(path, why)| format!("{path} ({why})")));
-        complaints.push(format!("could not be put back: {}", changes::listed(&explained)));
+        complaints.push(format!("could not be put back: {}", changes::listed_with_reasons(failures)));
     }
     ensure!(complaints.is_empty(), complaints.join("; "));
     Ok(())

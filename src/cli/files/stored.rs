@@ -1,22 +1,23 @@
 //! A stored run, and the folders that it worked in.
 
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tokio_util::sync::CancellationToken;
 
-use crate::changes::{self, Interrupted, Locked, Maker, TreeId};
+use crate::changes::{self, Interrupted, Locked, Maker, Record, TreeId};
 use crate::cli::find::{find_run, open_journal, workspace};
 use crate::fs::tree::Tree;
 use crate::journal::{Journal, Log};
 use crate::runtime::{self, Detail, FamilyFolders};
 use crate::state::RunState;
-use crate::types::change::{self, Blobs, ChangeLog, Durability, FileChange};
+use crate::types::change::{self, Blobs, ChangeLog, Durability, FileChange, MAX_RECORDED_BYTES};
 use crate::types::event::{self, Cause, Entry, Event};
 use crate::types::id::{Digest, RunId};
 use crate::types::problem::Problem;
+use crate::ui;
 use crate::view::status::Unmerged;
 
 /// The run that a command names.
@@ -26,6 +27,8 @@ pub(super) struct Stored {
     pub run: RunId,
     /// Where `-C` says that the workspace is, or else where it was.
     pub workspace: PathBuf,
+    /// An undo in another copy of the workspace is recorded apart, so that it does not use up that of the original.
+    pub is_copy: bool,
 }
 
 impl Stored {
@@ -37,11 +40,32 @@ impl Stored {
             Some(dir) => workspace(Some(dir))?,
             None => journal.workspace_of(family)?,
         };
-        Ok(Self { journal, family, run, workspace })
+        let folders = FamilyFolders { journal: &journal, family, workspace: &workspace };
+        folders.refuse_other_folder()?;
+        let is_copy = folders.is_copy()?;
+        Ok(Self { journal, family, run, workspace, is_copy })
     }
 
+    /// The family's entries, as they hold for this copy of the workspace.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        self.journal.family_entries(self.family)
+        let entries = self.journal.family_entries(self.family)?;
+        Ok(entries.into_iter().map(|entry| self.in_this_copy(&entry).unwrap_or(entry)).collect())
+    }
+
+    fn in_this_copy(&self, entry: &Entry) -> Option<Entry> {
+        let Event::InCopy { workspace, event } = &entry.event else { return None };
+        (self.is_copy && *workspace == self.workspace).then(|| Entry { event: (**event).clone(), ..*entry })
+    }
+
+    /// Fails if the journal lacks steps of the family, so that what a command has shown or done is not all.
+    pub fn ensure_whole(&self) -> Result<()> {
+        ensure!(
+            !self.journal.has_lost_events(self.family)?,
+            "the journal has lost the latest steps of run {}, so this leaves out what they changed; \
+             copy the state folder again, with its journal.db-wal whole",
+            self.family.short()
+        );
+        Ok(())
     }
 
     pub fn unmerged(&self) -> Result<Vec<Unmerged>> {
@@ -70,8 +94,33 @@ impl Stored {
     /// Records what became of the changes that a process had begun when it died.
     pub fn settle(&self, log: &Log, is_wanted: impl Fn(&Interrupted) -> bool) -> Result<()> {
         let mut interrupted = self.folders().interrupted()?;
-        interrupted.retain(is_wanted);
-        self.folders().settle(&interrupted, log)?.into_iter().try_for_each(|(run, event)| append(log, run, [event]))
+        interrupted.retain(|it| is_wanted(it) && !(self.is_copy && it.tree.is_none()));
+        for (run, event) in self.folders().settle(&interrupted, log)? {
+            append(log, run, [event])?;
+        }
+        if self.is_copy {
+            let entries = self.journal.family_entries(self.family)?;
+            let here = Vec::from_iter(entries.iter().filter_map(|entry| self.in_this_copy(entry)));
+            for it in Interrupted::among(&here).iter().filter(|it| is_wanted(it)) {
+                let events = it.settle(&self.tree(None)?, log)?;
+                append(log, it.run, events.into_iter().map(|event| in_copy(&self.workspace, event)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The files that the run began to change and whose outcome is not recorded, each with the reason.
+    pub fn unrecorded(&self, record: &Record<'_>) -> Result<Vec<(String, String)>> {
+        let mut files = Vec::new();
+        for it in self.folders().interrupted()?.into_iter().filter(|it| record.is_within(it.run, self.run)) {
+            let why = match it.tree {
+                None if self.is_copy => "omni stopped while it was being changed in the run's own workspace".to_owned(),
+                _ if self.is_gone(it.tree)? => continue,
+                _ => format!("it is over {} MiB, or cannot be read", MAX_RECORDED_BYTES >> 20),
+            };
+            files.extend(it.changes.into_iter().map(|change| (change.path, why.clone())));
+        }
+        Ok(files)
     }
 
     pub fn has_named_worktree(&self) -> Result<bool> {
@@ -105,11 +154,22 @@ impl Stored {
         changes: &[FileChange],
     ) -> Result<changes::Merge> {
         // A folder that is older than the run is the user's. File times lag the journal's clock a little.
-        let began = SystemTime::UNIX_EPOCH + Duration::from_millis(self.state(self.run)?.started_at.saturating_sub(10));
-        let locked = Locked::take(tree, change::paths(changes))?.sparing_folders_older_than(began);
-        let reversal = changes::undo(tree, changes, log)?;
-        locked.apply(&reversal.changes, &StoredLog { log, run: self.run, tree: place, cause })?;
+        let began = event::time_of(self.state(self.run)?.started_at.saturating_sub(10));
+        let tree = tree.open_up(change::paths(changes));
+        let locked = Locked::take(&tree, change::paths(changes))?.sparing_folders_older_than(began);
+        let mut reversal = changes::undo(&tree, changes, log)?;
+        let copy = (self.is_copy && place.is_none()).then_some(&*self.workspace);
+        let failures =
+            locked.apply_each(&reversal.changes, &StoredLog { log, run: self.run, tree: place, cause, copy })?;
         log.wait(Durability::Synced)?;
+
+        let failed: HashSet<&String> = failures.iter().map(|(path, _)| path).collect();
+        reversal.changes.retain(|change| !failed.contains(&change.path));
+        reversal.failures.extend(failures);
+        let left = changes::left_behind(&tree, &reversal);
+        if !left.is_empty() {
+            ui::note(&format!("left in place, as caches or not the run's: {}", ui::inert(&changes::listed(&left))));
+        }
         Ok(reversal)
     }
 }
@@ -131,10 +191,16 @@ pub struct StoredLog<'a> {
     pub run: RunId,
     pub tree: TreeId,
     pub cause: Cause,
+    /// Where the changes are made, if they count only for that copy of the workspace.
+    pub copy: Option<&'a Path>,
 }
 
 impl StoredLog<'_> {
     fn record(&self, event: Event) {
+        let event = match self.copy {
+            Some(workspace) => in_copy(workspace, event),
+            None => event,
+        };
         self.log.append(Entry { run: self.run, at: event::now(), event });
     }
 }
@@ -155,6 +221,10 @@ impl ChangeLog for StoredLog<'_> {
     fn end(&self, made: Vec<FileChange>, unchanged: Vec<String>) {
         Maker::Other(self.cause).outcome(self.tree, made, unchanged).into_iter().for_each(|event| self.record(event));
     }
+}
+
+fn in_copy(workspace: &Path, event: Event) -> Event {
+    Event::InCopy { workspace: workspace.to_owned(), event: Box::new(event) }
 }
 
 /// Records `events`, which are on disk when this returns.

@@ -5,10 +5,11 @@ use clap::Args;
 
 use super::report::{conclude_reversal, name_what_is_left_out};
 use super::stored::{Stored, Which, append};
-use crate::changes::{self, Record};
+use crate::changes::{self, Record, TreeId};
 use crate::git::{self, Checkout, MergedByHand};
+use crate::journal::Log;
 use crate::state::RunState;
-use crate::types::change::{FileChange, MAX_RECORDED_BYTES};
+use crate::types::change::FileChange;
 use crate::types::event::{Cause, Event};
 use crate::types::finish::Receipt;
 use crate::types::problem::Problem;
@@ -41,14 +42,14 @@ impl Undo {
         let place = if record.work(run, above).is_empty() { own } else { above };
         let state = stored.state(run)?;
         if place != above && !state.undone {
-            refuse_if_merged_otherwise(&state, &stored)?;
+            refuse_if_merged_otherwise(&state, &stored, &record)?;
         }
 
         let mut undo = changes::Merge::default();
         let mut summary = format!("run {} has no changes to undo", run.short());
         if place != Some(run) || !stored.is_gone(place)? {
             let tree = stored.tree(place)?;
-            undo = stored.take_back(&log, Cause::Undo, place, &tree, &record.standing_work(run, place))?;
+            undo = take_back(&stored, &log, &record, place, record.standing_work(run, place))?;
             if !undo.changes.is_empty() {
                 summary = format!("undid run {} in {}", run.short(), tree.root().display());
                 match record.receipt(run).filter(|_| stored.has_named_worktree().unwrap_or(false)) {
@@ -62,9 +63,9 @@ impl Undo {
         }
         let outside = Vec::from_iter(record.standing_work(run, None).into_iter().filter(FileChange::is_outside));
         if place.is_some() && !outside.is_empty() {
-            undo.extend(stored.take_back(&log, Cause::Undo, None, &stored.tree(None)?, &outside)?);
+            undo.extend(take_back(&stored, &log, &record, None, outside)?);
         }
-        undo.failures.extend(unrecorded(&stored, &record)?);
+        undo.failures.extend(stored.unrecorded(&record)?);
 
         let discarded = Unmerged::of(&state).and(record.receipt(run)).filter(|_| !undo.is_refused());
         if let Some(receipt) = discarded {
@@ -78,30 +79,53 @@ impl Undo {
         if discarded.is_some() || !undo.changes.is_empty() {
             summary += &format!("; `omni redo {}` puts it back", run.short());
         }
+        if undo.changes.is_empty() && discarded.is_none() {
+            stored.ensure_whole()?;
+        }
         let concluded = conclude_reversal(&self.which, run, &undo, &summary, "run");
         if !self.which.json && !undo.is_refused() {
             name_what_is_left_out(&stored, &record, "undo")?;
         }
-        concluded
+        stored.ensure_whole().and(concluded)
     }
 }
 
-/// The files that the run's commands left too large, or unreadable, to be recorded.
-fn unrecorded(stored: &Stored, record: &Record<'_>) -> Result<Vec<(String, String)>> {
-    let open = stored.folders().interrupted()?.into_iter().filter(|it| record.is_within(it.run, stored.run));
-    let why = format!("it is over {} MiB, or cannot be read", MAX_RECORDED_BYTES >> 20);
-    Ok(open.flat_map(|it| it.changes).map(|change| (change.path, why.clone())).collect())
+/// Undoes `work`, but for the files in which it may hold what a person saved.
+fn take_back(
+    stored: &Stored,
+    log: &Log,
+    record: &Record<'_>,
+    place: TreeId,
+    mut work: Vec<FileChange>,
+) -> Result<changes::Merge> {
+    let tree = stored.tree(place)?;
+    let uncertain = record.uncertain(stored.run, place);
+    let spared = changes::overall(&Vec::from_iter(work.extract_if(.., |change| uncertain.contains(&*change.path))));
+    let mut undo = stored.take_back(log, Cause::Undo, place, &tree, &work)?;
+    for FileChange { path, before, .. } in spared {
+        if !tree.version(&path).is_ok_and(|now| changes::alike(now, before)) {
+            let why = format!(
+                "it changed after omni was stopped, perhaps by you; `omni diff {}` shows what it held",
+                stored.run.short()
+            );
+            undo.failures.push((path, why));
+        }
+    }
+    Ok(undo)
 }
 
 /// Undoing such work in its worktree would report success, and leave it in the workspace.
-fn refuse_if_merged_otherwise(run: &RunState, stored: &Stored) -> Result<()> {
+fn refuse_if_merged_otherwise(run: &RunState, stored: &Stored, record: &Record<'_>) -> Result<()> {
     let Some(receipt) = run.receipt().filter(|receipt| !receipt.changes.is_empty()) else { return Ok(()) };
+    let reverse = format!("omni diff {} | git apply --reverse", run.id.short());
+    // Only in a named worktree does a later run's merge bring this one's work.
+    let is_private = run.worktree.as_ref().is_some_and(|worktree| worktree.name.is_none());
     let (how, fix) = match MergedByHand::within(&stored.workspace).has(&receipt.base, receipt.commit.as_deref()) {
         true => ("with git", "take it back with `git revert`".to_owned()),
-        false if run.merged => {
-            let reverse = format!("omni diff {} | git apply --reverse", run.id.short());
-            ("along with other work", format!("undo the run that brought it, or use `{reverse}`"))
+        false if run.merged && (is_private || record.was_found_in_place(run.id)) => {
+            ("without writing anything, as its changes were there already", format!("to remove them, use `{reverse}`"))
         }
+        false if run.merged => ("along with other work", format!("undo the run that brought it, or use `{reverse}`")),
         false => return Ok(()),
     };
     bail!(Problem::new(format!("run {} was merged {how}", run.id.short())).fix(fix))

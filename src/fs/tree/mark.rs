@@ -1,7 +1,8 @@
 //! Tells one copy of a workspace from another, such as a fresh clone at the same path.
 //!
 //! The mark is a random name. A checkout keeps it in its git folder, which no clone copies and no agent writes. Any
-//! other folder keeps it in an extended attribute.
+//! other folder keeps it in an extended attribute. A folder inside a checkout has the checkout's mark, followed by a
+//! slash and its path.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -17,10 +18,19 @@ const ATTRIBUTE: &str = "user.omni.mark";
 
 pub fn read(workspace: &Path) -> Option<String> {
     let mark = match git_dir(workspace).and_then(|folder| fs::read_to_string(folder.join(FILE)).ok()) {
-        Some(mark) => mark,
+        Some(mark) if mark.is_empty() => return None,
+        Some(mark) => match workspace.strip_prefix(checkout_around(workspace)?).ok()?.to_string_lossy() {
+            below if below.is_empty() => mark,
+            below => format!("{mark}/{below}"),
+        },
         None => attribute(workspace)?,
     };
     (!mark.is_empty()).then_some(mark)
+}
+
+/// Whether two marks are those of different folders of one checkout.
+pub fn are_of_other_folders(a: &str, b: &str) -> bool {
+    a != b && a.split('/').next() == b.split('/').next()
 }
 
 /// `None` if the workspace has no mark and cannot be given one.

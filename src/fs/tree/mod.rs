@@ -1,10 +1,11 @@
 //! Files under one folder, read and written byte for byte.
 
+mod access;
 mod lock;
 pub mod mark;
 mod write;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
@@ -13,8 +14,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
+use rustix::process::{getegid, geteuid};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 pub use self::lock::PathLock;
@@ -69,6 +72,8 @@ pub struct Tree {
     ignores_case: Arc<OnceLock<bool>>,
     /// Paths that read as absent: see [`Self::among`].
     shadowed: Arc<HashSet<String>>,
+    /// The folders that are open for now, each with the mode that it is to have: see [`Self::open_up`].
+    opened: Option<Arc<Mutex<BTreeMap<String, u32>>>>,
 }
 
 impl Tree {
@@ -79,7 +84,7 @@ impl Tree {
 
     /// For a root whose links are resolved already. It need not exist yet.
     pub fn at(root: PathBuf) -> Self {
-        Self { root, aliases: Arc::default(), ignores_case: Arc::default(), shadowed: Arc::default() }
+        Self { root, aliases: Arc::default(), ignores_case: Arc::default(), shadowed: Arc::default(), opened: None }
     }
 
     pub fn root(&self) -> &Path {
@@ -147,15 +152,11 @@ impl Tree {
             return Ok(None);
         }
         if let Some(folder) = path.strip_suffix('/') {
-            let mode = absent_as(None, self.stat(folder).map(|found| Some(found.st_mode)))?;
-            #[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
-            return Ok(mode
-                .filter(|mode| FileType::from_raw_mode(*mode).is_dir())
-                .map(|mode| (Vec::new(), mode.into())));
+            return Ok(absent_as(None, self.read_folder_mode(folder))?.map(|mode| (Vec::new(), mode)));
         }
         let read = || {
             let (folder, name) = self.parent(path, false)?;
-            let mut file = match open_file(&folder, name) {
+            let mut file = match self.open_to_read(&folder, name) {
                 Err(Errno::LOOP) => return Ok(Some((fs::readlinkat(&folder, name, [])?.into_bytes(), LINK_MODE))),
                 Err(Errno::NXIO | Errno::OPNOTSUPP) => return Ok(None),
                 opened => opened?,
@@ -194,6 +195,12 @@ impl Tree {
     pub fn shared_inode(&self, path: &str) -> Option<u64> {
         let found = self.stat(path).ok()?;
         (FileType::from_raw_mode(found.st_mode).is_file() && found.st_nlink > 1).then_some(found.st_ino as u64)
+    }
+
+    /// The user and the group of what is at `path`, unless they are omni's own.
+    pub fn owner(&self, path: &str) -> Option<(u32, u32)> {
+        let found = self.stat(path.trim_end_matches('/')).ok()?;
+        Some((found.st_uid, found.st_gid)).filter(|owner| *owner != (geteuid().as_raw(), getegid().as_raw()))
     }
 
     fn stat(&self, path: &str) -> io::Result<Stat> {

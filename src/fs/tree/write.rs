@@ -6,10 +6,11 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::fs::{self, AtFlags, Mode, OFlags, XattrFlags};
 use rustix::process::{Gid, Uid, getegid, geteuid};
 
-use super::{Tree, absent_as, enter, is_link, patiently};
+use super::access::OWNER_ACCESS;
+use super::{Tree, absent_as, enter, is_link, open_file, patiently};
 use crate::types::id::Digest;
 
 /// Matches the name of every draft, as in `.gitignore`.
@@ -26,7 +27,7 @@ impl Tree {
             }
             let (folder, name) = self.parent(path, true)?;
             let draft = draft_of(name);
-            create(&folder, &draft, bytes, mode)
+            create(&folder, &draft, bytes, mode, open_file(&folder, name).ok())
                 .inspect(|()| keep_owner(&folder, name, &draft))
                 .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, name)?))
                 .inspect_err(|_| _ = fs::unlinkat(&folder, &draft, AtFlags::empty()))
@@ -41,7 +42,7 @@ impl Tree {
             let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
             let file = File::from(fs::openat(&folder, name, flags, Mode::empty())?);
             let draft = draft_of(name);
-            create(&folder, &draft, &[], 0o600)?;
+            create(&folder, &draft, &[], 0o600, None)?;
             file.write_all_at(bytes, 0)?;
             file.set_len(bytes.len() as u64)?;
             // Only its owner may set a file's mode, while others may be allowed to write to it.
@@ -61,12 +62,31 @@ impl Tree {
         patiently(remove).is_ok()
     }
 
-    /// Makes the folder if it is not there, and gives it this mode.
+    /// Makes the folder if it is not there, and gives it this mode. An opened tree shuts it only at the end.
     pub fn make_folder(&self, path: &str, mode: u32) -> io::Result<()> {
+        let path = path.trim_end_matches('/');
+        let for_now = if self.opened.is_some() { mode | OWNER_ACCESS } else { mode };
         patiently(|| {
-            let (above, name) = self.parent(path.trim_end_matches('/'), true)?;
-            File::from(enter(&above, name, true)?).set_permissions(Permissions::from_mode(mode & 0o7777))
+            let (above, name) = self.parent(path, true)?;
+            File::from(enter(&above, name, true)?).set_permissions(Permissions::from_mode(for_now & 0o7777))
+        })?;
+        self.opened.as_ref().inspect(|opened| _ = opened.lock().insert(path.to_owned(), mode));
+        Ok(())
+    }
+
+    /// Gives the file at `old` the name `new` as well, making its folders.
+    pub fn hard_link(&self, old: &str, new: &str) -> io::Result<()> {
+        patiently(|| {
+            let (from, old) = self.parent(old, false)?;
+            let (to, new) = self.parent(new, true)?;
+            Ok(fs::linkat(from, old, to, new, AtFlags::empty())?)
         })
+    }
+
+    /// Only root can give a file away.
+    pub fn set_owner(&self, path: &str, (user, group): (u32, u32)) -> io::Result<()> {
+        let (folder, name) = self.parent(path.trim_end_matches('/'), false)?;
+        Ok(fs::chownat(folder, name, Some(Uid::from_raw(user)), Some(Gid::from_raw(group)), AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
     pub fn rename(&self, old: &str, new: &str) -> io::Result<()> {
@@ -121,7 +141,7 @@ fn draft_of(name: &str) -> String {
     format!(".omni-{:.16}.tmp", Digest::of(name.as_bytes()).to_string())
 }
 
-fn create(folder: &OwnedFd, name: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
+fn create(folder: &OwnedFd, name: &str, bytes: &[u8], mode: u32, replaced: Option<File>) -> io::Result<()> {
     _ = fs::unlinkat(folder, name, AtFlags::empty());
     if is_link(mode) {
         return Ok(fs::symlinkat(bytes, folder, name)?);
@@ -129,7 +149,23 @@ fn create(folder: &OwnedFd, name: &str, bytes: &[u8], mode: u32) -> io::Result<(
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let mut file = File::from(fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?);
     file.write_all(bytes)?;
+    replaced.inspect(|replaced| _ = copy_attributes(replaced, &file));
     file.set_permissions(Permissions::from_mode(mode & 0o7777))
+}
+
+/// Copies extended attributes, access lists among them, but not those that vouch for the old contents.
+fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
+    /// The most that Linux allows for the list of names, and for a value.
+    const LONGEST: usize = 64 << 10;
+    let mut names = vec![0_u8; LONGEST];
+    let length = fs::flistxattr(from, &mut names[..])?;
+    for name in names[..length].split(|byte| *byte == 0).filter(|it| !it.is_empty() && !it.starts_with(b"security.")) {
+        let mut value = vec![0_u8; LONGEST];
+        if let Ok(length) = fs::fgetxattr(from, name, &mut value[..]) {
+            _ = fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
+        }
+    }
+    Ok(())
 }
 
 /// In a container omni is often root, among another user's files. Anyone else may be refused, which does no harm.

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -22,7 +22,7 @@ use super::family::{Family, LoadedTeam, Run};
 use crate::changes::{self, Maker, TreeId};
 use crate::git::{Checkout, Repo, Tracker};
 use crate::types::change::{Blobs, ChangeLog, Durability, FileChange, paths};
-use crate::types::event::{Cause, Event};
+use crate::types::event::{self, Cause, Event};
 use crate::types::id::CallId;
 use crate::workspace::{Layout, Workspace};
 
@@ -92,6 +92,9 @@ impl WorkDir {
             in_worktree: worktree.is_some(),
             secrets: family.secrets.clone(),
         })?;
+        // A worktree is filled after its run has started, and what it is filled with is not the run's making.
+        let began = if worktree.is_some() { SystemTime::now() } else { event::time_of(run.state().started_at) };
+        workspace.scanner.ages.count_from(began);
         let tree = worktree.as_ref().map(|_| run.id);
         let watch = Mutex::new(Tracking::Unneeded);
         Ok(Arc::new(Self { workspace, tree, worktree, running: AtomicUsize::new(0), turn: <_>::default(), watch }))
@@ -258,6 +261,10 @@ impl ChangeLog for WorkDirLog {
         if self.is_omnis() {
             self.workdir.workspace.open_files.overtaken(&made, &unchanged);
         }
+    }
+
+    fn warn(&self, text: &str) {
+        self.run.record(Event::Warned(text.to_owned()));
     }
 }
 

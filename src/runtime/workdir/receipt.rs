@@ -19,11 +19,14 @@ pub struct Recorded {
     deliberate: HashSet<String>,
 }
 
+#[derive(Default)]
 pub struct Work {
     /// Each file once.
     pub changes: Vec<FileChange>,
     /// Files that someone else has changed, perhaps as well as the run.
     pub foreign: BTreeSet<String>,
+    /// Those of them in which the other's edit cannot be parted from the run's, and so is among `changes`.
+    pub mixed: Vec<String>,
 }
 
 impl Recorded {
@@ -58,7 +61,7 @@ impl Recorded {
         let tree = Tree::open(&checkout.workspace())?;
         let spelled: HashMap<String, &str> = stretches.keys().map(|path| (tree.identity(path), *path)).collect();
 
-        let mut work = Work { changes: Vec::new(), foreign: BTreeSet::new() };
+        let mut work = Work::default();
         for found in self.on_disk(checkout, seed, blobs)? {
             // git may spell a path differently from the record.
             let own = stretches.get(&*found.path).or_else(|| stretches.get(spelled.get(&tree.identity(&found.path))?));
@@ -68,7 +71,9 @@ impl Recorded {
                 }
                 own => {
                     // Where the two cannot be parted, the run's work builds on the other's edit.
-                    work.changes.extend(changes::without_others_edits(own, blobs)?.or(changes::overall(own).pop()));
+                    let parted = changes::without_others_edits(own, blobs)?;
+                    work.mixed.extend((parted.is_none() && !own.is_empty()).then(|| found.path.clone()));
+                    work.changes.extend(parted.or(changes::overall(own).pop()));
                     work.foreign.insert(found.path);
                 }
             }

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::changes::{Interrupted, TreeId};
-use crate::fs::tree::{Tree, mark};
+use crate::fs::tree::{Tree, checkout_around, mark};
 use crate::git::{self, Repo};
 use crate::journal::Journal;
 use crate::types::change::{Blobs, REPORTS};
 use crate::types::event::Event;
 use crate::types::id::RunId;
+use crate::types::problem::Problem;
 
 /// A family, and where its workspace is now.
 #[derive(Clone, Copy)]
@@ -29,6 +30,36 @@ impl FamilyFolders<'_> {
         })
     }
 
+    /// Whether the workspace is another copy of the family's: a clone, or a copy whose original is still in its place.
+    pub fn is_copy(&self) -> Result<bool> {
+        let original = self.journal.workspace_of(self.family)?;
+        let is_duplicate = || original != self.workspace && mark::read(&original) == mark::read(self.workspace);
+        Ok(!self.is_same_workspace()? || is_duplicate())
+    }
+
+    /// In another folder of the same project, the recorded paths would name the wrong files.
+    pub fn refuse_other_folder(&self) -> Result<()> {
+        let original = self.journal.workspace_of(self.family)?;
+        let is_other = match self.journal.mark_of(self.family)?.zip(mark::read(self.workspace)) {
+            Some((recorded, found)) => mark::are_of_other_folders(&recorded, &found),
+            None => {
+                self.workspace != original
+                    && self.workspace.starts_with(&original)
+                    && checkout_around(self.workspace) == checkout_around(&original)
+            }
+        };
+        if is_other {
+            let id = self.family.short();
+            let cause = format!(
+                "run {id} worked in {}, and {} is another folder of that project",
+                original.display(),
+                self.workspace.display()
+            );
+            bail!(Problem::new(cause).fix("leave out -C, or name the folder that the run's workspace has become"));
+        }
+        Ok(())
+    }
+
     /// The folder in which `owner` works, or worked. It may be gone.
     pub fn worktree(&self, owner: RunId) -> Result<Option<PathBuf>> {
         let state = self.journal.state(owner)?.with_context(|| format!("there is no run {owner}"))?;
@@ -44,17 +75,19 @@ impl FamilyFolders<'_> {
     }
 
     /// Gives the events that bring the record into step with the files, each with the run to record it on.
-    /// Nothing may be working on these changes any more.
+    /// Nothing may be working on these changes any more. Those whose files are not here stay open, since they are
+    /// the only record of what the files held.
     pub fn settle(&self, interrupted: &[Interrupted], blobs: &dyn Blobs) -> Result<Vec<(RunId, Event)>> {
         let mut events = Vec::new();
         for it in interrupted {
-            let outcome = match self.tree(it.tree, it.run)? {
-                Some(tree) => it.settle(&tree, blobs)?,
-                None => it.give_up(),
-            };
-            events.extend(outcome.into_iter().map(|event| (it.run, event)));
+            let Some(tree) = self.tree(it.tree, it.run)? else { continue };
+            events.extend(it.settle(&tree, blobs)?.into_iter().map(|event| (it.run, event)));
         }
         Ok(events)
+    }
+
+    pub fn can_reach(&self, interrupted: &Interrupted) -> Result<bool> {
+        Ok(self.tree(interrupted.tree, interrupted.run)?.is_some())
     }
 
     /// `None` if the files that `run` was changing are not here.

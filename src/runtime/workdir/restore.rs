@@ -35,7 +35,10 @@ pub fn settle(family: &Family, is_wanted: impl Fn(RunId) -> bool) -> Result<()> 
 }
 
 fn restore(family: &Family, unfinished: &[RunId], how: &Resumption) -> Result<()> {
+    family.folders().refuse_other_folder()?;
     settle(family, |_| true)?;
+    let mut out_of_reach = family.folders().interrupted()?;
+    out_of_reach.retain(|it| family.folders().can_reach(it).is_ok_and(|can| !can));
     let root = family.run(family.id)?;
     let home = WorkDir::of_family(family, &root, &*family.loaded(root.start.team)?)?;
     // Each run is held until what was recorded on it is stored.
@@ -54,6 +57,12 @@ fn restore(family: &Family, unfinished: &[RunId], how: &Resumption) -> Result<()
     }
     root.wait(Durability::Committed)?;
     reconcile(family, &root, &home, how)?;
+    // Only now is it certain that the family moves here, and leaves those files behind.
+    for interrupted in &out_of_reach {
+        let run = family.run(interrupted.run)?;
+        interrupted.give_up().into_iter().for_each(|event| run.record(event));
+        run.wait(Durability::Committed)?;
+    }
     in_flight.iter().for_each(Intent::give_up_unless_repeatable);
     root.wait(Durability::Committed)
 }

@@ -152,10 +152,17 @@ fn close(family: &Family, run: &Arc<Run>, workdir: &WorkDir, lead: Option<(&Arc<
     let tell = |notice: String| family.warn(&notice);
 
     // A worktree that git cannot read is kept, and the journal still says what was done in it.
-    let Work { mut changes, foreign } = recorded.work(&checkout, &record.seed, family.log()).unwrap_or_else(|error| {
-        tell(format!("the receipt of {} lists only recorded changes: {error:#}", run.start.name));
-        Work { changes: changes::overall(&recorded.changes), foreign: BTreeSet::new() }
-    });
+    let Work { mut changes, foreign, mixed } =
+        recorded.work(&checkout, &record.seed, family.log()).unwrap_or_else(|error| {
+            tell(format!("the receipt of {} lists only recorded changes: {error:#}", run.start.name));
+            Work { changes: changes::overall(&recorded.changes), ..Work::default() }
+        });
+    if !mixed.is_empty() {
+        let files = changes::listed(&mixed);
+        tell(format!(
+            "your edits are too close to the run's to be parted from them, so its diff and merge have them too: {files}"
+        ));
+    }
     checkout.hold_back(&foreign);
     if let Some((outer, succeeded)) = lead {
         hand_over_output(family, run, &mut checkout, &mut changes, outer, succeeded)?;
@@ -184,11 +191,11 @@ fn commit(
 ) -> Result<Option<String>> {
     let (commit, held) = checkout.commit(changes, &commit_message(start))?;
     let missing = checkout.missing_from_branch(changes, &held)?;
-    let left_out = Vec::from_iter(BTreeSet::from_iter(held.iter().chain(&missing)));
+    let left_out = BTreeSet::from_iter(held.iter().chain(&missing).cloned());
     if !left_out.is_empty() {
         let branch = checkout.branch();
-        let files = changes::listed(&left_out);
-        tell(format!("not committed on {branch}, being secret, ignored, your own or in another repository: {files}"));
+        let files = changes::listed_with_reasons(&checkout.reasons_for_leaving_out(left_out));
+        tell(format!("not committed on {branch}: {files}"));
     }
     Ok(missing.is_empty().then_some(commit))
 }

@@ -35,6 +35,10 @@ const CHANGES: &[c_long] = &[
     libc::SYS_fchmod,
     libc::SYS_fchmodat,
     SYS_FCHMODAT2,
+    // Setting an access list sets the mode too, and that is how `cp -a` does it.
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_fsetxattr,
     libc::SYS_mount,
     libc::SYS_move_mount,
 ];

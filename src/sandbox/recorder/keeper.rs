@@ -3,17 +3,16 @@
 //! Waiting for the command's end would not do: what a person saved in the meantime would pass for the command's work.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use super::finished::{AllowedCall, may_be_open_for_writing};
 use super::listener::{Call, Listener};
 use super::scope::Scope;
+use crate::changes::HEARTBEAT;
+use crate::fs::stat::FileStat;
 use crate::types::change::{ChangeLog, Durability};
 
 /// A command's first files get the most care. One that changes more is a build or a sweep, and must stay quick.
@@ -24,8 +23,6 @@ const LATER_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// How many files are read before waiting for the journal, which holds them in memory until it has stored them.
 const BATCH: usize = 64;
-/// `libc` does not name it.
-const F_SETSIG: libc::c_int = 10;
 
 pub struct Job {
     pub call: Call,
@@ -42,14 +39,15 @@ pub struct Keeper<'a> {
     /// How often each path has been recorded. One that changes again and again is recorded ever more rarely.
     recorded: HashMap<String, u32>,
     next_look: Option<Instant>,
+    /// When it was last checked whether the open files are still being written.
+    checked_at: SystemTime,
     syncs: Syncs,
     notes: Vec<String>,
 }
 
 struct Open {
     /// The last call that was allowed to change it.
-    call: Call,
-    allowed_at: Instant,
+    call: AllowedCall,
     look_at: Instant,
 }
 
@@ -70,6 +68,7 @@ impl<'a> Keeper<'a> {
             open: HashMap::new(),
             recorded: HashMap::new(),
             next_look: None,
+            checked_at: SystemTime::now(),
             syncs,
             notes: vec![],
         }
@@ -78,13 +77,16 @@ impl<'a> Keeper<'a> {
     /// Works until the jobs end. Gives what was refused or missed.
     pub fn run(mut self, jobs: &Receiver<Job>) -> Vec<String> {
         loop {
-            let wake_at = self.next_look.into_iter().chain(self.syncs.is_due.then_some(self.syncs.next_at)).min();
+            let heartbeat = (!self.open.is_empty()).then(|| Instant::now() + self.until_heartbeat());
+            let sync = self.syncs.is_due.then_some(self.syncs.next_at);
+            let wake_at = [self.next_look, sync, heartbeat].into_iter().flatten().min();
             match jobs.recv_timeout(wake_at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))) {
                 Ok(job) => self.keep([job].into_iter().chain(jobs.try_iter()).collect()),
                 Err(RecvTimeoutError::Timeout) if self.syncs.is_due => _ = self.store(),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
+            self.note_if_still_writing();
             if self.next_look.is_some_and(|at| at <= Instant::now()) {
                 self.record_finished();
             }
@@ -112,7 +114,12 @@ impl<'a> Keeper<'a> {
             }
         });
         // If the journal has failed, the family is halting.
+        let began = Instant::now();
         let is_stored = !is_news || self.store().is_ok();
+        if began.elapsed() > HEARTBEAT {
+            // The intents are by now too old to vouch for what these calls will do.
+            self.log.begin(Vec::new());
+        }
         for job in jobs {
             _ = if is_stored { self.listener.allow(&job.call) } else { self.listener.refuse(&job.call) };
         }
@@ -144,9 +151,8 @@ impl<'a> Keeper<'a> {
     fn watch(&mut self, path: &str, call: Call) {
         let wait = if self.recorded.len() + self.open.len() < FIRST_FILES { FIRST_WAIT } else { LATER_WAIT };
         let times = self.recorded.get(path).copied().unwrap_or(0);
-        let allowed_at = Instant::now();
-        let look_at = allowed_at + wait * (1 << times.min(16));
-        self.open.insert(path.to_owned(), Open { call, allowed_at, look_at });
+        let look_at = Instant::now() + wait * (1 << times.min(16));
+        self.open.insert(path.to_owned(), Open { call: AllowedCall::new(call), look_at });
         self.next_look = Some(self.next_look.map_or(look_at, |next| next.min(look_at)));
     }
 
@@ -161,13 +167,30 @@ impl<'a> Keeper<'a> {
         stored
     }
 
+    fn until_heartbeat(&self) -> Duration {
+        self.checked_at.elapsed().map_or(Duration::ZERO, |passed| HEARTBEAT.saturating_sub(passed))
+    }
+
+    /// After a kill, these notes tell the command's last writes from what a person saved later.
+    fn note_if_still_writing(&mut self) {
+        if !self.until_heartbeat().is_zero() {
+            return;
+        }
+        let since = std::mem::replace(&mut self.checked_at, SystemTime::now());
+        let tree = self.scope.open_files().tree();
+        let mut stats = self.open.keys().filter_map(|path| FileStat::at(&tree.host(path)));
+        if stats.any(|stat| stat.settled_by(since).is_none()) {
+            self.log.begin(Vec::new());
+        }
+    }
+
     fn record_finished(&mut self) {
         let now = Instant::now();
         let tree = self.scope.open_files().tree();
         let mut finished = Vec::new();
         for (path, open) in self.open.iter_mut().filter(|(_, open)| open.look_at <= now) {
-            let age = now - open.allowed_at;
-            if has_returned(&open.call, age) && !may_be_open_for_writing(&tree.host(path)) {
+            let age = open.call.age();
+            if open.call.has_returned() && !may_be_open_for_writing(&tree.host(path)) {
                 finished.push(path.clone());
             }
             open.look_at = now + (age / 2).clamp(FIRST_WAIT, LONGEST_WAIT);
@@ -182,6 +205,10 @@ impl<'a> Keeper<'a> {
         paths.sort_unstable();
         let missed = self.scope.open_files().close(&paths, &self.log, |path| self.scope.is_in_cache(path));
         self.notes.extend(missed.iter().map(|error| format!("A change is not recorded: {error:#}.")));
+        let too_large = missed.iter().filter(|error| !is_unreadable(error));
+        too_large.for_each(|error| {
+            self.log.warn(&format!("a command changed a file, and omni cannot record how: {error:#}"))
+        });
         for path in paths {
             self.open.remove(&path);
             *self.recorded.entry(path).or_default() += 1;
@@ -191,32 +218,4 @@ impl<'a> Keeper<'a> {
 
 fn is_unreadable(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::PermissionDenied)
-}
-
-/// Whether the kernel has carried out a call that was allowed `age` ago.
-fn has_returned(call: &Call, age: Duration) -> bool {
-    match fs::read_to_string(format!("/proc/{}/syscall", call.thread)) {
-        // The number of the call in which the thread sleeps, or "running".
-        Ok(state) => match state.split(' ').next().and_then(|number| number.parse::<libc::c_long>().ok()) {
-            Some(number) if number != call.number => true,
-            _ => age > LONGEST_WAIT,
-        },
-        Err(error) => error.kind() == ErrorKind::NotFound || age > LONGEST_WAIT,
-    }
-}
-
-/// The kernel grants a read lease only on a file that nobody has open, or mapped, for writing.
-fn may_be_open_for_writing(path: &Path) -> bool {
-    if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
-        return false;
-    }
-    let Ok(file) = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path) else {
-        return true;
-    };
-    // SAFETY: the descriptor is open, and these commands take a plain number.
-    let control = |command, value: libc::c_int| unsafe { libc::fcntl(file.as_raw_fd(), command, value) } == 0;
-    // A writer that comes while the lease is held raises a signal. The usual one would end omni; this one is ignored.
-    !(control(F_SETSIG, libc::SIGURG)
-        && control(libc::F_SETLEASE, libc::F_RDLCK)
-        && control(libc::F_SETLEASE, libc::F_UNLCK))
 }

@@ -6,6 +6,7 @@
 
 mod caches;
 mod filter;
+mod finished;
 mod keeper;
 mod listener;
 mod request;

@@ -77,7 +77,11 @@ impl Request {
             libc::SYS_symlinkat => Self::Create(path_at(1, Link::Keep)?),
             libc::SYS_mknodat => Self::Create(path_at(0, Link::Keep)?),
             libc::SYS_mkdirat => Self::MakeFolder(path_at(0, Link::Keep)?),
-            libc::SYS_fchmod => Self::SetMode(thread.resolve(int(0), Path::new(""), Link::Keep)?),
+            libc::SYS_setxattr => Self::SetMode(path(0, Link::Follow)?),
+            libc::SYS_lsetxattr => Self::SetMode(path(0, Link::Keep)?),
+            libc::SYS_fchmod | libc::SYS_fsetxattr => {
+                Self::SetMode(thread.resolve(int(0), Path::new(""), Link::Keep)?)
+            }
             libc::SYS_fchmodat | SYS_FCHMODAT2 => Self::SetMode(path_at(0, Link::Follow)?),
             libc::SYS_mount | libc::SYS_move_mount => Self::Mount,
             #[cfg(target_arch = "x86_64")]

@@ -53,11 +53,20 @@ impl Scope {
             | Request::MakeFolder(path)
             | Request::RemoveFolder(path)
             | Request::SetMode(path) => {
-                if self.is_recorded(path) {
-                    self.changing(request, path)
-                } else {
-                    Vec::new()
+                if matches!(request, Request::HardLink(_)) {
+                    *self.linked.lock() = None;
                 }
+                if matches!(request, Request::Remove(_) | Request::RemoveFolder(_)) && self.mounts.is_writable(path) {
+                    let top = path.ancestors().find(|folder| folder.ends_with(".git")).and_then(Path::parent);
+                    top.filter(|top| self.cache_around(top).is_none())
+                        .inspect(|top| self.workspace.scanner.remember_repository(top));
+                }
+                let mut entries = if self.is_recorded(path) { changing(request, path) } else { Vec::new() };
+                // A file in a cache may be a hard link to one that is not.
+                if matches!(request, Request::Write { .. } | Request::SetMode(_)) && self.mounts.is_writable(path) {
+                    entries.extend(self.other_names(path));
+                }
+                entries
             }
         };
         entries.iter().map(|entry| self.name(entry)).collect()
@@ -69,28 +78,13 @@ impl Scope {
     }
 
     fn is_recorded(&self, path: &Path) -> bool {
-        let root = self.workspace.root();
-        let mut folders = path.ancestors().take_while(|folder| *folder != root && self.mounts.is_writable(folder));
-        path != root && self.mounts.is_writable(path) && !folders.any(|folder| self.caches.has(folder))
+        path != self.workspace.root() && self.mounts.is_writable(path) && self.cache_around(path).is_none()
     }
 
-    fn changing(&self, request: &Request, path: &Path) -> Vec<Entry> {
-        let file = || vec![(path.to_owned(), false)];
-        let folder = || vec![(path.to_owned(), true)];
-        match (request, path.symlink_metadata().ok()) {
-            (Request::Write { creates: true, .. } | Request::Create(_), None) => file(),
-            (Request::HardLink(_), None) => {
-                *self.linked.lock() = None;
-                file()
-            }
-            (Request::MakeFolder(_), None) => folder(),
-            (Request::RemoveFolder(_) | Request::SetMode(_), Some(found)) if found.is_dir() => folder(),
-            (Request::Remove(_), Some(found)) if !found.is_dir() => file(),
-            (Request::Write { .. } | Request::SetMode(_), Some(found)) if found.is_file() => {
-                [file(), self.other_names(path, &found)].concat()
-            }
-            _ => Vec::new(),
-        }
+    fn cache_around<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let root = self.workspace.root();
+        let mut folders = path.ancestors().take_while(|folder| *folder != root && self.mounts.is_writable(folder));
+        folders.find(|folder| self.caches.covers(folder, path))
     }
 
     /// Everything that a rename takes away, and everything that it makes or replaces.
@@ -98,26 +92,35 @@ impl Scope {
         let mut entries = Vec::new();
         // A rename from one mount to another fails, and the program then copies and deletes.
         if self.mounts.is_writable(from) && self.mounts.over(from) == self.mounts.over(to) {
-            let is_worth_entering = |folder: &Path| !self.caches.is_tagged(folder) || self.is_recorded(folder);
-            self.walk(from, &is_worth_entering, &mut |path, found| {
+            let goes_with_its_cache = |path: &Path| {
+                let cache = self.cache_around(path);
+                cache.is_some_and(|cache| cache.starts_with(from) && (cache != from || self.caches.is_tagged(cache)))
+            };
+            self.walk(from, &|folder| !goes_with_its_cache(folder), &mut |path, found| {
+                if goes_with_its_cache(path) {
+                    return;
+                }
                 let moved = to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect::<PathBuf>();
-                let both = [path.to_owned(), moved].into_iter().filter(|path| self.is_recorded(path));
-                entries.extend(both.map(|path| (path, found.is_dir())));
+                let arrives = self.is_recorded(&moved);
+                // An undo removes what came out of a cache, so it must be able to put back what was there before.
+                let leaves = self.is_recorded(path) || arrives && self.workspace.scanner.ages.is_old(path);
+                entries.extend(leaves.then(|| (path.to_owned(), found.is_dir())));
+                entries.extend(arrives.then(|| (moved, found.is_dir())));
             })?;
         }
         Ok(entries)
     }
 
     /// A write through one name of a file changes what all of its names hold.
-    fn other_names(&self, path: &Path, file: &Metadata) -> Vec<Entry> {
-        if file.nlink() == 1 {
+    fn other_names(&self, path: &Path) -> Vec<Entry> {
+        let Some(file) = path.symlink_metadata().ok().filter(|file| file.is_file() && file.nlink() > 1) else {
             return Vec::new();
-        }
+        };
         let index = || {
             let root = self.workspace.root();
             let mut linked: HashMap<u64, Vec<PathBuf>> = HashMap::new();
             _ = self.walk(root, &|folder| folder == root || self.is_recorded(folder), &mut |path, found| {
-                if found.is_file() && found.nlink() > 1 {
+                if found.is_file() && found.nlink() > 1 && self.is_recorded(path) {
                     linked.entry(found.ino()).or_default().push(path.to_owned());
                 }
             });
@@ -157,4 +160,16 @@ impl Scope {
         let unnamed = || format!("A change to {} cannot be recorded, as its name is not UTF-8", name.display());
         Ok(name.to_str().ok_or_else(unnamed)?.to_owned() + if *is_folder { "/" } else { "" })
     }
+}
+
+fn changing(request: &Request, path: &Path) -> Vec<Entry> {
+    let is_folder = match (request, path.symlink_metadata().ok()) {
+        (Request::Write { creates: true, .. } | Request::Create(_) | Request::HardLink(_), None) => false,
+        (Request::MakeFolder(_), None) => true,
+        (Request::RemoveFolder(_) | Request::SetMode(_), Some(found)) if found.is_dir() => true,
+        (Request::Remove(_), Some(found)) if !found.is_dir() => false,
+        (Request::Write { .. } | Request::SetMode(_), Some(found)) if found.is_file() => false,
+        _ => return Vec::new(),
+    };
+    vec![(path.to_owned(), is_folder)]
 }

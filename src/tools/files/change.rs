@@ -146,7 +146,8 @@ impl Change {
         }
         let record = |((place, before), after): ((&ResolvedPath, Contents), Contents)| {
             let shared_inode = before.as_ref().and_then(|_| place.tree.shared_inode(&place.inner));
-            let keep = |(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode };
+            let owner = before.as_ref().and_then(|_| place.tree.owner(&place.inner));
+            let keep = |(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode, owner };
             FileChange { path: place.path.clone(), before: before.map(keep), after: after.map(keep) }
         };
         Ok((self.places.iter().zip(before).zip(after).map(record).collect(), result))

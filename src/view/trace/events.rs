@@ -283,6 +283,8 @@ impl Known {
             Event::ChangesIntended { .. }
             | Event::ChangesBegun { .. }
             | Event::ChangesDropped { .. }
+            | Event::ChangesUncertain { .. }
+            | Event::InCopy { .. }
             | Event::ComparisonBegun { .. }
             | Event::ComparisonEnded { .. }
             | Event::ChangesAccepted { .. }

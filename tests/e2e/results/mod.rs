@@ -2,6 +2,7 @@
 
 mod answers;
 mod claims;
+mod copies;
 mod merging;
 mod named;
 mod redo;

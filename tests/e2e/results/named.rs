@@ -102,7 +102,7 @@ fn omni_commits_without_an_identity_a_hook_or_a_secret() {
     for hook in ["pre-commit", "post-commit", "post-checkout", "reference-transaction", "post-index-change"] {
         project.script(format!(".git/hooks/{hook}"), &format!("#!/bin/sh\ntouch {}/hooked", project.root.display()));
     }
-    run_in(&project, "x", "Go.").exits(0).says("not committed").says(".env");
+    run_in(&project, "x", "Go.").exits(0).says("not committed").says(".env (secret)");
     assert!(!project.root.join("hooked").exists());
     assert_eq!(files_on(&project, "x"), ".env.example\na.txt\nagents.yaml");
     assert!(project.root.join("work-x/.env").exists());

@@ -215,7 +215,7 @@ fn changes_inside_another_repository_are_undone_and_merged_too() {
     assert_eq!(snapshot(&project.workspace), before);
 
     let scaffold = "git init -q app; echo code > app/main.py";
-    project.omni(&["run", "--worktree", "x", scaffold]).exits(0).says("another repository: app/main.py");
+    project.omni(&["run", "--worktree", "x", scaffold]).exits(0).says("app/main.py (in another repository)");
     project.omni(&["merge", "last"]).exits(0);
     assert_eq!(project.read("app/main.py"), "code\n");
 }

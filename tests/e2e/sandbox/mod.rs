@@ -1,10 +1,16 @@
 //! `execute`, in the sandbox and on the host, and the processes that omni starts.
 
 #[cfg(target_os = "linux")]
+mod caches;
+#[cfg(target_os = "linux")]
 mod folders;
 mod host;
 #[cfg(target_os = "linux")]
+mod killed;
+#[cfg(target_os = "linux")]
 mod limits;
+#[cfg(target_os = "linux")]
+mod modes;
 pub mod processes;
 #[cfg(target_os = "linux")]
 mod recording;
@@ -38,4 +44,11 @@ fn unprivileged(caller: &Caller, omni: Command) -> Command {
     let mut omni = caller.program(copy).args(omni.inner.get_args());
     omni.inner.uid(NOBODY).gid(NOBODY);
     omni
+}
+
+/// Runs a command line as the person would.
+#[cfg(target_os = "linux")]
+#[track_caller]
+fn shell(project: &Project, line: &str) -> String {
+    project.program("sh").args(["-ec", line]).run().exits(0).stdout
 }

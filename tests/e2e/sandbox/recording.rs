@@ -9,7 +9,7 @@ use crate::results::{changed, snapshot};
 
 /// Runs the commands, then checks that an undo gives the workspace as it was, and a redo as they left it.
 #[track_caller]
-fn assert_reversible(caller: &Caller, omni: Command, script: &str) {
+pub fn assert_reversible(caller: &Caller, omni: Command, script: &str) {
     let before = snapshot(&caller.workspace);
     omni.run().exits(0);
     let after = snapshot(&caller.workspace);
@@ -100,13 +100,13 @@ fn ignored_files_are_recorded_and_only_untracked_caches_are_not() {
         "node_modules/x/a.js",
         "src/__pycache__/a.pyc",
         "env/pyvenv.cfg",
-        "env/z",
+        "env/lib/z",
         "out/CACHEDIR.TAG",
         "out/z",
     ] {
         caller.write(name, "old");
     }
-    let script = "rm -r local.db node_modules src/__pycache__ vendor/node_modules; rm env/pyvenv.cfg out/CACHEDIR.TAG env/z out/z
+    let script = "rm -r local.db node_modules src/__pycache__ vendor/node_modules; rm env/pyvenv.cfg out/CACHEDIR.TAG env/lib/z out/z
                   mkdir draft; touch draft/CACHEDIR.TAG; mv draft target; echo > target/big";
     caller.make([sh(script)]);
     assert_eq!(changed(&caller, "last"), ["local.db", "vendor/node_modules/kept.js"]);
@@ -225,4 +225,50 @@ fn build_output_in_a_worktree_is_not_merged_and_does_not_hold_up_a_resume() {
     caller.write("a.o", "built again");
     caller.omni(&["approve", "last", "--resume"]).exits(0);
     assert_eq!(caller.read("a.o"), "built again");
+}
+
+#[test]
+#[ignore = "needs bwrap"]
+fn a_file_that_grew_too_large_is_named_by_the_run_and_by_its_diff() {
+    let caller = Caller::with(COMMANDS);
+    caller.write("grown", "small");
+    caller.prepare([sh("truncate -s 300M grown")]).run().exits(0);
+    assert_has(caller.omni(&["trace", "last"]).exits(0).stdout, "omni cannot record how: cannot read grown");
+    assert_lacks(caller.omni(&["diff", "last"]).exits(0).says("grown (it is over 256 MiB").stderr, "no files");
+    fs::remove_file(caller.path("grown")).unwrap();
+    caller.omni(&["undo", "last"]).exits(0);
+    assert_eq!(caller.read("grown"), "small");
+}
+
+#[test]
+#[ignore = "needs bwrap"]
+fn a_file_is_recorded_once_it_is_closed_although_its_command_stays_busy() {
+    let caller = Caller::with(COMMANDS);
+    // It spins for less than the second after which any call is taken to have returned.
+    let busy = "import time
+open('a', 'w').write('agent')
+began = time.time()
+while time.time() - began < 0.9: pass";
+    let mut running = caller.prepare([sh(&format!("python3 -c \"{busy}\""))]).spawn();
+    wait_until("the command has written", || fs::read(caller.path("a")).is_ok_and(|text| text == b"agent"));
+    std::thread::sleep(Duration::from_millis(700));
+    caller.write("a", "person");
+    running.wait().exits(0);
+    caller.omni(&["undo", "last"]).exits(1).says("left alone: a");
+    assert_eq!(caller.read("a"), "person");
+}
+
+#[test]
+#[ignore = "needs bwrap"]
+fn a_repository_that_the_run_made_stays_whole_once_a_person_has_used_it() {
+    let git = "git -C app -c user.name=A -c user.email=a@b";
+    for use_of_it in ["commit -q --allow-empty -m Mine", "branch mine"] {
+        let caller = Caller::with(COMMANDS);
+        caller.make([sh(&format!("git init -q app; echo > app/a; {git} add a; {git} commit -qm Start; echo > other"))]);
+        shell(&caller, &format!("{git} {use_of_it}"));
+        let before = snapshot(&caller.path("app/.git"));
+        caller.omni(&["undo", "last"]).exits(1).says("left alone: app/.git\n");
+        assert_eq!(snapshot(&caller.path("app/.git")), before);
+        assert!(!caller.exists("other"));
+    }
 }
