@@ -80,30 +80,17 @@ impl Scanner {
     #[cfg(target_os = "linux")]
     pub fn tracks_anything_in(&self, folder: &Path) -> bool {
         let own = self.repository.get().and_then(Option::as_ref);
-        let nearest = Repository::around(folder).filter(|nearest| own.is_none_or(|own| own.top != nearest.top));
-        own.into_iter().chain(&nearest).for_each(|repository| self.read_index(repository));
-        let tracks =
-            |index: &Index| index.files.range(folder.to_owned()..).next().is_some_and(|it| it.starts_with(folder));
-        let indexes = self.indexes.lock();
-        folder.ancestors().filter_map(|top| indexes.get(top)).any(tracks)
-    }
-
-    /// Learns what the repository at `top` tracks while git can still say, since `rm -r` may take its `.git` first.
-    #[cfg(target_os = "linux")]
-    pub fn remember_repository(&self, top: &Path) {
-        if !self.indexes.lock().contains_key(top) {
-            Repository::around(top).inspect(|repository| self.read_index(repository));
-        }
-    }
-
-    #[cfg(target_os = "linux")]
-    fn read_index(&self, repository: &Repository) {
-        let stat = FileStat::at(&repository.git_dir.join("index"));
+        let nearest = Repository::around(folder);
         let mut indexes = self.indexes.lock();
-        if indexes.get(&repository.top).is_none_or(|index| stat.is_some() && index.stat != stat) {
-            let files = if stat.is_some() { repository.tracked(&[]).into_iter().collect() } else { BTreeSet::new() };
-            indexes.insert(repository.top.clone(), Index { stat, files });
-        }
+        own.into_iter().chain(&nearest).any(|repository| {
+            let stat = FileStat::at(&repository.git_dir.join("index"));
+            if indexes.get(&repository.top).is_none_or(|index| index.stat != stat) {
+                let files = repository.tracked(&[]).into_iter().collect();
+                indexes.insert(repository.top.clone(), Index { stat, files });
+            }
+            let next = indexes[&repository.top].files.range(folder.to_owned()..).next();
+            next.is_some_and(|file| file.starts_with(folder))
+        })
     }
 
     /// The repository that a command in `root` is shown. One around the home folder would show all of that.

@@ -56,11 +56,6 @@ impl Scope {
                 if matches!(request, Request::HardLink(_)) {
                     *self.linked.lock() = None;
                 }
-                if matches!(request, Request::Remove(_) | Request::RemoveFolder(_)) && self.mounts.is_writable(path) {
-                    let top = path.ancestors().find(|folder| folder.ends_with(".git")).and_then(Path::parent);
-                    top.filter(|top| self.cache_around(top).is_none())
-                        .inspect(|top| self.workspace.scanner.remember_repository(top));
-                }
                 let mut entries = if self.is_recorded(path) { changing(request, path) } else { Vec::new() };
                 // A file in a cache may be a hard link to one that is not.
                 if matches!(request, Request::Write { .. } | Request::SetMode(_)) && self.mounts.is_writable(path) {
@@ -72,9 +67,14 @@ impl Scope {
         entries.iter().map(|entry| self.name(entry)).collect()
     }
 
-    /// Whether a path, as records spell it, has turned out to lie in a cache.
+    /// Whether a path, as records spell it, has turned out to be a new part of a cache.
     pub fn is_in_cache(&self, path: &str) -> bool {
-        !self.is_recorded(&self.open_files().tree().host(path.trim_end_matches('/')))
+        let path = self.open_files().tree().host(path.trim_end_matches('/'));
+        !self.is_recorded(&path) && !self.is_old(&path)
+    }
+
+    fn is_old(&self, path: &Path) -> bool {
+        self.workspace.scanner.ages.is_old(path)
     }
 
     fn is_recorded(&self, path: &Path) -> bool {
@@ -101,12 +101,17 @@ impl Scope {
                     return;
                 }
                 let moved = to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect::<PathBuf>();
+                // An undo takes what was there before the run back across the edge of a cache, in either direction.
+                let leaves = self.is_recorded(path);
                 let arrives = self.is_recorded(&moved);
-                // An undo removes what came out of a cache, so it must be able to put back what was there before.
-                let leaves = self.is_recorded(path) || arrives && self.workspace.scanner.ages.is_old(path);
-                entries.extend(leaves.then(|| (path.to_owned(), found.is_dir())));
-                entries.extend(arrives.then(|| (moved, found.is_dir())));
+                let is_crossing = leaves != arrives && self.is_old(path);
+                entries.extend((leaves || is_crossing).then(|| (path.to_owned(), found.is_dir())));
+                entries.extend((arrives || is_crossing).then(|| (moved, found.is_dir())));
             })?;
+            // A whole cache is not moved back, but with its new folder in the record an undo says where it is.
+            if entries.is_empty() && self.cache_around(from) == Some(from) && self.is_old(from) {
+                entries.push((to.to_owned(), true));
+            }
         }
         Ok(entries)
     }

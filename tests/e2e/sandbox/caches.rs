@@ -37,22 +37,25 @@ fn a_project_that_shares_its_folder_with_a_virtual_environment_is_recorded() {
 #[test]
 #[ignore = "needs bwrap"]
 fn what_an_inner_repository_tracks_is_no_cache() {
-    for script in ["rm inner/node_modules/a", "rm -r inner/.git; rm -r inner"] {
-        let caller = Caller::with(COMMANDS);
-        caller.git_init();
-        caller.write("inner/node_modules/a", "tracked");
-        shell(&caller, "git init -q inner; git -C inner add .");
-        caller.make([sh(script)]);
-        assert!(!caller.exists("inner/node_modules/a"));
-        caller.omni(&["undo", "last"]).exits(0);
-        assert_eq!(caller.read("inner/node_modules/a"), "tracked");
-    }
+    let caller = Caller::with(COMMANDS);
+    caller.git_init();
+    caller.write("inner/node_modules/a", "tracked");
+    shell(&caller, "git init -q inner; git -C inner add .");
+    caller.make([sh("rm inner/node_modules/a")]);
+    assert!(!caller.exists("inner/node_modules/a"));
+    caller.omni(&["undo", "last"]).exits(0);
+    assert_eq!(caller.read("inner/node_modules/a"), "tracked");
 }
 
 #[test]
 #[ignore = "needs bwrap"]
-fn a_write_through_a_hard_link_in_a_cache_and_a_move_out_of_one_are_undone() {
-    for script in ["echo patched > node_modules/linked.js", "mv node_modules aside", "mv node_modules/p p"] {
+fn a_write_through_a_hard_link_in_a_cache_and_a_move_into_or_out_of_one_are_undone() {
+    for script in [
+        "echo patched > node_modules/linked.js",
+        "mv node_modules aside",
+        "mv node_modules/p p",
+        "mv source.js node_modules",
+    ] {
         let caller = Caller::with(COMMANDS);
         ["source.js", "node_modules/p/a.js"].iter().for_each(|path| caller.write(path, "old"));
         shell(&caller, "ln source.js node_modules/linked.js");
@@ -62,10 +65,10 @@ fn a_write_through_a_hard_link_in_a_cache_and_a_move_out_of_one_are_undone() {
 
 #[test]
 #[ignore = "needs bwrap"]
-fn a_cache_that_moved_with_its_folder_is_named_by_the_undo() {
+fn a_cache_that_has_moved_is_named_by_the_undo() {
     let caller = Caller::with(COMMANDS);
-    ["web/a", "web/node_modules/b"].iter().for_each(|path| caller.write(path, "old"));
-    caller.make([sh("mv web app")]);
-    caller.omni(&["undo", "last"]).exits(0).says("left in place").says("app/node_modules");
+    ["web/a", "web/node_modules/b", "target/CACHEDIR.TAG"].iter().for_each(|path| caller.write(path, "old"));
+    caller.make([sh("mv web app; mv target aside")]);
+    caller.omni(&["undo", "last"]).exits(0).says("left in place").says("app/node_modules, aside/CACHEDIR.TAG");
     assert_eq!([caller.read("web/a"), caller.read("app/node_modules/b")], ["old"; 2]);
 }
