@@ -157,7 +157,9 @@ pub struct Cancel {
 impl Cancel {
     pub async fn run(self) -> Result<()> {
         let (journal, run) = self.which.find()?;
+        let began = crate::types::event::now();
         runtime::cancel(&journal, run).await?;
+        journal.warnings_since(journal.family_of(run)?, began)?.iter().for_each(|text| ui::note(&ui::inert(text)));
         let report = runtime::report(&journal, run, if self.json { Detail::Whole } else { Detail::Brief })?;
         if self.json {
             ui::json(&report);

@@ -1,6 +1,7 @@
 //! Reads the few kinds of event that say what a family did, and when.
 
 use anyhow::Result;
+use rusqlite::params;
 
 use super::Journal;
 use super::rows::{entry, rows};
@@ -34,6 +35,12 @@ impl Journal {
             })
         })?;
         Ok(())
+    }
+
+    /// What the family has warned of since then, oldest first.
+    pub fn warnings_since(&self, family: RunId, since: Millis) -> Result<Vec<String>> {
+        let sql = "SELECT body ->> 'warned' FROM events WHERE family = ? AND kind = 'warned' AND at >= ? ORDER BY seq";
+        self.column(sql, params![family, since.cast_signed()])
     }
 
     /// When a process last drove the family. Decisions, merges and the like are recorded after that too.

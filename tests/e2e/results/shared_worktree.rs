@@ -60,7 +60,8 @@ fn a_private_worktree_stays_while_an_included_file_in_it_is_new_or_changed() {
     let server = Server::steps([Reply::call("delete_file", json!({"path": "junk"})), done()]);
     let team = "worktree_include: ['*.local', node_modules]\npolicy: {ask: [{capability: workspace.files.delete}]}\n\
                 agents: {lead: {system_instruction: Go., worktree: true}}";
-    for (edited, stays) in [("settings.local", true), ("new.local", true), ("node_modules/a", false)] {
+    let cases = [("settings.local", "merge", true), ("new.local", "cancel", true), ("node_modules/a", "merge", false)];
+    for (edited, ending, stays) in cases {
         let project = Project::new(&server, team);
         project.write(".gitignore", "*.local\nnode_modules\n");
         ["junk", "settings.local", "node_modules/a"].iter().for_each(|path| project.write(path, "old"));
@@ -72,9 +73,11 @@ fn a_private_worktree_stays_while_an_included_file_in_it_is_new_or_changed() {
         // The worktree's copy is then out of date, which is nobody's work.
         project.write("settings.local", "newer");
 
-        project.omni(&["approve", "last", "--resume"]).exits(0);
-        let merged = project.omni(&["merge", "last"]).exits(0);
-        assert_eq!(merged.stderr.contains(&format!("it still holds {edited}\n")), stays, "{}", merged.stderr);
+        if ending == "merge" {
+            project.omni(&["approve", "last", "--resume"]).exits(0);
+        }
+        let said = project.omni(&[ending, "last"]).exits(0).stderr;
+        assert_eq!(said.contains(&format!("it still holds {edited}\n")), stays, "{said}");
         project.omni(&["prune", "--older-than", "0"]).exits(0);
         assert_eq!(worktree.join(edited).exists(), stays);
     }
