@@ -157,7 +157,8 @@ pub struct Cancel {
 impl Cancel {
     pub async fn run(self) -> Result<()> {
         let (service, run) = self.which.find()?;
-        service.cancel(run).await?;
+        let warnings = service.cancel(run).await?;
+        warnings.iter().for_each(|text| ui::note(&ui::inert(text)));
         let report = service.report(run, if self.json { Detail::Whole } else { Detail::Brief })?;
         if self.json {
             ui::json(&report);

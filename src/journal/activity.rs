@@ -1,9 +1,10 @@
 //! Reads the few kinds of event that say what a family did, and when.
 
 use anyhow::Result;
+use rusqlite::params;
 
 use super::Journal;
-use super::read::{entry, rows};
+use super::rows::{entry, rows};
 use crate::types::event::{Entry, Event, Millis};
 use crate::types::id::{CallId, Digest, RunId};
 
@@ -45,6 +46,12 @@ impl Journal {
             })
         })?;
         Ok(())
+    }
+
+    /// What the family has warned of since then, oldest first.
+    pub fn warnings_since(&self, family: RunId, since: Millis) -> Result<Vec<String>> {
+        let sql = "SELECT body ->> 'warned' FROM events WHERE family = ? AND kind = 'warned' AND at >= ? ORDER BY seq";
+        self.column(sql, params![family, since.cast_signed()])
     }
 
     /// When a process last drove the family. Decisions, merges and the like are recorded after that too.

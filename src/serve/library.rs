@@ -234,7 +234,7 @@ impl Run {
 
     /// Stops the run and its children for good.
     pub async fn cancel(&self) -> Result<()> {
-        self.service.cancel(self.id).await
+        self.service.cancel(self.id).await.map(drop)
     }
 }
 

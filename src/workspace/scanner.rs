@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::path::holds_home;
 use super::repository::{Repository, global_ignore_file};
+use crate::fs::age::Ages;
 use crate::fs::stat::FileStat;
 use crate::fs::tree::patiently;
 use crate::policy::{has_secrets_among_settings, is_secret};
@@ -25,7 +26,9 @@ pub struct Scanner {
     repository: OnceLock<Option<Repository>>,
     global_ignore_file: OnceLock<Option<PathBuf>>,
     memory: Mutex<Memory>,
-    index: Mutex<Option<Index>>,
+    /// By the top of each repository.
+    indexes: Mutex<HashMap<PathBuf, Index>>,
+    pub ages: Ages,
 }
 
 /// The files that git tracks, while its index has this stamp.
@@ -73,14 +76,21 @@ impl Scanner {
         self.global_ignore_file.get_or_init(|| global_ignore_file(root).filter(|file| file.is_file())).as_deref()
     }
 
+    /// Whether the workspace's repository does, or one inside it.
     #[cfg(target_os = "linux")]
     pub fn tracks_anything_in(&self, folder: &Path) -> bool {
-        let Some(repository) = self.repository.get().and_then(Option::as_ref) else { return false };
-        let stat = FileStat::at(&repository.git_dir.join("index"));
-        let mut index = self.index.lock();
-        index.take_if(|index| index.stat != stat);
-        let index = index.get_or_insert_with(|| Index { stat, files: repository.tracked(&[]).into_iter().collect() });
-        index.files.range(folder.to_owned()..).next().is_some_and(|file| file.starts_with(folder))
+        let own = self.repository.get().and_then(Option::as_ref);
+        let nearest = Repository::around(folder);
+        let mut indexes = self.indexes.lock();
+        own.into_iter().chain(&nearest).any(|repository| {
+            let stat = FileStat::at(&repository.git_dir.join("index"));
+            if indexes.get(&repository.top).is_none_or(|index| index.stat != stat) {
+                let files = repository.tracked(&[]).into_iter().collect();
+                indexes.insert(repository.top.clone(), Index { stat, files });
+            }
+            let next = indexes[&repository.top].files.range(folder.to_owned()..).next();
+            next.is_some_and(|file| file.starts_with(folder))
+        })
     }
 
     /// The repository that a command in `root` is shown. One around the home folder would show all of that.

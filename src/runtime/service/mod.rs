@@ -30,7 +30,7 @@ use super::tools::registry::listable_tools;
 use super::workdir::restore::Resumption;
 use crate::config::Source;
 use crate::journal::Journal;
-use crate::types::event::Decision;
+use crate::types::event::{Decision, now};
 use crate::types::id::{ApprovalId, RunId};
 use crate::view::messages::{self, Message};
 use crate::view::status::Report;
@@ -97,8 +97,11 @@ impl Service {
     }
 
     /// Stops the run and its children for good. Returns once it has ended, however it does.
-    pub async fn cancel(&self, run: RunId) -> Result<()> {
-        control::cancel(&self.journal, run).await
+    /// Gives the warnings that ending it brought, such as for a worktree that is kept.
+    pub async fn cancel(&self, run: RunId) -> Result<Vec<String>> {
+        let began = now();
+        control::cancel(&self.journal, run).await?;
+        self.journal.warnings_since(self.journal.family_of(run)?, began)
     }
 
     /// Shows `frontend` what happens in the family, until `run` has ended or no process drives it.

@@ -161,7 +161,8 @@ impl Change {
         }
         let record = |((file, before), after): ((&ResolvedPath, Contents), Contents)| {
             let shared_inode = before.as_ref().and_then(|_| file.tree.shared_inode(&file.inner));
-            let keep = |(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode };
+            let owner = before.as_ref().and_then(|_| file.tree.owner(&file.inner));
+            let keep = |(bytes, mode)| Version { contents: blobs.put(bytes), mode, shared_inode, owner };
             FileChange { path: file.path.clone(), before: before.map(keep), after: after.map(keep) }
         };
         Ok((self.files.iter().zip(before).zip(after).map(record).collect(), result))

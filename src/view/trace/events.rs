@@ -284,6 +284,8 @@ impl Known {
             Event::ChangesIntended { .. }
             | Event::ChangesBegun { .. }
             | Event::ChangesDropped { .. }
+            | Event::ChangesUncertain { .. }
+            | Event::InCopy { .. }
             | Event::ComparisonBegun { .. }
             | Event::ComparisonEnded { .. }
             | Event::ResultStored { .. }
