@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::credentials::{WITHHELD, without_credentials, without_literals};
-use super::load::{find_file, read_team};
+use super::load::{find_file, load_found, read_team};
 use super::source::Source;
 use super::team::{Agent, McpServer, ModelConfig, Team};
 use super::template::Template;
@@ -30,9 +30,15 @@ impl Team {
             self.relocate(from, to);
         }
         let file = self.file.clone().or_else(|| find_file(to)).filter(|file| file.is_file());
+        // What was withheld is read from the file again, and a changed value may be one that nobody has accepted.
+        if let Some(file) = file.as_ref().filter(|_| self.found && from == to && has_withheld_values(&self))
+            && let Some(untrusted) = load_found(file, source)?.untrusted
+        {
+            return Err(untrusted.problem());
+        }
         let current = file.map(|file| read_team(&file, source)).transpose()?.map(|loaded| loaded.team);
         if let Some(current) = &current {
-            self.obey(current);
+            self.add_current_restrictions(current);
         }
         self.restore(current.as_ref()).map_err(|what| {
             let file = self.file.as_deref().map_or("the team file".to_owned(), shown);
@@ -44,7 +50,7 @@ impl Team {
 
     /// Adds the `deny` and `ask` rules of the current team file, so that an edit can tighten a resumed run's policy but
     /// never loosen it.
-    fn obey(&mut self, current: &Self) {
+    fn add_current_restrictions(&mut self, current: &Self) {
         self.policy.absorb(&current.policy);
         self.each_agent(|role, agent| {
             let (Role::Agent(name) | Role::Worker { lead: name, .. }) = role;
@@ -59,14 +65,14 @@ impl Team {
     /// Copies withheld values back from the current team file. A server or endpoint must be otherwise unchanged, so
     /// that an edit to the file cannot send its secrets somewhere else.
     fn restore(&mut self, current: Option<&Self>) -> Result<(), String> {
-        for (name, server) in self.mcp_servers.iter_mut().filter(|(_, server)| lacks_something(server)) {
+        for (name, server) in self.mcp_servers.iter_mut().filter(|(_, server)| has_withheld_values(server)) {
             let now =
                 current.and_then(|team| team.mcp_servers.get(name)).filter(|now| recordable_server(now) == *server);
             *server = now.ok_or_else(|| format!("the MCP server `{name}`"))?.clone();
         }
         let mut restored = Ok(());
         self.each_agent(|role, Agent { name, model, .. }| {
-            if !lacks_something(&(&model.base_url, &model.headers)) {
+            if !has_withheld_values(&(&model.base_url, &model.headers)) {
                 return;
             }
             let now = current.and_then(|team| team.agent(role)).map(|now| (&now.model, recordable_model(&now.model)));
@@ -126,7 +132,7 @@ fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     moved(path, from, to).filter(|path| path.exists())
 }
 
-fn lacks_something(recorded: &impl serde::Serialize) -> bool {
+fn has_withheld_values(recorded: &impl serde::Serialize) -> bool {
     serde_json::to_string(recorded).is_ok_and(|text| text.contains(WITHHELD))
 }
 

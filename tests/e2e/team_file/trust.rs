@@ -177,3 +177,23 @@ fn continuing_a_programs_child_does_not_trust_a_file_that_was_only_found() {
     project.write("agents.yaml", project.read("agents.yaml") + "hooks: {run_start: [touch, hook.ran]}");
     project.omni(&["run", "--chat", &child, "Again"]).exits(2).says("not trusted");
 }
+
+#[test]
+fn a_resume_takes_no_changed_value_from_a_file_that_is_no_longer_trusted() {
+    let server = Server::steps([Reply::call("delete_file", json!({"path": "junk"})), Reply::text("Done")]);
+    let team = "
+        model_config: {provider: openai-compatible, model: m, base_url: '$URL', headers: {x-tenant: ours}}
+        policy: {ask: [{capability: workspace.files.delete}]}
+        agents: {lead: {}}
+    ";
+    let project = unnamed(&server, team);
+    project.write("junk", "");
+    project.omni(&["trust"]).exits(0);
+    project.run("Go").exits(3);
+    project.write("agents.yaml", project.read("agents.yaml").replace("ours", "theirs"));
+    project.omni(&["approve", "last", "--resume"]).exits(2).says("is not trusted");
+    assert_eq!(server.count(), 1);
+    project.omni(&["trust"]).exits(0);
+    project.omni(&["resume", "last"]).exits(0);
+    assert_eq!(server.last().header("x-tenant"), Some("theirs"));
+}
