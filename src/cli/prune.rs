@@ -46,13 +46,20 @@ impl Prune {
         for family in journal.finished_before(before)? {
             let lock = journal.try_lock(family)?;
             let is_continued = !journal.continuations(family)?.iter().all(|later| gone.contains(later));
-            let receipts = spent_receipts(&journal, family).unwrap_or_else(|error| {
+            let receipts = receipts_if_all_merged(&journal, family);
+            let why_kept = match &receipts {
+                Err(_) => "it is damaged",
+                Ok(_) if lock.is_none() => "another process is using it",
+                Ok(None) => "it has unmerged work",
+                Ok(Some(_)) => "its chat goes on",
+            };
+            let receipts = receipts.unwrap_or_else(|error| {
                 // Keep a damaged run, because there is no way to tell whether it has unmerged work.
                 ui::note(&format!("run {} is damaged: {}", family.short(), error.root_cause()));
                 None
             });
             let Some((lock, receipts)) = lock.zip(receipts).filter(|_| !is_continued) else {
-                kept.push(family);
+                kept.push((family, why_kept));
                 continue;
             };
             if !self.dry_run {
@@ -72,21 +79,20 @@ impl Prune {
             }
         }
         if self.json {
-            ui::json(&json!({"removed": removed, "kept": kept}));
+            ui::json(&json!({"removed": removed, "kept": Vec::from_iter(kept.iter().map(|(run, _)| run))}));
         } else {
             let verb = if self.dry_run { "would remove" } else { "removed" };
             let runs = ui::count(removed.len(), "run");
             let age = ui::elapsed(self.older_than);
             ui::out(&format!("{verb} {runs} that ended at least {age} ago"));
-            kept.iter()
-                .for_each(|run| ui::out(&format!("kept {}: it has unmerged work, or its chat goes on", run.short())));
+            kept.iter().for_each(|(run, why)| ui::out(&format!("kept {}: {why}", run.short())));
         }
         Ok(())
     }
 }
 
 /// The receipts of a family's worktrees, or `None` if any of them still holds work.
-fn spent_receipts(journal: &Journal, family: RunId) -> Result<Option<Vec<Receipt>>> {
+fn receipts_if_all_merged(journal: &Journal, family: RunId) -> Result<Option<Vec<Receipt>>> {
     let mut receipts = Vec::new();
     let mut has_unmerged = false;
     if journal.had_worktrees(family)? {

@@ -28,7 +28,9 @@ fn adds_to_steps(kind: &Kind) -> bool {
             | Kind::Verify { .. }
             | Kind::Merge
             | Kind::Undo { .. }
+            | Kind::Redo { .. }
             | Kind::Discard
+            | Kind::Reinstate
             | Kind::Retry { .. }
             | Kind::Pause { .. }
             | Kind::Resume
