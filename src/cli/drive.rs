@@ -69,11 +69,7 @@ impl Driving {
 /// means that a map's rows or a program's output were already printed while it ran.
 pub fn conclude(service: &Service, run: RunId, output: Output, streamed: bool) -> Result<Report> {
     let detail = if output.is_json() || !streamed { Detail::Whole } else { Detail::Brief };
-    let mut report = service.report(run, detail)?;
-    if detail == Detail::Brief && report.children.failed > 0 {
-        // The closing line names a map's missing items, which needs the whole report.
-        report = service.report(run, Detail::Whole)?;
-    }
+    let report = service.report(run, detail)?;
     if !output.is_json() {
         match (&report.map, &report.output, &report.response) {
             (Some(map), ..) if !streamed => {

@@ -47,7 +47,7 @@ impl Serve {
         self.team.choose()?;
         let source = self.team.source()?;
         let agent = self.team.agent;
-        let host = Server::new(open_service()?, source, agent, self.limits.settings(Arc::new(Silent)));
+        let server = Server::new(open_service()?, source, agent, self.limits.settings(Arc::new(Silent)));
 
         let given = given_token()?;
         let token = given.clone().map_or_else(new_token, Ok)?;
@@ -72,7 +72,7 @@ impl Serve {
             signals.next().await;
         };
         tokio::select! {
-            served = host.serve(listener, &token, async { _ = stopped.await }) => served.map(|()| Exit::Interrupted),
+            served = server.serve(listener, &token, async { _ = stopped.await }) => served.map(|()| Exit::Interrupted),
             () = twice => Ok(Exit::Interrupted),
         }
     }

@@ -13,7 +13,7 @@ use anyhow::{Context, bail};
 
 use crate::fs::case::{is_ignored_in, same};
 use crate::fs::tree::{DRAFTS, checkout_around, patiently};
-use crate::process::in_turn;
+use crate::process::with_spawn_lock;
 use crate::types::problem::Problem;
 
 /// It brought `git worktree add --reason`.
@@ -203,7 +203,7 @@ impl Git {
             self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
         }
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = match patiently(|| in_turn(|| self.command.spawn())) {
+        let mut child = match patiently(|| with_spawn_lock(|| self.command.spawn())) {
             Err(error)
                 if error.kind() == ErrorKind::NotFound && self.command.get_current_dir().is_some_and(Path::exists) =>
             {
@@ -212,6 +212,10 @@ impl Git {
             spawned => spawned.context("cannot start git")?,
         };
         let stdin = child.stdin.take().filter(|_| !self.input.is_empty());
+        // Only the subcommand is logged, since the rest may hold a commit's message or a remote's URL.
+        let is_subcommand =
+            |word: &&OsStr| word.to_str().is_some_and(|word| !word.starts_with('-') && !word.contains('='));
+        tracing::trace!(subcommand = ?self.command.get_args().find(is_subcommand), "git started");
         std::thread::scope(|scope| {
             if let Some(mut stdin) = stdin {
                 scope.spawn(move || stdin.write_all(&self.input));

@@ -58,6 +58,7 @@ pub fn write_groups(mut connection: Connection, dir: &Path, jobs: &mpsc::Receive
                 }
             }
         }
+        tracing::trace!(writes = group.len(), is_synced = durability == Some(Durability::Synced), "committed");
         for job in group.drain(..) {
             if let Write::Barrier(durability, done) = job.write {
                 let Stream { family, has_lost_events, failure, .. } = &*job.stream;

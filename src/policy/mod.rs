@@ -131,9 +131,9 @@ impl Request<'_> {
         match allowing.iter().find(|rule| rule.prefix().is_some_and(|prefix| line.has_part(prefix))) {
             Some(rule) if line.is_covered_by(prefixes()) => rule.ruling(Effect::Allow),
             Some(_) if otherwise.effect == Effect::Deny => otherwise,
-            Some(rule) => rule.doubt("the line does more than the rule allows"),
+            Some(rule) => rule.ask_because("the line does more than the rule allows"),
             None if line.is_plain() => otherwise,
-            None => stricter(otherwise, first.doubt(UNCLEAR)),
+            None => stricter(otherwise, first.ask_because(UNCLEAR)),
         }
     }
 
@@ -148,7 +148,7 @@ impl Request<'_> {
         milder.into_iter().chain([self.action.capability]).find(|&it| rule.applies(effect, it, self.action))?;
         match self.command(rule) {
             Match::Yes => Some(rule.ruling(effect)),
-            Match::Maybe => Some(rule.doubt(UNCLEAR)),
+            Match::Maybe => Some(rule.ask_because(UNCLEAR)),
             Match::No => None,
         }
     }

@@ -100,7 +100,7 @@ impl Rule {
     }
 
     /// An `Ask` ruling, for a command line that cannot be checked against the rule with certainty.
-    pub(super) fn doubt(&self, why: &str) -> Ruling {
+    pub(super) fn ask_because(&self, why: &str) -> Ruling {
         Ruling { effect: Effect::Ask, by: self.label(), reason: Some(why.to_owned()) }
     }
 

@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use self::reaper::in_turn;
+pub use self::reaper::with_spawn_lock;
 use crate::fs::tree::is_out_of_descriptors;
 
 /// How much of stdout, and of stderr, is kept.
@@ -33,11 +33,12 @@ impl Process {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut watch = reaper::Watch::over(&mut command)?;
         let child = loop {
-            match in_turn(|| command.spawn()) {
+            match with_spawn_lock(|| command.spawn()) {
                 Err(error) if is_out_of_descriptors(&error) => sleep(Duration::from_millis(fastrand::u64(5..50))).await,
                 spawned => break spawned?,
             }
         };
+        tracing::debug!(pid = child.id(), "program started");
         watch.started(child.id());
         Ok(Self { child, descendants: watch })
     }

@@ -52,7 +52,7 @@ impl Reaper {
         static REAPER: Mutex<Option<Arc<Reaper>>> = Mutex::new(None);
         patiently(|| match &mut *REAPER.lock() {
             Some(reaper) => Ok(reaper.clone()),
-            none => Ok(none.insert(Arc::new(crate::process::reaper::in_turn(Self::start)?)).clone()),
+            none => Ok(none.insert(Arc::new(crate::process::reaper::with_spawn_lock(Self::start)?)).clone()),
         })
     }
 
@@ -75,7 +75,7 @@ pub struct Watch {
     mark: String,
     leader: Option<Pid>,
     /// Whether any descendant may still be alive. When false, dropping skips its scan of `/proc`.
-    has_strays: bool,
+    may_have_descendants: bool,
 }
 
 impl Watch {
@@ -94,7 +94,7 @@ impl Watch {
         };
         // SAFETY: between fork and exec, `report` makes two system calls, and neither allocates nor locks.
         unsafe { command.pre_exec(report) };
-        Ok(Self { reaper, id, mark, leader: None, has_strays: true })
+        Ok(Self { reaper, id, mark, leader: None, may_have_descendants: true })
     }
 
     pub fn started(&mut self, pid: Option<u32>) {
@@ -110,8 +110,8 @@ impl Watch {
         }
         let alive = self.alive(leader);
         alive.iter().for_each(|pid| _ = kill_process(*pid, Signal::TERM));
-        self.has_strays = !alive.is_empty();
-        self.has_strays
+        self.may_have_descendants = !alive.is_empty();
+        self.may_have_descendants
     }
 
     pub fn any_alive(&self) -> bool {
@@ -153,7 +153,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         if let Some(leader) = self.leader {
             _ = kill_process_group(leader, Signal::KILL);
-            for stray in self.has_strays.then(|| self.alive(leader)).into_iter().flatten() {
+            for stray in self.may_have_descendants.then(|| self.alive(leader)).into_iter().flatten() {
                 _ = kill_process_group(stray, Signal::KILL);
                 _ = kill_process(stray, Signal::KILL);
             }
@@ -166,7 +166,7 @@ impl Drop for Watch {
 /// Runs `start`, which makes pipes or starts a program, under a global lock on macOS. There a pipe is marked
 /// close-on-exec only after it is made, so a program that another thread started in between would hold it open
 /// (rust-lang/rust#95584).
-pub fn in_turn<T>(start: impl FnOnce() -> T) -> T {
+pub fn with_spawn_lock<T>(start: impl FnOnce() -> T) -> T {
     static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     let _turn = cfg!(target_os = "macos").then(|| TURN.lock());
     start()

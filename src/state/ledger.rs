@@ -47,7 +47,7 @@ pub struct Ledger {
 pub enum Unaffordable {
     /// It may fit once the open reservations are settled.
     NotYet,
-    Empty(Shortfall),
+    Exhausted(Shortfall),
 }
 
 impl Default for Ledger {
@@ -94,7 +94,7 @@ impl Ledger {
             let spent = self.spent.on(meter);
             let needed = charge.on(meter);
             if needed > 0.0 && spent + self.reserved.on(meter) + needed > limit {
-                let empty = Unaffordable::Empty(Shortfall { meter, limit, spent, needed });
+                let empty = Unaffordable::Exhausted(Shortfall { meter, limit, spent, needed });
                 return Err(if self.open > 0 { Unaffordable::NotYet } else { empty });
             }
         }
@@ -141,7 +141,7 @@ mod tests {
                         total += used;
                     }
                     Err(Unaffordable::NotYet) => prop_assert!(!open.is_empty()),
-                    Err(Unaffordable::Empty(_)) => prop_assert!(open.is_empty() && total + most > f64::from(limit)),
+                    Err(Unaffordable::Exhausted(_)) => prop_assert!(open.is_empty() && total + most > f64::from(limit)),
                 }
                 if settles && let Some((most, used)) = open.pop() {
                     ledger.settle(tokens(most), tokens(used));

@@ -56,7 +56,7 @@ impl DeclaredCommand {
                     });
                 within(limit, &this.name, call).await
             });
-        Ok(plan.opaque_if(!self.is_read_only()).heeding_stop_if(self.closure.is_none()))
+        Ok(plan.opaque_if(!self.is_read_only()).stopping_itself_if(self.closure.is_none()))
     }
 
     pub fn is_read_only(&self) -> bool {

@@ -21,7 +21,7 @@ use crate::workspace::{Masker, Workspace};
 pub enum Repeat {
     Safe,
     /// The call records its file changes in advance, so the files' contents tell whether it happened.
-    Settled,
+    CheckFiles,
     Unsafe,
 }
 
@@ -31,7 +31,7 @@ pub struct Plan {
     /// Whether it may change files without recording them, so that the tree must be compared before and after.
     pub is_opaque: bool,
     /// Whether it stops its own processes when [`Permit::stop`] is cancelled. If so, await it rather than drop it.
-    pub heeds_stop: bool,
+    pub stops_itself: bool,
     work: Work,
 }
 
@@ -44,7 +44,7 @@ enum Work {
 
 impl Plan {
     pub fn change(actions: Vec<Action>, change: Change) -> Self {
-        Self { actions, repeat: Repeat::Settled, is_opaque: false, heeds_stop: false, work: Work::Change(change) }
+        Self { actions, repeat: Repeat::CheckFiles, is_opaque: false, stops_itself: false, work: Work::Change(change) }
     }
 
     /// A plan that only reads.
@@ -54,7 +54,7 @@ impl Plan {
         run: impl FnOnce(Arc<dyn Permit>) -> F + Send + Sync + 'static,
     ) -> Self {
         let work = Work::Call(Preview::Call { summary }, Box::new(|permit| run(permit).boxed()));
-        Self { actions, repeat: Repeat::Safe, is_opaque: false, heeds_stop: false, work }
+        Self { actions, repeat: Repeat::Safe, is_opaque: false, stops_itself: false, work }
     }
 
     pub fn search(actions: Vec<Action>, search: Search, workspace: &Workspace, limit: Duration) -> Self {
@@ -72,15 +72,15 @@ impl Plan {
     ) -> Self {
         let repeat = if repeatable { Repeat::Safe } else { Repeat::Unsafe };
         let work = Work::Call(preview, Box::new(|permit| run(permit).boxed()));
-        Self { actions: vec![action], repeat, is_opaque: true, heeds_stop: false, work }
+        Self { actions: vec![action], repeat, is_opaque: true, stops_itself: false, work }
     }
 
     pub fn opaque_if(self, is_opaque: bool) -> Self {
         Self { is_opaque, ..self }
     }
 
-    pub fn heeding_stop_if(self, heeds_stop: bool) -> Self {
-        Self { heeds_stop, ..self }
+    pub fn stopping_itself_if(self, stops_itself: bool) -> Self {
+        Self { stops_itself, ..self }
     }
 
     pub fn preview(&self, blobs: &dyn Blobs, masker: &Masker) -> Preview {
@@ -91,7 +91,7 @@ impl Plan {
     }
 
     /// Whether it is a change to files that can only fail as things stand.
-    pub fn is_futile(&self, blobs: &dyn Blobs) -> bool {
+    pub fn would_fail(&self, blobs: &dyn Blobs) -> bool {
         matches!(&self.work, Work::Change(change) if !change.is_possible(blobs))
     }
 
@@ -110,7 +110,7 @@ impl Plan {
     }
 }
 
-pub fn told(result: Result<String, String>) -> ToolResult {
+pub fn to_tool_result(result: Result<String, String>) -> ToolResult {
     result.map_or_else(ToolResult::error, ToolResult::success)
 }
 
@@ -121,5 +121,5 @@ pub fn timed_out(what: &str, limit: Duration) -> ToolResult {
 
 /// Bounds a call by `tool_call_timeout`.
 pub async fn within(limit: Duration, what: &str, call: impl Future<Output = Result<String, String>>) -> ToolResult {
-    tokio::time::timeout(limit, call).await.map_or_else(|_| timed_out(what, limit), told)
+    tokio::time::timeout(limit, call).await.map_or_else(|_| timed_out(what, limit), to_tool_result)
 }

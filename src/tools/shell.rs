@@ -49,7 +49,7 @@ impl Shell {
             };
             ran.unwrap_or_else(|why| ToolResult::error(format!("The command could not start: {why}.")))
         });
-        plan.opaque_if(!is_recorded).heeding_stop_if(true)
+        plan.opaque_if(!is_recorded).stopping_itself_if(true)
     }
 
     async fn run_on_host(&self, script: &str, limit: Duration, permit: &dyn Permit) -> Result<ToolResult, String> {

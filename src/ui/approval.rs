@@ -36,8 +36,8 @@ pub(super) struct Question {
 impl Question {
     /// Builds the question for one call, or for a batch of workers that would start together.
     pub fn about(asker: &str, approvals: &[&Approval]) -> Self {
-        let wish = match approvals {
-            [only] => wish(only),
+        let requested_action = match approvals {
+            [only] => requested_action(only),
             workers => format!("start {}", count(workers.len(), "worker")),
         };
         let mut why: IndexSet<&str> = approvals.iter().map(|each| each.action.capability.name()).collect();
@@ -45,7 +45,7 @@ impl Question {
         let reasons: IndexSet<&String> = approvals.iter().filter_map(|each| each.reason.as_ref()).collect();
         let reasons = reasons.into_iter().flat_map(|reason| lines(reason, yellow));
         Self {
-            title: visible_line(&format!("{asker} wants to {wish}")),
+            title: visible_line(&format!("{asker} wants to {requested_action}")),
             why: visible_line(&format!("({})", Vec::from_iter(why).join(", "))),
             details: reasons.chain(approvals.iter().flat_map(|each| details(each))).collect(),
         }
@@ -81,7 +81,7 @@ pub fn approval_lines(asker: &str, approval: &Approval) -> Vec<String> {
 }
 
 /// Completes "<agent> wants to ...". The result is untrusted, so escape it before printing.
-pub(super) fn wish(approval: &Approval) -> String {
+pub(super) fn requested_action(approval: &Approval) -> String {
     match &approval.preview {
         Preview::Child { output_path: Some(_), .. } => "start 1 worker".to_owned(),
         Preview::Child { name, .. } => format!("delegate to {name}"),

@@ -53,7 +53,7 @@ impl Board {
 
     /// A label that distinguishes the run asking for `approval` from others with the same name: its map item, or the
     /// task that a program gave it.
-    pub fn command(&self, approval: ApprovalId) -> Option<String> {
+    pub fn asker_label(&self, approval: ApprovalId) -> Option<String> {
         let row = self.rows().find(|row| row.asks.iter().any(|ask| ask.id == approval))?;
         (row.depth > 0 && row.call.is_none()).then(|| clip(if row.in_map { &row.name } else { &row.profile }, 40))
     }

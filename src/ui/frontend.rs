@@ -105,7 +105,7 @@ impl Ui {
             }
             let retired = board.retire(entry);
             if let Progress::Live = self.progress {
-                lines.extend(log::farewells(&board, &retired));
+                lines.extend(log::final_lines(&board, &retired));
             }
         }
         lines
@@ -151,7 +151,7 @@ impl Frontend for Ui {
     }
 
     fn approve(&self, asker: String, approvals: Vec<Arc<Approval>>) -> BoxFuture<'static, Answer> {
-        let command = approvals.first().and_then(|approval| self.board.lock().command(approval.id));
+        let command = approvals.first().and_then(|approval| self.board.lock().asker_label(approval.id));
         self.prompter.approve(command.map_or(asker.clone(), |command| format!("{asker} ({command})")), approvals)
     }
 

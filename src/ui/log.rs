@@ -111,21 +111,21 @@ fn happened(board: &Board, row: &Row, event: &Event) -> Option<String> {
 }
 
 fn asks(approval: &Approval) -> String {
-    format!("asks to {} (approval {})", wish(approval), approval.id)
+    format!("asks to {} (approval {})", requested_action(approval), approval.id)
 }
 
-fn wish(approval: &Approval) -> String {
+fn requested_action(approval: &Approval) -> String {
     // For a declared child, `approval::wish` already includes its name.
     let is_declared = matches!(approval.preview, Preview::Child { output_path: None, .. });
     let subject = if is_declared { String::new() } else { approval::subject(approval) };
-    clip(&one_line(&joined([approval::wish(approval), subject], ": ")), LONGEST_LINE / 2)
+    clip(&one_line(&joined([approval::requested_action(approval), subject], ": ")), LONGEST_LINE / 2)
 }
 
 fn decided(approval: &Approval, decision: &Decision) -> String {
     let note = decision.note.as_ref().map(|note| format!("({})", one_line(note)));
     let verdict = if decision.approved { "may" } else { "may not" };
     let edited = decision.arguments.as_ref().map(|it| one_line(&format!("call {} with {it}", approval.tool_name)));
-    joined([verdict.to_owned(), edited.unwrap_or_else(|| wish(approval)), note.unwrap_or_default()], " ")
+    joined([verdict.to_owned(), edited.unwrap_or_else(|| requested_action(approval)), note.unwrap_or_default()], " ")
 }
 
 /// The permanent lines to print above the live display for an entry: a decision on an approval, or the text that the
@@ -146,7 +146,7 @@ pub(super) fn remarks(board: &Board, entry: &Entry) -> Vec<String> {
 }
 
 /// The final lines for runs that have left the live display. A map's items get none, as their rows go to stdout.
-pub(super) fn farewells<'a>(board: &Board, rows: impl IntoIterator<Item = &'a Row>) -> Vec<String> {
+pub(super) fn final_lines<'a>(board: &Board, rows: impl IntoIterator<Item = &'a Row>) -> Vec<String> {
     let kept = |row: &&Row| row.depth > 0 && !row.in_map && row.ending.is_some() && matches!(row.kind, Kind::Agent);
     let rows: Vec<&Row> = rows.into_iter().filter(kept).collect();
     if rows.is_empty() {
@@ -160,7 +160,7 @@ pub(super) fn farewells<'a>(board: &Board, rows: impl IntoIterator<Item = &'a Ro
 pub(super) fn leftovers(board: &Board) -> Vec<String> {
     let tasks = board.tasks.iter().filter(|(_, rows)| !rows.is_empty());
     let tasks = tasks.flat_map(|(name, rows)| task_board(name, rows, LONGEST_BOARD)).map(|line| clip(&line, columns()));
-    farewells(board, board.rows()).into_iter().chain(tasks).collect()
+    final_lines(board, board.rows()).into_iter().chain(tasks).collect()
 }
 
 fn columns() -> usize {

@@ -16,7 +16,7 @@ const BACKLOG: usize = 8192;
 /// Lines are gathered into writes of about this many bytes.
 const BATCH: usize = 64 << 10;
 
-enum Order {
+enum PrinterCommand {
     Print(Stream, Vec<u8>),
     Show(Option<Prompt>),
     Pin,
@@ -25,7 +25,7 @@ enum Order {
 }
 
 #[derive(Clone)]
-pub(super) struct Printer(SyncSender<Order>);
+pub(super) struct Printer(SyncSender<PrinterCommand>);
 
 /// Whether stderr can hold a live region.
 pub(super) fn can_draw() -> bool {
@@ -36,61 +36,63 @@ impl Printer {
     /// Starts the thread. If `board` is given, it is redrawn ten times a second.
     pub fn start(board: Option<Arc<Mutex<Board>>>) -> Self {
         let (orders, inbox) = mpsc::sync_channel(BACKLOG);
-        std::thread::spawn(move || Press { board, prompt: None, batch: (Stream::Err, Vec::new()) }.serve(&inbox));
+        std::thread::spawn(move || {
+            PrinterThread { board, prompt: None, batch: (Stream::Err, Vec::new()) }.serve(&inbox)
+        });
         Self(orders)
     }
 
     pub fn print(&self, stream: Stream, lines: Vec<u8>) {
-        _ = self.0.send(Order::Print(stream, lines));
+        _ = self.0.send(PrinterCommand::Print(stream, lines));
     }
 
     /// Returns once the prompt is on the screen, or gone from it.
     pub fn show(&self, prompt: Option<Prompt>) {
-        _ = self.0.send(Order::Show(prompt));
+        _ = self.0.send(PrinterCommand::Show(prompt));
         self.flush();
     }
 
     /// Moves the question out of the live region, so that it stays in sight during a dialog.
     pub fn pin(&self) {
-        _ = self.0.send(Order::Pin);
+        _ = self.0.send(PrinterCommand::Pin);
         self.flush();
     }
 
     /// Returns once everything sent so far has been written, and nothing more will be.
     pub fn stop(&self) {
-        _ = self.0.send(Order::Stop);
+        _ = self.0.send(PrinterCommand::Stop);
         self.flush();
     }
 
     /// Returns once everything sent so far has been written.
     pub fn flush(&self) {
         let (done, wait) = mpsc::sync_channel(1);
-        _ = self.0.send(Order::Flush(done));
+        _ = self.0.send(PrinterCommand::Flush(done));
         _ = wait.recv();
     }
 }
 
 /// The state of the printing thread.
-struct Press {
+struct PrinterThread {
     board: Option<Arc<Mutex<Board>>>,
     prompt: Option<Prompt>,
     batch: (Stream, Vec<u8>),
 }
 
-impl Press {
-    fn serve(mut self, inbox: &Receiver<Order>) {
+impl PrinterThread {
+    fn serve(mut self, inbox: &Receiver<PrinterCommand>) {
         // A run that ends before the first frame never draws at all.
         let mut due = Instant::now() + FRAME;
         loop {
             let eager = self.board.is_none() && !self.batch.1.is_empty();
             let patience = if eager { Duration::ZERO } else { due.saturating_duration_since(Instant::now()) };
             match inbox.recv_timeout(patience) {
-                Ok(Order::Print(stream, lines)) => self.gather(stream, lines),
-                Ok(Order::Show(prompt)) => self.show(prompt),
-                Ok(Order::Pin) => self.print_question(false),
-                Ok(Order::Flush(_dropped_when_done)) => self.write(),
+                Ok(PrinterCommand::Print(stream, lines)) => self.gather(stream, lines),
+                Ok(PrinterCommand::Show(prompt)) => self.show(prompt),
+                Ok(PrinterCommand::Pin) => self.print_question(false),
+                Ok(PrinterCommand::Flush(_dropped_when_done)) => self.write(),
                 Err(RecvTimeoutError::Timeout) => self.write(),
-                Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => return self.write(),
+                Ok(PrinterCommand::Stop) | Err(RecvTimeoutError::Disconnected) => return self.write(),
             }
             if Instant::now() >= due {
                 self.draw();

@@ -108,7 +108,7 @@ impl Prompter {
     /// Runs one of dialoguer's dialogs below the question.
     fn dialog<T>(&self, dialog: impl FnOnce() -> dialoguer::Result<T>) -> Result<T, NoAnswer> {
         self.printer.pin();
-        Ok(screen::lend(dialog)?)
+        Ok(screen::run_dialog(dialog)?)
     }
 
     fn ask_approval(&self, keyboard: &Keyboard, asker: &str, approvals: &[Arc<Approval>]) -> Result<Answer, NoAnswer> {

@@ -164,7 +164,7 @@ fn in_background() -> bool {
 }
 
 /// Runs a dialog that draws on the terminal by itself. Other output is held back until it returns.
-pub(super) fn lend<T>(dialog: impl FnOnce() -> T) -> T {
+pub(super) fn run_dialog<T>(dialog: impl FnOnce() -> T) -> T {
     {
         let mut screen = SCREEN.lock();
         screen.erase();

@@ -15,7 +15,7 @@ use crate::view::trace::{CallOutcome, CallView};
 
 const HEADER: [&str; 9] = ["AGENT", "RUN", "STATUS", "MODEL", "PROFILE", "STEPS", "TOKENS", "COST", "TIME"];
 /// The columns to drop when the window is narrow, in order: status, model, profile.
-const SPARED: [usize; 3] = [2, 3, 4];
+const DROPPABLE_COLUMNS: [usize; 3] = [2, 3, 4];
 const NARROWEST_BAR: usize = 12;
 const WIDEST_BAR: usize = 24;
 const WIDEST_CELL: usize = 36;
@@ -54,7 +54,7 @@ fn share_out(rows: &[Vec<String>], window: usize) -> (Vec<usize>, usize) {
         }
     }
     let used = |widths: &[usize]| widths.iter().filter(|width| **width > 0).map(|width| width + 2).sum::<usize>();
-    for column in SPARED {
+    for column in DROPPABLE_COLUMNS {
         if used(&widths) + NARROWEST_BAR > window {
             widths[column] = 0;
         }

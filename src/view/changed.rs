@@ -11,9 +11,9 @@ pub fn counts(change: &FileChange) -> bool {
     !change.is_folder() && !change.path.starts_with(REPORTS)
 }
 
-/// `lineage` is the run, then its parent and so on; `team` is the run and all below it. As in `omni diff`, work in a
+/// `lineage` is the run, then its parent and so on; `subtree` is the run and all below it. As in `omni diff`, work in a
 /// child's worktree counts once it is merged.
-pub fn files_changed(entries: &[Entry], lineage: &[RunId], team: &HashSet<RunId>) -> usize {
+pub fn files_changed(entries: &[Entry], lineage: &[RunId], subtree: &HashSet<RunId>) -> usize {
     let owners = entries.iter().filter(|entry| matches!(entry.event, Event::WorktreeCreated(_)));
     let owners: HashSet<RunId> = owners.map(|entry| entry.run).collect();
     let own_tree = lineage.iter().copied().find(|run| owners.contains(run));
@@ -28,7 +28,7 @@ pub fn files_changed(entries: &[Entry], lineage: &[RunId], team: &HashSet<RunId>
             Event::FilesChanged { tree, changes, .. }
             | Event::Undone { tree, changes }
             | Event::Redone { tree, changes }
-                if team.contains(run) =>
+                if subtree.contains(run) =>
             {
                 let is_here = |change: &&FileChange| *tree == own_tree || change.path.starts_with('/');
                 for change in changes.iter().filter(is_here).filter(|change| counts(change)) {

@@ -31,7 +31,7 @@ impl<'a> Naming<'a> {
         let Job::Agent { role, assignment } = &start.request.job else {
             return Self { label: &start.name, profile: None, about: Some(message), output_path: None };
         };
-        let item = template.map(|template| filling(template, message));
+        let item = template.map(|template| item_in_message(template, message));
         Self {
             label: item.or(assignment.as_ref().map(|assignment| &*assignment.name)).unwrap_or(&start.name),
             profile: if let Role::Worker { profile, .. } = role { profile.as_deref() } else { None },
@@ -42,7 +42,7 @@ impl<'a> Naming<'a> {
 }
 
 /// The part of a message that lies between its template's first and last placeholder.
-fn filling<'a>(template: &str, message: &'a str) -> &'a str {
+fn item_in_message<'a>(template: &str, message: &'a str) -> &'a str {
     let before = template.split('{').next().unwrap_or_default();
     let after = template.rsplit_once('}').map_or("", |(_, after)| after);
     let rest = message.strip_prefix(before).unwrap_or(message);

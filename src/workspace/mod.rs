@@ -113,11 +113,15 @@ impl Workspace {
 
     /// Resolves a worker's output path to the form of [`ResolvedPath::path`], or says why no worker may write there.
     pub fn output_path(&self, written: &str) -> Result<String, String> {
-        let place = self.writable(written, Link::Follow)?;
-        if place.secret {
-            return Err(format!("{} is a secret's name, so no output goes there. Choose another.", place.path));
+        let resolved = self.writable(written, Link::Follow)?;
+        if resolved.secret {
+            return Err(format!("{} is a secret's name, so no output goes there. Choose another.", resolved.path));
         }
-        if place.host().is_dir() { Err(format!("{} is a folder, not a file.", place.path)) } else { Ok(place.path) }
+        if resolved.host().is_dir() {
+            Err(format!("{} is a folder, not a file.", resolved.path))
+        } else {
+            Ok(resolved.path)
+        }
     }
 
     /// Turns a path in the form of [`ResolvedPath::path`] into an absolute path on this machine.
@@ -189,9 +193,9 @@ impl Workspace {
     /// Checks that a path from the journal may be written. It was resolved when recorded, so links are not followed.
     pub fn recorded(&self, path: &str) -> Result<ResolvedPath, String> {
         let (area, tree, inner) = self.area_of(path);
-        let place =
+        let resolved =
             ResolvedPath { area, tree: tree.clone(), inner: inner.into(), path: path.into(), secret: is_secret(path) };
-        self.unprotected(self.visible(place)?)
+        self.unprotected(self.visible(resolved)?)
     }
 
     /// The state folder, which must be hidden from agents. `None` if this workspace is a worktree inside it, since the
@@ -200,25 +204,25 @@ impl Workspace {
         (!(self.in_worktree && self.root().starts_with(&self.state_dir))).then_some(&self.state_dir)
     }
 
-    fn visible(&self, place: ResolvedPath) -> Result<ResolvedPath, String> {
-        if place.area == Area::Workspace && self.hidden().is_some_and(|state| is_within(&place.host(), state)) {
-            return Err(format!("{} is in omni's state folder, which no agent touches.", place.path));
+    fn visible(&self, resolved: ResolvedPath) -> Result<ResolvedPath, String> {
+        if resolved.area == Area::Workspace && self.hidden().is_some_and(|state| is_within(&resolved.host(), state)) {
+            return Err(format!("{} is in omni's state folder, which no agent touches.", resolved.path));
         }
-        Ok(place)
+        Ok(resolved)
     }
 
-    fn unprotected(&self, place: ResolvedPath) -> Result<ResolvedPath, String> {
-        let host = place.host();
-        let why = if place.area == Area::Results {
+    fn unprotected(&self, resolved: ResolvedPath) -> Result<ResolvedPath, String> {
+        let host = resolved.host();
+        let why = if resolved.area == Area::Results {
             "is read-only"
         } else if host.iter().any(|name| same(&name.to_string_lossy(), ".git")) {
             "is protected: no agent writes .git"
         } else if self.protected.read().real.iter().any(|protected| is_within(&host, protected)) {
             "is protected: no agent writes the team file, its profiles or the files that they name"
         } else {
-            return Ok(place);
+            return Ok(resolved);
         };
-        Err(format!("{} {why}.", place.path))
+        Err(format!("{} {why}.", resolved.path))
     }
 }
 

@@ -58,7 +58,7 @@ fn read(folder: &Path, listed: &Path) -> anyhow::Result<Skill> {
     let (header, _) = header.context("SKILL.md must start with `name` and `description` between two `---` lines")?;
     let FrontMatter { name, description } = serde_yaml::from_str(header).context("the header of SKILL.md")?;
     let plain = name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
-    ensure!(plain && (1..=64).contains(&name.chars().count()), "its name must be 1 to 64 letters, digits and hyphens");
+    ensure!(plain && (1..=64).contains(&name.chars().count()), "its name must be 1 to 64 letters, digits, `-` and `_`");
     let description = description.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(1024).collect();
     Ok(Skill { path: format!("{SKILLS}/{name}"), tree, name, description })
 }

@@ -35,7 +35,7 @@ impl Resolver<'_> {
             self.concerns.add(format!("`{name}` can run commands, under {}", governance.profile.name()), &());
         }
 
-        let laid = self.lay(team_model, &written.model_config, &location.at("model_config"))?;
+        let laid = self.check_and_merge(team_model, &written.model_config, &location.at("model_config"))?;
         let (context_management, offload_above) = long_run_settings(written);
         let mut agent = Agent {
             name: name.to_owned(),
@@ -118,7 +118,7 @@ impl Resolver<'_> {
                 let cause = format!("there is no folder `{folder}` of skills");
                 return Err(location.at(index).problem(cause).fix("give its path from the team file's folder"));
             }
-            Ok(self.admit(&path))
+            Ok(self.register_model_input(&path))
         });
         resolved.collect()
     }

@@ -26,7 +26,7 @@ impl Resolver<'_> {
 
     /// Registers a file or folder whose text a model will see, and returns its real path. It becomes protected, and
     /// needs trust if it is outside the team file's folder, in `.git`, or named like a secret.
-    pub fn admit(&mut self, path: &Path) -> PathBuf {
+    pub fn register_model_input(&mut self, path: &Path) -> PathBuf {
         self.protect(path);
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let harmless = real.strip_prefix(self.folder).is_ok_and(|inside| {
@@ -44,7 +44,7 @@ impl Resolver<'_> {
             let fix = "give its path from the folder of the file that names it";
             return Err(location.problem(format!("there is no file {}", shown(path))).fix(fix));
         }
-        let real = self.admit(path);
+        let real = self.register_model_input(path);
         if let Some(text) = self.texts.get(&real) {
             return Ok(text.clone());
         }

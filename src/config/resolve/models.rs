@@ -17,7 +17,7 @@ const BASE_URL: &str = "OMNI_BASE_URL";
 impl Resolver<'_> {
     /// The team's default model: its `model_config`, overridden by `--model`.
     pub fn team_model(&mut self, chosen: Option<&str>, location: &Location) -> Result<Model, Problem> {
-        let written = self.lay(&Model::default(), &self.written.model_config, location)?;
+        let written = self.check_and_merge(&Model::default(), &self.written.model_config, location)?;
         let Some(chosen) = chosen else { return Ok(written) };
         let (provider, model) = chosen.split_once('/').filter(|(_, model)| !model.is_empty()).ok_or_else(|| {
             let fix = "write PROVIDER/MODEL in --model or OMNI_MODEL, as in `openai/gpt-5.4-mini`";
@@ -31,7 +31,7 @@ impl Resolver<'_> {
     }
 
     /// Checks the `model_config` written at `location`, and merges it on top of `under`.
-    pub fn lay(&mut self, under: &Model, written: &Model, location: &Location) -> Result<Model, Problem> {
+    pub fn check_and_merge(&mut self, under: &Model, written: &Model, location: &Location) -> Result<Model, Problem> {
         let mut over = written.clone();
         if let Some(provider) = &mut over.provider {
             let location = location.at("provider");

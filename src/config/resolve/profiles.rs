@@ -122,7 +122,7 @@ impl Resolver<'_> {
             let cause = format!("profile `{name}` has a policy, but its lead `{lead}` has governance off");
             return Err(location.at("policy").problem(cause).fix("remove `enabled: false` from the lead"));
         }
-        let laid = self.lay(model, &written.model_config, &location.at("model_config"))?;
+        let laid = self.check_and_merge(model, &written.model_config, &location.at("model_config"))?;
         Ok(Agent {
             name: name.clone(),
             description: written.description.trim().to_owned(),

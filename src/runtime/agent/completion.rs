@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::input::{ModelInput, most_in_request};
+use super::input::{ModelInput, max_tokens_in_request};
 use crate::model::{ErrorKind, Model, ModelError, Progress, Prompt};
 use crate::runtime::execution::{RunContext, reserve};
 use crate::runtime::family::{Update, unpriced};
@@ -27,7 +27,7 @@ const AMPLE_OUTPUT: u64 = 8192;
 pub enum Ask<'a> {
     Step,
     /// A request for omni's own use, such as notes for a compaction. It is not part of the conversation.
-    Aside {
+    Internal {
         instruction: &'a str,
         turns: &'a [Turn],
     },
@@ -48,14 +48,14 @@ impl Completer<'_> {
         let most = self.model.max_output();
         let mut least = LEAST_OUTPUT.min(most);
         let progress = |progress: Progress<'_>| match progress {
-            Progress::Text(_) if matches!(ask, Ask::Aside { .. }) => {}
+            Progress::Text(_) if matches!(ask, Ask::Internal { .. }) => {}
             Progress::Text(delta) => context.family.show(Update::Text { run: run.id, delta }),
             Progress::Waiting { why, delay } => context.show_waiting(why, delay),
         };
         loop {
             let input = match ask {
-                Ask::Step => self.input.most_tokens(),
-                Ask::Aside { instruction, turns } => most_in_request(instruction, turns),
+                Ask::Step => self.input.max_tokens(),
+                Ask::Internal { instruction, turns } => max_tokens_in_request(instruction, turns),
             };
             let demand = |ledger: &Ledger| self.demand(ledger, input, least);
             let (reservation, (reserved, max_output)) = reserve(context, &context.activity, demand).await?;
@@ -65,7 +65,7 @@ impl Completer<'_> {
 
             let (instruction, tools, turns) = match ask {
                 Ask::Step => (&*self.input.prefix.instruction, self.input.tools(), self.input.conversation().turns),
-                Ask::Aside { instruction, turns } => {
+                Ask::Internal { instruction, turns } => {
                     context.show_waiting("compacting", None);
                     (instruction, Cow::default(), turns.to_vec())
                 }

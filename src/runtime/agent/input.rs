@@ -58,16 +58,19 @@ impl<'a> ModelInput<'a> {
     }
 
     /// An upper bound on the tokens of the next request: the provider's last count, plus one for each byte added since.
-    pub fn most_tokens(&self) -> u64 {
+    pub fn max_tokens(&self) -> u64 {
         // `read_file` may be new since the provider counted.
-        let added_tools: u64 = self.tools().iter().skip(self.prefix.tools.len()).map(most_in_json).sum();
+        let added_tools: u64 = self.tools().iter().skip(self.prefix.tools.len()).map(max_tokens_in_json).sum();
         let counted = self.run.state().open_step().map(|step| {
-            let results = step.calls.iter().flat_map(|call| &call.result).map(|result| most_in_text(&result.text));
+            let results =
+                step.calls.iter().flat_map(|call| &call.result).map(|result| max_tokens_in_text(&result.text));
             step.usage.tokens().saturating_add(results.sum::<u64>() + MESSAGE_FRAMING)
         });
-        let whole =
-            || most_in_request(&self.prefix.instruction, &self.conversation().turns) + most_in_json(&self.prefix.tools);
-        counted.unwrap_or_else(whole).saturating_add(added_tools + most_in_turns(&self.waiting_messages()))
+        let whole = || {
+            max_tokens_in_request(&self.prefix.instruction, &self.conversation().turns)
+                + max_tokens_in_json(&self.prefix.tools)
+        };
+        counted.unwrap_or_else(whole).saturating_add(added_tools + max_tokens_in_turns(&self.waiting_messages()))
     }
 }
 
@@ -76,23 +79,24 @@ const MESSAGE_FRAMING: u64 = 16;
 const REQUEST_FRAMING: u64 = 400;
 
 /// A bound on the tokens of a request, without its tools.
-pub fn most_in_request(instruction: &str, turns: &[Turn]) -> u64 {
-    REQUEST_FRAMING + most_in_text(instruction) + most_in_turns(turns)
+pub fn max_tokens_in_request(instruction: &str, turns: &[Turn]) -> u64 {
+    REQUEST_FRAMING + max_tokens_in_text(instruction) + max_tokens_in_turns(turns)
 }
 
-fn most_in_text(text: &str) -> u64 {
+fn max_tokens_in_text(text: &str) -> u64 {
     text.len() as u64 + MESSAGE_FRAMING
 }
 
-fn most_in_json(value: &impl serde::Serialize) -> u64 {
+fn max_tokens_in_json(value: &impl serde::Serialize) -> u64 {
     serde_json::to_vec(value).map_or(0, |json| json.len() as u64)
 }
 
-fn most_in_turns(turns: &[Turn]) -> u64 {
+fn max_tokens_in_turns(turns: &[Turn]) -> u64 {
     let most = |turn: &Turn| match turn {
-        Turn::User(text) => most_in_text(text),
+        Turn::User(text) => max_tokens_in_text(text),
         Turn::Step { reply, results } => {
-            most_in_json(&reply.parts) + results.iter().map(|result| most_in_text(&result.text)).sum::<u64>()
+            max_tokens_in_json(&reply.parts)
+                + results.iter().map(|result| max_tokens_in_text(&result.text)).sum::<u64>()
         }
     };
     turns.iter().map(most).sum()

@@ -100,7 +100,7 @@ pub async fn run(context: &RunContext, agent: Arc<Agent>, role: &Role, assignmen
     let tools = &run.unless_stopped(tools).await?;
 
     let is_fresh = run.state().setup.is_none();
-    let input = &ModelInput::new(tools, Prefix::settle(tools, &model, assignment).await?)?;
+    let input = &ModelInput::new(tools, Prefix::load_or_record(tools, &model, assignment).await?)?;
     if is_fresh {
         context.hooks().run_start().await?;
     }

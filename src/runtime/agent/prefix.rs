@@ -25,7 +25,7 @@ pub struct Prefix {
 
 impl Prefix {
     /// Reads the run's recorded prefix, or builds and records one if there is none yet.
-    pub async fn settle(tools: &Toolset<'_>, model: &Model, assignment: Option<&Assignment>) -> Result<Self> {
+    pub async fn load_or_record(tools: &Toolset<'_>, model: &Model, assignment: Option<&Assignment>) -> Result<Self> {
         let ToolContext { caller: RunContext { family, run, .. }, agent, .. } = &tools.context;
         let log = family.log();
         let recorded = run.state().setup.clone();

@@ -116,7 +116,7 @@ impl RunContext {
     /// Other runs go on meanwhile.
     pub async fn park(&self, activity: &Activity, why: Pause) -> anyhow::Error {
         self.run.record(Event::Paused(why.clone()));
-        self.family.obstacles.lock().push(why);
+        self.family.pause_reasons.lock().push(why);
         self.release_slot();
         activity.idle(ActivityState::Parked, self.run.stopped()).await;
         Stopped.into()

@@ -23,7 +23,7 @@ pub async fn reserve<'a, T>(
         match family.budget.try_reserve(&demand)? {
             Ok(reserved) => return Ok(reserved),
             Err(Unaffordable::NotYet) => run.unless_stopped(activity.idle(ActivityState::Waiting, changed)).await?,
-            Err(Unaffordable::Empty(shortfall)) => {
+            Err(Unaffordable::Exhausted(shortfall)) => {
                 tracing::info!(meter = shortfall.meter.name(), shortfall.limit, shortfall.needed, "budget ran out");
                 let asked = activity.idle(ActivityState::Waiting, ask_for_more(family, shortfall));
                 if !run.unless_stopped(asked).await?? {

@@ -109,7 +109,9 @@ mod tests {
     fn a_reservation_that_is_never_settled_is_spent_whole() {
         let budget = limited_to(100.0);
         drop(reserve(&budget, 80.0));
-        let Some(Unaffordable::Empty(shortfall)) = reserve(&budget, 50.0).err() else { panic!("it was affordable") };
+        let Some(Unaffordable::Exhausted(shortfall)) = reserve(&budget, 50.0).err() else {
+            panic!("it was affordable")
+        };
         assert_eq!([shortfall.spent, shortfall.needed], [80.0, 50.0]);
     }
 }

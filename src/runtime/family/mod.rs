@@ -58,7 +58,7 @@ pub struct Family {
     pub models: Models,
     pub secrets: Arc<Secrets>,
     /// Why runs have parked, apart from approvals.
-    pub obstacles: Mutex<Vec<Pause>>,
+    pub pause_reasons: Mutex<Vec<Pause>>,
     recorder: Arc<EventRecorder>,
     runs: Mutex<HashMap<RunId, Weak<Run>>>,
     tool_lists: Mutex<HashMap<Digest, Arc<[ToolSpec]>>>,
@@ -97,7 +97,7 @@ impl Family {
             halt,
             models: Models::default(),
             secrets,
-            obstacles: Mutex::default(),
+            pause_reasons: Mutex::default(),
             recorder,
             runs: Mutex::default(),
             tool_lists: Mutex::default(),

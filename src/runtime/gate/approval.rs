@@ -54,7 +54,7 @@ impl Approver<'_> {
             let decided = pin!(approvals.next_decision());
             let open = {
                 let mut parked = approvals.parked();
-                let open = self.settle_unasked(questions)?;
+                let open = self.decide_automatically(questions)?;
                 if open.is_empty() {
                     activity.set(ActivityState::Working);
                     return Ok(());
@@ -90,7 +90,7 @@ impl Approver<'_> {
     }
 
     /// Decides the questions that a grant or `--approvals` answers, and returns those that still need a person.
-    fn settle_unasked(&self, questions: &[Question]) -> Result<Vec<Arc<Approval>>> {
+    fn decide_automatically(&self, questions: &[Question]) -> Result<Vec<Arc<Approval>>> {
         let mut open = Vec::new();
         for Question { approval, actions } in
             questions.iter().filter(|it| self.context.run.decision(it.approval.id).is_none())

@@ -44,7 +44,7 @@ impl Effect {
     ) -> bool {
         let Self::Plan(plan) = self else { return false };
         let is_approved_as_shown = decision.approved && decision.arguments.is_none();
-        is_approved_as_shown && !approval.preview.covers(&plan.preview(blobs, masker)) && !plan.is_futile(blobs)
+        is_approved_as_shown && !approval.preview.covers(&plan.preview(blobs, masker)) && !plan.would_fail(blobs)
     }
 
     /// The arguments and the preview that a person is shown of one part.

@@ -111,7 +111,7 @@ impl<'a> Gate<'a> {
     async fn decide(&self, call: &GatedCall<'_>, has_begun: bool) -> Result<Result<Cleared, ToolResult>> {
         let RunContext { family, run, .. } = self.context;
         loop {
-            let edited = self.take_up_edit(call);
+            let edited = self.record_edit(call);
             let arguments = edited.as_deref().unwrap_or(&call.request.arguments);
             let effect = match (call.resolve)(arguments) {
                 Ok(Effect::Plan(Plan { repeat: Repeat::Unsafe, .. })) | Err(_) if has_begun => {
@@ -204,7 +204,7 @@ impl<'a> Gate<'a> {
     }
 
     /// If an approver edited the call's arguments, records the new arguments and returns them.
-    fn take_up_edit(&self, call: &GatedCall<'_>) -> Option<Arc<Value>> {
+    fn record_edit(&self, call: &GatedCall<'_>) -> Option<Arc<Value>> {
         let run = &self.context.run;
         let arguments = {
             let state = Some(run.state()).filter(|state| !state.approvals.is_empty())?;

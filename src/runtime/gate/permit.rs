@@ -31,7 +31,7 @@ pub async fn execute(
     plan: Plan,
 ) -> Result<ToolResult> {
     let RunContext { family, run, workdir, .. } = context;
-    let Plan { repeat, is_opaque, heeds_stop, .. } = plan;
+    let Plan { repeat, is_opaque, stops_itself, .. } = plan;
     family.secrets.learn_from_git(&plan.actions).await;
     let stop = CancellationToken::new();
     let permit = Arc::new(GatePermit {
@@ -49,7 +49,9 @@ pub async fn execute(
         let cut_off = async {
             run.stopped().await;
             // File changes always get time to finish. Unrepeatable effects get it only if the run can be resumed.
-            if matches!(repeat, Repeat::Settled) || matches!(repeat, Repeat::Unsafe) && run.end_if_stopped().is_none() {
+            if matches!(repeat, Repeat::CheckFiles)
+                || matches!(repeat, Repeat::Unsafe) && run.end_if_stopped().is_none()
+            {
                 tokio::time::sleep(GRACE).await;
             }
         };
@@ -59,13 +61,13 @@ pub async fn execute(
             result = &mut work => return result,
             () = cut_off => stop.cancel(),
         }
-        if heeds_stop {
+        if stops_itself {
             _ = work.await;
         }
         Err(Stopped.into())
     };
     let result = if is_opaque { workdir.compared(family, run, call, effect).await } else { effect.await }?;
-    if is_opaque || heeds_stop {
+    if is_opaque || stops_itself {
         family.secrets.refresh(Occasion::AfterProgram).await;
     }
     Ok(result)

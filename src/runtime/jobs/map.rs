@@ -128,7 +128,7 @@ async fn start_item(
     }
     let ticket = family.governor.enqueue(Rank { depth: context.run.start.depth, begun: false });
     let slot = context.run.unless_stopped(ticket.admitted(feeder)).await?;
-    if is_futile(&family.obstacles.lock()) {
+    if should_stop_feeding(&family.pause_reasons.lock()) {
         drop(slot);
         feeder.idle(ActivityState::Parked, context.run.stopped()).await;
         return Err(Stopped.into());
@@ -148,8 +148,8 @@ async fn start_item(
     )
 }
 
-fn is_futile(obstacles: &[Pause]) -> bool {
-    obstacles.len() >= MOST_OUTAGES || obstacles.iter().any(|why| matches!(why, Pause::Budget(_)))
+fn should_stop_feeding(pause_reasons: &[Pause]) -> bool {
+    pause_reasons.len() >= MOST_OUTAGES || pause_reasons.iter().any(|why| matches!(why, Pause::Budget(_)))
 }
 
 struct Progress {

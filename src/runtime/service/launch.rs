@@ -126,9 +126,9 @@ fn reason_to_pause(family: &Family) -> Option<Pause> {
     if !family.approvals.parked().is_empty() {
         return (!family.settings.linger).then_some(Pause::Approval);
     }
-    let obstacles = family.obstacles.lock();
-    let empty = obstacles.iter().rev().find_map(|why| if let Pause::Budget(it) = why { Some(*it) } else { None });
+    let pause_reasons = family.pause_reasons.lock();
+    let empty = pause_reasons.iter().rev().find_map(|why| if let Pause::Budget(it) = why { Some(*it) } else { None });
     // Siblings may have spent more since that run parked.
     let empty = empty.map(|it| Pause::Budget(Shortfall { spent: family.budget.spent(it.meter), ..it }));
-    empty.or_else(|| obstacles.last().cloned())
+    empty.or_else(|| pause_reasons.last().cloned())
 }

@@ -36,10 +36,10 @@ pub fn settle(family: &Family, is_wanted: impl Fn(RunId) -> bool) -> Result<()> 
 }
 
 fn restore(family: &Family, unfinished: &[RunId], how: &Resumption) -> Result<()> {
-    family.folders().refuse_other_folder()?;
+    FamilyFolders::of(family).refuse_other_folder()?;
     settle(family, |_| true)?;
-    let mut out_of_reach = family.folders().interrupted()?;
-    out_of_reach.retain(|it| family.folders().can_reach(it).is_ok_and(|can| !can));
+    let mut out_of_reach = FamilyFolders::of(family).interrupted()?;
+    out_of_reach.retain(|it| FamilyFolders::of(family).can_reach(it).is_ok_and(|can| !can));
     let root = family.run(family.id)?;
     let home = WorkDir::of_family(family, &root, &*family.team(root.start.team)?)?;
     // Each run is held until what was recorded on it is stored.

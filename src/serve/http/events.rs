@@ -85,7 +85,7 @@ pub async fn follow_events(store: Store, (Path(which), seen): (Path<Which>, Seen
     let family = store.service.journal().family_of(run)?;
     let service = store.service;
     let below = HashSet::from([run]);
-    let teller = Teller {
+    let follower = EventFollower {
         service,
         family,
         run,
@@ -96,17 +96,17 @@ pub async fn follow_events(store: Store, (Path(which), seen): (Path<Which>, Seen
         seen,
         poll: Poll::default(),
     };
-    let batches = stream::try_unfold(Some(teller), async |teller| {
-        let Some(mut teller) = teller else { return anyhow::Ok(None) };
-        let (messages, is_last) = teller.next().await?;
+    let batches = stream::try_unfold(Some(follower), async |follower| {
+        let Some(mut follower) = follower else { return anyhow::Ok(None) };
+        let (messages, is_last) = follower.next().await?;
         let events = stream::iter(messages.into_iter().map(|message| anyhow::Ok(Sent::from(message))));
-        Ok(Some((events, (!is_last).then_some(teller))))
+        Ok(Some((events, (!is_last).then_some(follower))))
     });
     Ok(Events(Sse::new(batches.try_flatten()).keep_alive(KeepAlive::default()).into_response()))
 }
 
 /// Follows the journal for one client, and turns the entries of a run and its descendants into messages.
-struct Teller {
+struct EventFollower {
     service: Service,
     family: RunId,
     run: RunId,
@@ -118,7 +118,7 @@ struct Teller {
     poll: Poll,
 }
 
-impl Teller {
+impl EventFollower {
     /// Returns the next batch of messages, and whether it is the last.
     async fn next(&mut self) -> Result<(Vec<Message>, bool)> {
         let Self { service, family, run, poll, .. } = self;

@@ -23,7 +23,7 @@ use crate::runtime::{CallStatus, ProgramCall, RunningProgram, Service};
 use crate::types::id::RunId;
 
 /// How long open connections may continue after the script has ended.
-const FAREWELL: Duration = Duration::from_secs(2);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
 type Program = Arc<RunningProgram>;
 
@@ -47,7 +47,7 @@ pub fn program_api(program: Program, listener: UnixListener) -> BoxFuture<'stati
         let server = axum::serve(listener, router).with_graceful_shutdown(async move { closing.closed().await });
         let overdue = async {
             program.closed().await;
-            tokio::time::sleep(FAREWELL).await;
+            tokio::time::sleep(SHUTDOWN_GRACE).await;
         };
         tokio::select! {
             _ = server.into_future() => {}
@@ -61,7 +61,7 @@ fn store(program: &Program) -> Store {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Patience {
+struct WaitQuery {
     /// Answer once the run has ended.
     #[serde(default)]
     wait: bool,
@@ -69,16 +69,16 @@ struct Patience {
 
 async fn call(
     program: Program,
-    (Query(patience), Body(call)): (Query<Patience>, Body<ProgramCall>),
+    (Query(query), Body(call)): (Query<WaitQuery>, Body<ProgramCall>),
 ) -> HttpResult<Json<CallStatus>> {
     let run = program.call(call).await?;
-    Ok(Json(program.standing(run, patience.wait).await?))
+    Ok(Json(program.status_of(run, query.wait).await?))
 }
 
-async fn get_call(program: Program, input: (Path<Which>, Query<Patience>)) -> HttpResult<Json<CallStatus>> {
-    let (Path(which), Query(patience)) = input;
+async fn get_call(program: Program, input: (Path<Which>, Query<WaitQuery>)) -> HttpResult<Json<CallStatus>> {
+    let (Path(which), Query(query)) = input;
     let run = store(&program).find(&which)?;
-    Ok(Json(program.standing(run, patience.wait).await?))
+    Ok(Json(program.status_of(run, query.wait).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]

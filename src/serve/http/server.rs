@@ -33,7 +33,7 @@ use crate::ui;
 use crate::view::status::Report;
 
 /// How long shutdown waits for open connections, so that clients can learn that their runs were stopped.
-const FAREWELL: Duration = Duration::from_millis(500);
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 
 pub struct Server {
     store: Store,
@@ -113,23 +113,23 @@ impl Server {
 
     /// Answers requests until `stop`, and then interrupts its runs so that they can be resumed.
     pub async fn serve(self, listener: TcpListener, token: &str, stop: impl Future<Output = ()>) -> Result<()> {
-        let host = Arc::new(self);
-        let router = runs::routes(&host.store)
-            .add("POST /runs", "Starts a run", &host, start_run)
-            .add("POST /runs/{id}/resume", "Continues a paused or interrupted run", &host, resume)
+        let server = Arc::new(self);
+        let router = runs::routes(&server.store)
+            .add("POST /runs", "Starts a run", &server, start_run)
+            .add("POST /runs/{id}/resume", "Continues a paused or interrupted run", &server, resume)
             .finish()
             .layer(DefaultBodyLimit::max(MAX_TASK_BYTES))
             .layer(map_response(wire::as_json))
-            .layer(from_fn_with_state(blake3::hash(token.as_bytes()), admit));
+            .layer(from_fn_with_state(blake3::hash(token.as_bytes()), require_token));
         let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        let server = axum::serve(listener, router).with_graceful_shutdown(host.stopping.clone().cancelled_owned());
-        let server = tokio::spawn(server.into_future());
+        let serving = axum::serve(listener, router).with_graceful_shutdown(server.stopping.clone().cancelled_owned());
+        let serving = tokio::spawn(serving.into_future());
 
         stop.await;
-        host.stopping.cancel();
-        host.families.close();
-        host.families.wait().await;
-        _ = tokio::time::timeout(FAREWELL, server).await;
+        server.stopping.cancel();
+        server.families.close();
+        server.families.wait().await;
+        _ = tokio::time::timeout(SHUTDOWN_GRACE, serving).await;
         Ok(())
     }
 
@@ -173,14 +173,14 @@ impl Server {
             let id = launch.family().id;
             if !launch.is_over() {
                 launch.stored().await?;
-                self.families.spawn(self.clone().see_through(launch));
+                self.families.spawn(self.clone().drive_to_end(launch));
             }
             Ok(id)
         });
         started.await?
     }
 
-    async fn see_through(self: Arc<Self>, launch: Launch) {
+    async fn drive_to_end(self: Arc<Self>, launch: Launch) {
         let family = launch.family().clone();
         let service = &self.store.service;
         let id = family.id;
@@ -201,25 +201,25 @@ impl Server {
     }
 }
 
-async fn start_run(host: Arc<Server>, Body(new): Body<RunRequest>) -> HttpResult<Accepted<Report>> {
-    let launcher = host.clone();
-    let run = host.clone().drive(blocking(move || launcher.launch(new))).await?;
-    host.store.report(run).await.map(Accepted)
+async fn start_run(server: Arc<Server>, Body(new): Body<RunRequest>) -> HttpResult<Accepted<Report>> {
+    let launcher = server.clone();
+    let run = server.clone().drive(blocking(move || launcher.launch(new))).await?;
+    server.store.report(run).await.map(Accepted)
 }
 
-async fn resume(host: Arc<Server>, input: (Path<Which>, Body<Resuming>)) -> HttpResult<Accepted<Report>> {
+async fn resume(server: Arc<Server>, input: (Path<Which>, Body<Resuming>)) -> HttpResult<Accepted<Report>> {
     let (Path(which), Body(Resuming { accept_changes, limits })) = input;
-    let run = host.store.find(&which)?;
-    let service = host.store.service.clone();
+    let run = server.store.find(&which)?;
+    let service = server.store.service.clone();
     // Use only the request's budget. The server's default is for new runs, and here could lower a raised limit.
-    let settings = Settings { budget: limits.budget.clone(), ..host.settings(limits)? };
+    let settings = Settings { budget: limits.budget.clone(), ..server.settings(limits)? };
     let how = Resumption { accept_changes, ..Resumption::default() };
     let launch = async move { service.resume(run, &how, settings).map_err(HttpError::conflict) };
-    host.clone().drive(launch).await?;
-    host.store.report(run).await.map(Accepted)
+    server.clone().drive(launch).await?;
+    server.store.report(run).await.map(Accepted)
 }
 
-async fn admit(State(token): State<blake3::Hash>, request: Request, next: Next) -> Response {
+async fn require_token(State(token): State<blake3::Hash>, request: Request, next: Next) -> Response {
     let credentials = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     // Comparing `blake3::Hash` values takes constant time, so the timing does not leak the token.

@@ -11,17 +11,17 @@ use crate::fs::case::fold;
 /// A mutex for each path that a call holds or is waiting for.
 static WANTED: parking_lot::Mutex<BTreeMap<String, Arc<Mutex<()>>>> = parking_lot::Mutex::new(BTreeMap::new());
 
-pub struct Turn {
+pub struct PathGuard {
     key: String,
     held: Option<OwnedMutexGuard<()>>,
 }
 
-pub async fn wait_for_turn(paths: Vec<PathBuf>) -> Vec<Turn> {
+pub async fn wait_for_turn(paths: Vec<PathBuf>) -> Vec<PathGuard> {
     // Sorted to avoid deadlock, and case-folded because some disks ignore case.
     let keys: BTreeSet<_> = paths.iter().map(|path| fold(&path.to_string_lossy()).into_owned()).collect();
     let mut turns = Vec::new();
     for key in keys {
-        let mut turn = Turn { key, held: None };
+        let mut turn = PathGuard { key, held: None };
         let mutex = WANTED.lock().entry(turn.key.clone()).or_default().clone();
         turn.held = Some(mutex.lock_owned().await);
         turns.push(turn);
@@ -29,7 +29,7 @@ pub async fn wait_for_turn(paths: Vec<PathBuf>) -> Vec<Turn> {
     turns
 }
 
-impl Drop for Turn {
+impl Drop for PathGuard {
     fn drop(&mut self) {
         self.held = None;
         let mut wanted = WANTED.lock();

@@ -86,7 +86,7 @@ impl Connection {
             Ok(Err(error)) => explain(&error),
             Err(_) => silent(limit),
         };
-        Err(stderr.last_words(&why).await)
+        Err(stderr.append_after_exit(&why).await)
     }
 
     pub fn is_alive(&self) -> bool {
@@ -139,8 +139,8 @@ impl Connection {
 
     async fn explain(&self, error: ServiceError) -> String {
         match error {
-            ServiceError::TransportClosed => self.stderr.last_words("it stopped").await,
-            ServiceError::TransportSend(error) => self.stderr.last_words(&causes(&*error.error)).await,
+            ServiceError::TransportClosed => self.stderr.append_after_exit("it stopped").await,
+            ServiceError::TransportSend(error) => self.stderr.append_after_exit(&causes(&*error.error)).await,
             error => self.with_stderr(&error.to_string()),
         }
     }

@@ -43,7 +43,7 @@ impl Stderr {
     }
 
     /// Like [`Self::append_to`], for a server that has died. It first waits briefly for output still in the pipe.
-    pub async fn last_words(&self, why: &str) -> String {
+    pub async fn append_after_exit(&self, why: &str) -> String {
         self.reader.close();
         _ = tokio::time::timeout(Duration::from_secs(1), self.reader.wait()).await;
         self.append_to(why)

@@ -66,18 +66,18 @@ impl Judge<'_> {
         }
         if response.trim().is_empty() {
             return self
-                .again_in_a_row(Nudge::Empty, 1, EMPTY)
+                .nudge_unless_spent_in_a_row(Nudge::Empty, 1, EMPTY)
                 .then(|| End::failed(TerminationReason::Incomplete, "the model's replies were empty"));
         }
         if self.holds_written_call(&response) {
             return self
-                .again_in_a_row(Nudge::WrittenCall, 2, NOTHING_RAN)
+                .nudge_unless_spent_in_a_row(Nudge::WrittenCall, 2, NOTHING_RAN)
                 .then(|| End::failed(TerminationReason::Incomplete, KEPT_WRITING_CALLS));
         }
         // "I have written the file" is a common reply to being told that nothing ran.
         if self.nudges_in_a_row(Nudge::WrittenCall) > 0 && !explains_a_quotation(&response) {
             return self
-                .again_in_a_row(Nudge::WrittenCall, 2, STILL_NOTHING_RAN)
+                .nudge_unless_spent_in_a_row(Nudge::WrittenCall, 2, STILL_NOTHING_RAN)
                 .then(|| End::failed(TerminationReason::Incomplete, KEPT_WRITING_CALLS));
         }
         Some(End::Succeeded { response, output: None })
@@ -87,7 +87,7 @@ impl Judge<'_> {
     fn check_for_loop(&self) -> Option<End> {
         let warning = "You keep making the same calls and getting the same results. Do something else, or answer.";
         let is_looping = repetition::is_looping(&self.run().state());
-        (is_looping && self.again(Nudge::Repeating, 1, warning.to_owned()))
+        (is_looping && self.nudge_unless_spent(Nudge::Repeating, 1, warning.to_owned()))
             .then(|| End::failed(TerminationReason::ToolLoop, "it kept repeating the same calls, though it was told"))
     }
 
@@ -158,7 +158,7 @@ impl Judge<'_> {
             return self.accept(claimed).map(Some);
         }
         let spent = result.outcome == Outcome::Denied
-            || self.again(
+            || self.nudge_unless_spent(
                 Nudge::VerifyFailed,
                 REPAIRS,
                 format!("The check {failure}\nFix the cause, then answer again."),
@@ -194,7 +194,7 @@ impl Judge<'_> {
     }
 
     /// Sends the agent back to work with `text`. Returns true instead if that has happened `most` times already.
-    fn again(&self, why: Nudge, most: usize, text: String) -> bool {
+    fn nudge_unless_spent(&self, why: Nudge, most: usize, text: String) -> bool {
         let spent = self.run().state().nudges(why) >= most;
         if !spent {
             self.run().nudge(why, text);
@@ -204,7 +204,7 @@ impl Judge<'_> {
 
     /// Like [`Self::again`], but counts only since the agent's last real call, so that occasional slips do not end a
     /// long run.
-    fn again_in_a_row(&self, why: Nudge, most: usize, text: &str) -> bool {
+    fn nudge_unless_spent_in_a_row(&self, why: Nudge, most: usize, text: &str) -> bool {
         let spent = self.nudges_in_a_row(why) >= most;
         if !spent {
             self.run().nudge(why, text);

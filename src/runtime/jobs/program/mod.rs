@@ -8,8 +8,8 @@ mod footprint;
 mod outdated;
 mod pools;
 mod python;
+mod running;
 mod script;
-mod session;
 mod teams;
 
 use std::path::Path;
@@ -22,9 +22,9 @@ use tokio::net::UnixListener;
 pub use self::call::{CallStatus, Items, ProgramCall};
 pub use self::capture::captured_run;
 pub use self::outdated::review_results;
+pub use self::running::RunningProgram;
 pub use self::script::{RUN_VARIABLE, SOCKET_VARIABLE, check_script};
 use self::script::{Script, SocketFolder};
-pub use self::session::RunningProgram;
 use crate::process;
 use crate::runtime::execution::RunContext;
 use crate::types::change::Blobs;
@@ -43,12 +43,12 @@ pub async fn run(
 ) -> Result<End> {
     let family = &context.family;
     let input = input.map(|input| family.log().get(input)).transpose()?.unwrap_or_default();
-    let (line, listener) = SocketFolder::open(family)?;
-    let session = Arc::new(RunningProgram::open(context).await?);
+    let (socket_folder, listener) = SocketFolder::open(family)?;
+    let running = Arc::new(RunningProgram::open(context).await?);
 
-    let answering = tokio::spawn(program_api(session.clone(), listener));
-    let ran = Script { family, file, args, input, line: &line }.run(&session).await;
-    session.close().await;
+    let answering = tokio::spawn(program_api(running.clone(), listener));
+    let ran = Script { family, file, args, input, socket_folder: &socket_folder }.run(&running).await;
+    running.close().await;
     answering.await?;
 
     let (status, printed) = ran?;

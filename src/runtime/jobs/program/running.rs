@@ -37,7 +37,7 @@ pub struct RunningProgram {
     captured: AtomicBool,
     calls: Mutex<Calls>,
     /// The files that the program's calls have read. The mutex is async, so that waiting for it blocks no thread.
-    survey: Arc<tokio::sync::Mutex<ReadFiles>>,
+    read_files: Arc<tokio::sync::Mutex<ReadFiles>>,
     children: TaskTracker,
     closed: CancellationToken,
 }
@@ -67,7 +67,7 @@ impl RunningProgram {
             launch: launches.latest,
             captured: launches.has_captured.into(),
             calls: Mutex::new(Calls { outdated, ..Calls::default() }),
-            survey: Arc::default(),
+            read_files: Arc::default(),
             children: TaskTracker::new(),
             closed: CancellationToken::new(),
         })
@@ -138,19 +138,19 @@ impl RunningProgram {
         // in between.
         let activity = self.context.activity.fork();
         let started @ ChildRun::Running(id, _) = start_child(&self.context, &activity, child)? else { return Ok(()) };
-        let session = self.clone();
+        let running = self.clone();
         let done = calls.live.entry(id).or_default().clone();
         self.children.spawn(async move {
             let ended = started.finish().await;
             // Skip only an agent that ended without calling a tool. Even a stopped map may have items that read files.
             if !ended.as_ref().is_ok_and(|finish| is_agent && finish.usage.tool_calls == 0) {
-                session.note_reads(id).await;
+                running.note_reads(id).await;
             }
             match ended {
-                Err(error) if !error.is::<Stopped>() => session.context.family.halt.abort(error),
-                _ => session.script.note_progress(),
+                Err(error) if !error.is::<Stopped>() => running.context.family.halt.abort(error),
+                _ => running.script.note_progress(),
             }
-            session.calls.lock().live.remove(&id);
+            running.calls.lock().live.remove(&id);
             done.cancel();
             drop(activity);
         });
@@ -158,17 +158,17 @@ impl RunningProgram {
     }
 
     async fn note_reads(&self, call: RunId) {
-        let mut survey = self.survey.clone().lock_owned().await;
+        let mut read_files = self.read_files.clone().lock_owned().await;
         let family = self.context.family.clone();
-        if let Err(error) = blocking(move || survey.add(&family, call)).await {
+        if let Err(error) = blocking(move || read_files.add(&family, call)).await {
             self.context.family.warn(&format!("cannot note what run {} read: {error:#}", call.short()));
         }
     }
 
     /// Returns the status of any run, in this program or not. With `wait`, waits for the run to end first.
-    pub async fn standing(self: &Arc<Self>, run: RunId, wait: bool) -> Result<CallStatus> {
-        let standing = self.follow(run, wait).await;
-        self.unless_stopping(standing).await
+    pub async fn status_of(self: &Arc<Self>, run: RunId, wait: bool) -> Result<CallStatus> {
+        let status = self.follow(run, wait).await;
+        self.unless_stopping(status).await
     }
 
     async fn follow(self: &Arc<Self>, run: RunId, wait: bool) -> Result<CallStatus> {
@@ -182,18 +182,18 @@ impl RunningProgram {
                 waiting.get_or_insert_with(|| self.script.wait());
                 done.cancelled().await;
             }
-            let standing = CallStatus::read(journal, run)?;
-            if standing.has_ended() || program.is_stopped() || self.closed.is_cancelled() {
-                return Ok(standing);
+            let status = CallStatus::read(journal, run)?;
+            if status.has_ended() || program.is_stopped() || self.closed.is_cancelled() {
+                return Ok(status);
             }
             let family = journal.family_of(run)?;
             if family == program.id {
-                self.take_up(run)?;
+                self.resume_call(run)?;
             }
             match (wait, family == program.id) {
                 (false, is_ours) => {
                     is_ours.then(|| self.script.polled());
-                    return Ok(standing);
+                    return Ok(status);
                 }
                 _ if run == program.id => return Err(Problem::new("a program cannot wait for itself").into()),
                 (true, true) => _ = waiting.get_or_insert_with(|| self.script.wait()),
@@ -209,10 +209,10 @@ impl RunningProgram {
 
     /// Resumes the program's call that is `run` or an ancestor of it. This is needed when a script asks about a run id
     /// that it saved before a resume, without making the call again.
-    fn take_up(self: &Arc<Self>, run: RunId) -> Result<()> {
+    fn resume_call(self: &Arc<Self>, run: RunId) -> Result<()> {
         let start = self.journal().start_of(run)?.context("the run has no start")?;
         match start.parent {
-            Some(parent) if parent != self.context.run.id => return self.take_up(parent),
+            Some(parent) if parent != self.context.run.id => return self.resume_call(parent),
             Some(_) if !self.calls.lock().live.contains_key(&run) => {}
             _ => return Ok(()),
         }

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::python;
-use super::session::RunningProgram;
+use super::running::RunningProgram;
 use crate::config::shown;
 use crate::fs::tree::is_executable;
 use crate::process::Process;
@@ -31,7 +31,7 @@ const LONGEST_LINE: u64 = 64 << 20;
 /// How much of what a script prints is kept as its answer.
 const ANSWER_KEPT: usize = 1 << 20;
 /// How long a script has to act on SIGTERM, and its pipes to close once it is gone.
-const PATIENCE: Duration = Duration::from_secs(2);
+const EXIT_GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
 
 fn is_python(file: &Path) -> bool {
@@ -56,19 +56,19 @@ impl SocketFolder {
     /// Creates the folder inside the state folder, which every sandbox hides. Uses `/tmp` if that path is too long for
     /// a socket.
     pub fn open(family: &Family) -> Result<(Self, UnixListener)> {
-        let mut line = Self(family.journal.family_dir(family.id).join("line"));
-        if line.socket().as_os_str().len() > LONGEST_ADDRESS {
+        let mut folder = Self(family.journal.family_dir(family.id).join("line"));
+        if folder.socket().as_os_str().len() > LONGEST_ADDRESS {
             // Use /tmp rather than TMPDIR: a sandbox has its own /tmp, but may be able to see TMPDIR.
             let private = fs::Permissions::from_mode(0o700);
-            line = Self(tempfile::Builder::new().prefix("omni-").permissions(private).tempdir_in("/tmp")?.keep());
+            folder = Self(tempfile::Builder::new().prefix("omni-").permissions(private).tempdir_in("/tmp")?.keep());
         } else {
             // A killed process may have left the folder behind. Removing it is safe, since we hold the family's lock.
-            _ = fs::remove_dir_all(&line.0);
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(&line.0)?;
+            _ = fs::remove_dir_all(&folder.0);
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder.0)?;
         }
-        symlink(env::current_exe()?, line.0.join("omni"))?;
-        let listener = UnixListener::bind(line.socket()).context("cannot open a socket for the program")?;
-        Ok((line, listener))
+        symlink(env::current_exe()?, folder.0.join("omni"))?;
+        let listener = UnixListener::bind(folder.socket()).context("cannot open a socket for the program")?;
+        Ok((folder, listener))
     }
 
     fn socket(&self) -> PathBuf {
@@ -87,13 +87,13 @@ pub struct Script<'a> {
     pub file: &'a Path,
     pub args: &'a [String],
     pub input: Vec<u8>,
-    pub line: &'a SocketFolder,
+    pub socket_folder: &'a SocketFolder,
 }
 
 impl Script<'_> {
     /// Runs the script until it and its calls have ended, and returns its exit status and its output. None of its
     /// processes is left running.
-    pub async fn run(&self, session: &RunningProgram) -> Result<(ExitStatus, String)> {
+    pub async fn run(&self, running: &RunningProgram) -> Result<(ExitStatus, String)> {
         let mut process = self.spawn().await?;
         let child = &mut process.child;
         let stdin = child.stdin.take();
@@ -110,12 +110,12 @@ impl Script<'_> {
             let relayed = self.relay(stdout, Some(&mut answer));
             let streams = async { tokio::join!(feed, relayed, self.relay(stderr, None)) };
             let mut streams = pin!(futures::future::maybe_done(streams));
-            let mut life = pin!(live(process, session));
+            let mut life = pin!(wait_for_exit(process, running));
             let status = tokio::select! {
                 status = &mut life => status,
                 () = &mut streams => life.await,
             };
-            _ = timeout(PATIENCE, streams).await;
+            _ = timeout(EXIT_GRACE, streams).await;
             status?
         };
         if answer.len() > ANSWER_KEPT {
@@ -131,8 +131,8 @@ impl Script<'_> {
         check_script(&file)?;
         let mut command = Command::new(if is_python(&file) { Path::new("python3") } else { &file });
         command.args(is_python(&file).then_some(&file)).args(self.args).current_dir(workspace).env("PWD", workspace);
-        command.env(SOCKET_VARIABLE, self.line.socket()).env(RUN_VARIABLE, id.to_string());
-        command.env("OMNI_STATE_DIR", journal.dir()).env("PATH", python::first_in("PATH", &self.line.0)?);
+        command.env(SOCKET_VARIABLE, self.socket_folder.socket()).env(RUN_VARIABLE, id.to_string());
+        command.env("OMNI_STATE_DIR", journal.dir()).env("PATH", python::first_in("PATH", &self.socket_folder.0)?);
         command.env("PYTHONPATH", python::search_path(journal.dir())?).env("PYTHONUNBUFFERED", "1");
         // The program's team already has its model. An `omni run` in the script would treat this variable as an
         // override.
@@ -156,13 +156,13 @@ impl Script<'_> {
     }
 }
 
-async fn live(mut process: Process, session: &RunningProgram) -> Result<ExitStatus> {
+async fn wait_for_exit(mut process: Process, running: &RunningProgram) -> Result<ExitStatus> {
     let group = process.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the script has no id")?;
     let life = async {
         let status = process.child.wait().await?;
         // The script's background processes may still be about to make a call.
-        let _waiting = session.script.wait();
-        while session.has_live_calls() || (test_kill_process_group(group).is_ok() && !session.script.is_quiet()) {
+        let _waiting = running.script.wait();
+        while running.has_live_calls() || (test_kill_process_group(group).is_ok() && !running.script.is_quiet()) {
             sleep(POLL).await;
         }
         io::Result::Ok(status)
@@ -170,15 +170,15 @@ async fn live(mut process: Process, session: &RunningProgram) -> Result<ExitStat
     let watched = async {
         tokio::select! {
             status = life => status,
-            never = session.script.watch() => never,
+            never = running.script.watch() => never,
         }
     };
-    match session.context.run.unless_stopped(watched).await {
+    match running.context.run.unless_stopped(watched).await {
         Ok(status) => Ok(status?),
         Err(stopped) => {
             // Stop the script with a signal. If its call failed instead, it could catch the error and carry on.
             _ = kill_process_group(group, Signal::TERM);
-            _ = timeout(PATIENCE, process.child.wait()).await;
+            _ = timeout(EXIT_GRACE, process.child.wait()).await;
             Err(stopped.into())
         }
     }

@@ -186,14 +186,14 @@ impl<'a> Mention<'a> {
         values.any(|value| value.trim_start().starts_with(|c: char| c.is_ascii_digit() || "\"'[".contains(c)))
     }
 
-    /// Whether `text` begins with one of the tool's parameters: as the key of an object, or followed by one of `signs`.
-    fn begins_with_arguments(&self, text: &str, signs: &[char]) -> bool {
-        let (text, signs) = match text.strip_prefix('{') {
+    /// Whether `text` begins with one of the tool's parameters: as the key of an object, or followed by one of `observations`.
+    fn begins_with_arguments(&self, text: &str, observations: &[char]) -> bool {
+        let (text, observations) = match text.strip_prefix('{') {
             Some(object) => (object.trim_start().trim_start_matches(QUOTES), [':'].as_slice()),
-            None => (text, signs),
+            None => (text, observations),
         };
         let mut rests = self.parameters().filter_map(|name| text.strip_prefix(name));
-        rests.any(|rest| rest.trim_start_matches(QUOTES).trim_start().starts_with(signs))
+        rests.any(|rest| rest.trim_start_matches(QUOTES).trim_start().starts_with(observations))
     }
 
     fn parameters(&self) -> impl Iterator<Item = &str> {
