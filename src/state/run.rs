@@ -228,7 +228,7 @@ impl RunState {
             Event::CancelRequested => self.cancel_requested = true,
             Event::Merged => self.merged = true,
             Event::Restarted { after } => {
-                self.attempts = self.attempts + 1;
+                self.attempts += 1;
                 self.undone = false;
                 self.finish = None;
                 self.verification = None;

@@ -20,13 +20,15 @@ use crate::workspace::{Skill, Workspace, skills};
 
 const HOOK_LIMIT: Duration = Duration::from_secs(60);
 
+/// An MCP server's name and, for one that is a program, the folder that it runs in.
+type ServerKey = (String, Option<PathBuf>);
+
 pub struct TeamTools {
     pub team: Arc<Team>,
     warn: Warn,
     warned: Mutex<HashSet<String>>,
     pub declared: HashMap<String, Arc<DeclaredCommand>>,
-    /// Keyed by the server's name and, for a stdio server, the folder that it runs in.
-    servers: Mutex<HashMap<(String, Option<PathBuf>), Arc<McpClient>>>,
+    servers: Mutex<HashMap<ServerKey, Arc<McpClient>>>,
     skills: Mutex<HashMap<PathBuf, Vec<Arc<Skill>>>>,
     withheld: OnceLock<Arc<WithheldVariables>>,
     sandbox: OnceLock<Result<Arc<Bubblewrap>, String>>,

@@ -155,7 +155,7 @@ impl Row {
             }
             Event::Restarted { .. } => {
                 self.steps = 0;
-                self.attempts = self.attempts + 1;
+                self.attempts += 1;
                 self.ending = None;
             }
             Event::Finished(finish) => self.finish(finish, *at),

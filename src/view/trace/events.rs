@@ -245,7 +245,7 @@ impl Known {
             }
             Event::ModelRequested { .. } => Kind::ModelRequest { step: self.steps + 1 },
             Event::ModelReplied { reply, usage } => {
-                self.steps = self.steps + 1;
+                self.steps += 1;
                 self.reply = Some(reply.clone());
                 Kind::ModelReply { step: self.steps, text: reply.text(), tool_calls: reply.calls().count(), usage }
             }

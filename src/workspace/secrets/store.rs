@@ -83,7 +83,12 @@ impl Secrets {
         });
         if !is_recent {
             let this = self.clone();
-            _ = SLOW.run(move || Ok(this.scan(&mut scan))).await;
+            _ = SLOW
+                .run(move || {
+                    this.scan(&mut scan);
+                    Ok(())
+                })
+                .await;
         }
     }
 
