@@ -26,7 +26,7 @@ pub fn apply(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> Result
     Locked::take(tree, paths(changes))?.apply(changes, log)
 }
 
-/// Files that no other omni changes for now, so that a change can be worked out from what they hold.
+/// A lock on some files. While it is held no other omni changes them, so a change can be based on their contents.
 pub struct Locked {
     tree: Tree,
     /// Folders that were made before this stay, even when they are emptied.
@@ -69,7 +69,8 @@ impl Locked {
         Ok(())
     }
 
-    /// The same, except that a file which cannot be written stops no other. Gives those files, each with the reason.
+    /// Like [`Self::apply`], but carries on past a file that cannot be written. Returns those files, each with the
+    /// reason.
     pub fn apply_each(&self, changes: &[FileChange], log: &dyn ChangeLog) -> Result<Vec<(String, String)>, ApplyError> {
         if changes.is_empty() {
             return Ok(Vec::new());
@@ -130,7 +131,7 @@ impl Locked {
         let owner = version.and_then(|version| version.owner).filter(|_| !tree.has(path.trim_end_matches('/')));
         match (version, path.ends_with('/')) {
             (Some(version), true) => tree.make_folder(path, version.mode),
-            // What is still in the folder is someone else's.
+            // A folder that is not empty stays, since what is left in it is someone else's.
             (None, true) => Ok(_ = tree.remove_folder_if_empty(path)),
             (Some(version), false) => {
                 let bytes = blobs.get(version.contents).map_err(|error| io::Error::other(format!("{error:#}")))?;
@@ -139,7 +140,8 @@ impl Locked {
             }
             (None, false) => self.remove(tree, path),
         }?;
-        // In a container omni is often root, among another user's files. Anyone else is refused, which does no harm.
+        // Restore the owner, since in a container omni often runs as root among another user's files. For other users
+        // this fails, which does no harm.
         owner.inspect(|owner| _ = tree.set_owner(path, *owner));
         Ok(())
     }
@@ -149,7 +151,8 @@ impl Locked {
             let made = tree.host(path).symlink_metadata().and_then(|found| found.created());
             made.is_ok_and(|made| self.spared.is_some_and(|spared| made < spared))
         };
-        // An old file at a new path most likely came with its folder, which is then as old, and not the user's.
+        // An old file at a new path was probably moved along with its folder. That folder then looks old too, but was
+        // put here by the run, and should not be spared.
         let was_moved = is_old(path);
         tree.remove(path)?;
         // Outside the workspace, omni knows too little to tidy up.
@@ -157,7 +160,7 @@ impl Locked {
             let mut folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]);
             let stays = |folder| match self.spared {
                 Some(_) => is_old(folder) && !was_moved,
-                // Its mode is in no record, so an undo would make it again for all to read.
+                // The folder's mode is not recorded, so an undo would recreate a private folder as a public one.
                 None => is_private(tree, folder),
             };
             folders.all(|folder| !stays(folder) && tree.remove_folder_if_empty(folder));
@@ -171,11 +174,12 @@ fn begin(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> Result<(),
     check(tree, changes)?;
     log.begin(changes.to_vec());
     log.store(Durability::Synced).map_err(ApplyError::Unrecorded)?;
-    // The lock does not bind a person's editor, and recording the intent takes a while.
+    // Check again: the lock does not stop a person's editor, and recording the intent takes a while.
     check(tree, changes).inspect_err(|_| log.end(Vec::new(), paths(changes).map(str::to_owned).collect()))
 }
 
-/// Makes the new files that are deleted ones under another name, where a copy would part them from their hard links.
+/// Carries out the moves of files that have hard links by linking, since a copy would break those links. Returns the
+/// new paths.
 fn link_moved_files<'a>(tree: &Tree, changes: &'a [FileChange]) -> HashSet<&'a str> {
     let deleted = changes.iter().filter(|change| change.after.is_none());
     let by_inode: HashMap<u64, _> = deleted.filter_map(|from| Some((from.before?.shared_inode?, from))).collect();
@@ -201,7 +205,7 @@ fn is_private(tree: &Tree, folder: &str) -> bool {
     path.parent().is_some_and(|above| mode(above) & !mode(&path) & 0o055 != 0)
 }
 
-/// A file with hard links is written in place, but only with contents that are meant for those links too.
+/// Whether to overwrite the file in place: it has hard links, and `version` was recorded with the same inode.
 fn is_in_place(tree: &Tree, path: &str, version: Version) -> bool {
     version.shared_inode.is_some() && !is_link(version.mode) && version.shared_inode == tree.shared_inode(path)
 }
@@ -209,7 +213,7 @@ fn is_in_place(tree: &Tree, path: &str, version: Version) -> bool {
 /// Deletions go before new files, because a file may take the place of a folder, or a folder that of a file. What is
 /// in a folder goes before the folder, which may end up read-only.
 fn in_order<'a>(tree: &Tree, changes: &'a [FileChange]) -> Vec<&'a FileChange> {
-    // A move makes its copy first, so that at no moment is there neither.
+    // A move makes its copy first, so that the file always exists under at least one name.
     if let Some((to, from)) = as_move(tree, changes) {
         return vec![to, from];
     }

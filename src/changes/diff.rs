@@ -8,10 +8,10 @@ use similar::TextDiff;
 use super::sum::git_mode;
 use crate::types::change::{Blobs, FileChange, Version};
 
-/// After this long, a file's diff is finished coarsely. It is still right, only longer.
+/// After this long, the diff of a file stops looking for the shortest form. It is still correct.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// Given a binary file before and after, the lines of a patch that carry it. With `None`, the patch only names it.
+/// Takes a binary file's old and new contents, and returns its patch lines. On `None`, the patch only names the file.
 type Binary<'a> = dyn FnMut(Option<&[u8]>, Option<&[u8]>) -> Option<String> + 'a;
 
 /// A patch that `git apply` accepts, unless it names a file that is binary or not UTF-8.
@@ -19,13 +19,13 @@ pub fn unified(changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Stri
     unified_with(changes, blobs, &mut |_, _| None)
 }
 
-/// The same, with such files left to `binary`.
+/// Like [`unified`], but `binary` writes the patch for files that are binary or not UTF-8.
 pub fn unified_with(changes: &[FileChange], blobs: &dyn Blobs, binary: &mut Binary<'_>) -> anyhow::Result<String> {
     let mut patch = String::new();
     for FileChange { path, before, after } in changes {
         let is_link = |version: &Version| crate::fs::tree::is_link(version.mode);
         if before.zip(*after).is_some_and(|(before, after)| is_link(&before) != is_link(&after)) {
-            // git has no way to say that a file became a link but as a deletion and an addition.
+            // git can only express a change between a file and a link as a deletion and an addition.
             write_file(&mut patch, path, *before, None, blobs, binary)?;
             write_file(&mut patch, path, None, *after, blobs, binary)?;
         } else if !crate::changes::sum::alike(*before, *after) {
@@ -59,7 +59,7 @@ fn write_file(
     let name = |side, version: Option<Version>| version.map_or("/dev/null".to_owned(), |_| quoted(side, path));
     let old_name = name("a", before);
     let new_name = name("b", after);
-    // UTF-16 is shown as text, but only its bytes would apply.
+    // UTF-16 can be shown as text, but only a binary patch of it would apply.
     let is_plain = |bytes: &[u8]| !bytes.contains(&0) && str::from_utf8(bytes).is_ok();
     if !(is_plain(&old) && is_plain(&new))
         && let Some(carried) = binary(before.map(|_| old.as_slice()), after.map(|_| new.as_slice()))

@@ -1,4 +1,4 @@
-//! Changes that were begun and never heard of again, because omni died. The files say what became of them.
+//! Changes that have an intent but no outcome, because omni died. Reading the files shows what happened.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -67,7 +67,8 @@ impl Interrupted {
         interrupted.collect()
     }
 
-    /// The events that say what happened to the files, which are in `tree`. One that cannot be read stays open.
+    /// Looks at the files in `tree`, and returns the events that record what happened to them. The intent for a file
+    /// that cannot be read stays open.
     pub fn settle(&self, tree: &Tree, blobs: &dyn Blobs) -> anyhow::Result<Vec<Event>> {
         let tree = tree.open_up(paths(&self.changes));
         let tree = tree.among(paths(&self.changes));
@@ -99,7 +100,7 @@ impl Interrupted {
         Ok(uncertain.into_iter().chain(self.maker.outcome(self.tree, made, unchanged)).collect())
     }
 
-    /// A command dies with omni, so what happened well after its last heartbeat is someone else's doing.
+    /// A command dies with omni, so a change made well after its last heartbeat is someone else's.
     fn has_changed_since_command(&self, tree: &Tree, change: &FileChange) -> bool {
         let changed_at = || FileStat::at(&tree.host(&change.path)).and_then(FileStat::changed_at);
         self.maker == Maker::Other(Cause::Command)
@@ -107,7 +108,8 @@ impl Interrupted {
             && changed_at().is_some_and(|at| at > event::time_of(self.last_active) + HEARTBEAT * 3)
     }
 
-    /// For files that are out of reach, as after a move to a fresh clone.
+    /// Returns the events that drop the intent. This is for files that are out of reach, as after a move to a fresh
+    /// clone.
     pub fn give_up(&self) -> Vec<Event> {
         self.maker.outcome(self.tree, Vec::new(), paths(&self.changes).map(str::to_owned).collect())
     }

@@ -17,7 +17,7 @@ pub struct Merge {
     pub changes: Vec<FileChange>,
     /// Files for which there is no right result. They are not in `changes`.
     pub conflicts: Vec<String>,
-    /// Files that an undo leaves alone for another reason, such as that it cannot read them. Each comes with it.
+    /// Files that an undo leaves alone for another reason, such as being unreadable, each with that reason.
     pub failures: Vec<(String, String)>,
 }
 
@@ -33,7 +33,7 @@ impl Merge {
         self.failures.extend(other.failures);
     }
 
-    /// `wanted` is `None` for a conflict.
+    /// Adds the change from `now` to `wanted`, or a conflict if `wanted` is `None`.
     pub(super) fn settle(&mut self, path: &str, now: Option<Version>, wanted: Option<Option<Version>>) {
         match wanted {
             None => self.conflicts.push(path.to_owned()),
@@ -42,7 +42,7 @@ impl Merge {
         }
     }
 
-    /// A file that is there keeps the spelling that it has now.
+    /// Gives the path of each existing file the case that it has on disk.
     pub(super) fn named_as(mut self, tree: &Tree) -> anyhow::Result<Self> {
         let mut names_on_disk = tree.names_on_disk();
         for change in self.changes.iter_mut().filter(|change| change.before.is_some()) {
@@ -51,7 +51,8 @@ impl Merge {
         Ok(self)
     }
 
-    /// Counts as conflicts the new files that a folder, a file in place of a folder, or another spelling is in the way of.
+    /// Turns a new file into a conflict if its path is blocked: by a folder, by a file where a folder is needed, or by
+    /// a name that differs only in case.
     pub(super) fn without_obstructed(mut self, tree: &Tree) -> Self {
         let key = |path: &str| tree.identity(path);
         let deleted = self.changes.iter().filter(|change| change.after.is_none());
@@ -72,7 +73,7 @@ impl Merge {
             is_blocked || !added.insert(own)
         };
         self.conflicts.extend(self.changes.extract_if(.., obstructed).map(|change| change.path));
-        // The files in a folder speak for it.
+        // A folder is not reported as a conflict, since the files in it are.
         self.conflicts.retain(|path| !path.ends_with('/'));
         self
     }
@@ -92,7 +93,7 @@ pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::
             }
             _ => merged.map(|merged| Version { shared_inode: now.and_then(|now| now.shared_inode), ..merged }),
         });
-        // git does not carry that bit into a worktree, so nothing there has asked about it.
+        // git does not carry the read-only bit into a worktree, so the edit there was never checked against it.
         let is_protected = |version: Option<Version>| version.is_some_and(|version| is_read_only(version.mode));
         let is_frozen = is_protected(now) && !is_protected(change.before);
         ensure!(!is_frozen || merged.is_none_or(|merged| merged == now), "{} is read-only", change.path);
@@ -101,7 +102,7 @@ pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::
     merge.without_obstructed(tree).named_as(tree)
 }
 
-/// Carries out such a merge, unless it has conflicts.
+/// Works out a [`merge`] and applies it, unless it has conflicts.
 pub fn merge_into(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> anyhow::Result<Merge> {
     let locked = Locked::take(tree, paths(changes))?;
     let mut merge = merge(tree, changes, log.blobs())?;
@@ -112,7 +113,8 @@ pub fn merge_into(tree: &Tree, changes: &[FileChange], log: &dyn ChangeLog) -> a
     Ok(merge)
 }
 
-/// One file's `stretches` as one change, without what others did in between. `None` if the two cannot be parted.
+/// Joins one file's `stretches` into one change, without the edits that others made in between. `None` if those edits
+/// cannot be separated out.
 pub fn without_others_edits(stretches: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Option<FileChange>> {
     let Some((first, later)) = stretches.split_first() else { return Ok(None) };
     let mut whole = first.clone();
@@ -167,7 +169,7 @@ fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-/// `text` converted, if `model` ends all of its lines one way and `text` all of its lines the other.
+/// Converts `text` to the line endings of `model`. `None` unless one uses only LF and the other only CRLF.
 fn with_line_ends_of(model: &[u8], text: &[u8]) -> Option<Vec<u8>> {
     fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         bytes.split_inclusive(|byte| *byte == b'\n')

@@ -1,7 +1,7 @@
-//! The files that running commands have begun to change, each with the last version of it that is in the record.
+//! The files that running commands have begun to change, each with its last recorded version.
 //!
-//! Commands and file tools in one workspace share this. When two of them change one file, each is then credited with
-//! its own step, and the steps join up.
+//! All commands and file tools in a workspace share this list. When two of them change one file, each is credited with
+//! its own change, and each change starts from the version that the previous one left.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub struct OpenFiles {
 
 struct OpenFile {
     recorded: Option<Version>,
-    /// The commands that may be changing it, the latest last. None, once a command has left it too large to record.
+    /// The commands that may be changing the file, the latest last. Empty if a command left it too large to record.
     writers: Vec<Arc<dyn ChangeLog>>,
 }
 
@@ -35,7 +35,8 @@ impl OpenFiles {
         &self.tree
     }
 
-    /// Keeps what `path` holds, before `writer` changes it. Gives the intent to record, unless there is one already.
+    /// Stores the contents of `path` before `writer` changes it. Returns the intent to record, or `None` if `writer`
+    /// has recorded one already.
     pub fn open(&self, path: &str, writer: &Arc<dyn ChangeLog>) -> anyhow::Result<Option<FileChange>> {
         let mut files = self.files.lock();
         let Some(file) = files.get_mut(path) else {
@@ -57,8 +58,8 @@ impl OpenFiles {
         Ok(Some(file.intent(path)))
     }
 
-    /// Records what `writer` has made of these files. `is_left_out` names new files that need no record after all.
-    /// Gives the files that could not be read, and why.
+    /// Records how `writer` has changed these files, except the new files for which `is_left_out` is true. Returns an
+    /// error for each file that could not be read.
     pub fn close(
         &self,
         paths: &[String],
@@ -104,7 +105,7 @@ impl OpenFiles {
         }
     }
 
-    /// Takes in what omni itself has just recorded about some files.
+    /// Updates the open files after omni itself has recorded an outcome for some of them, as a file tool does.
     pub fn overtaken(&self, made: &[FileChange], unchanged: &[String]) {
         let mut files = self.files.lock();
         for FileChange { path, after, .. } in made {
@@ -135,7 +136,7 @@ impl OpenFile {
         FileChange { path: path.to_owned(), before: std::mem::replace(&mut self.recorded, after), after }
     }
 
-    /// Any outcome closes a path in the journal, although a command may still be writing there.
+    /// Records a new intent if a command may still be writing, because any outcome closes the path's intent.
     fn reopen(&self, path: &str) {
         if let Some(latest) = self.writers.last() {
             latest.begin(vec![self.intent(path)]);

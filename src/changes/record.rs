@@ -17,7 +17,7 @@ pub struct Record<'a> {
     runs: HashMap<RunId, Run<'a>>,
     /// Oldest first.
     batches: Vec<Batch<'a>>,
-    /// The files in which a run's recorded work may hold a person's save.
+    /// Files whose recorded change may include an edit that a person made after omni died.
     uncertain: Vec<(RunId, TreeId, &'a str)>,
 }
 
@@ -35,7 +35,7 @@ struct Run<'a> {
 }
 
 struct Batch<'a> {
-    /// A merge counts as the work of the child that was merged, and an undo goes by the run that was undone.
+    /// Whose work this is. A merge belongs to the child that was merged, and an undo to the run that was undone.
     run: RunId,
     /// An undo holds only what has not been redone.
     is_undo: bool,
@@ -88,7 +88,8 @@ impl<'a> Record<'a> {
         record
     }
 
-    /// A file outside the workspace is the same file from every worktree, so it goes with the workspace.
+    /// A file outside the workspace is the same file from every worktree, so its changes are listed under the
+    /// workspace.
     fn add(&mut self, run: RunId, is_undo: bool, tree: TreeId, changes: &'a [FileChange]) {
         let inside = changes.iter().filter(|change| !change.path.starts_with('/')).collect();
         self.batches.push(Batch { run, is_undo, tree, changes: inside });
@@ -149,7 +150,7 @@ impl<'a> Record<'a> {
         self.lineage(run).find(|run| self.has_worktree(*run))
     }
 
-    /// Where `run` would work without a worktree of its own, which is where that is merged to.
+    /// The tree that `run`'s worktree is merged into: where it would work if it had none of its own.
     pub fn tree_above(&self, run: RunId) -> TreeId {
         self.lineage(run).skip(1).find(|run| self.has_worktree(*run))
     }
@@ -164,7 +165,7 @@ impl<'a> Record<'a> {
         batches.flat_map(|batch| batch.changes.iter().copied()).filter(|change| in_tree(change)).collect()
     }
 
-    /// What they did to files outside the workspace.
+    /// What `run` and the runs below it did to files outside the workspace.
     pub fn work_outside(&self, run: RunId) -> Vec<FileChange> {
         let changes = self.batches.iter().filter(|batch| self.is_by(batch, run)).flat_map(|batch| &batch.changes);
         crate::changes::sum::overall(&Vec::from_iter(
@@ -176,7 +177,8 @@ impl<'a> Record<'a> {
         !batch.is_undo && self.is_within(batch.run, run)
     }
 
-    /// What there is left to undo of that, folders included. With the workspace come the files outside it.
+    /// The part of [`Self::work`] that has not been undone, plus folders. For the workspace, this includes the files
+    /// outside it.
     pub fn standing_work(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
         let mut files: HashMap<&str, Vec<&FileChange>> = HashMap::new();
         for batch in self.batches.iter().filter(|batch| batch.tree == tree) {

@@ -15,7 +15,7 @@ pub struct Restoration {
     pub diverged: Vec<FileChange>,
 }
 
-/// `changes` are oldest first.
+/// Compares `tree` with the result of `changes`, which are given oldest first.
 pub fn restoration<'a>(
     tree: &Tree,
     changes: impl IntoIterator<Item = &'a FileChange>,

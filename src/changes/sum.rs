@@ -9,7 +9,8 @@ use crate::types::change::{Blobs, FileChange, Version};
 
 /// Adds up changes, given oldest first, into a list sorted by path.
 ///
-/// A file that someone else edited between two of its changes appears twice, so that the edit is in neither.
+/// Consecutive changes to a file join into one, called a stretch. If someone else edited the file between two changes,
+/// a new stretch begins, so that their edit is part of neither.
 pub fn net<'a>(changes: impl IntoIterator<Item = &'a FileChange>) -> Vec<FileChange> {
     let mut files: BTreeMap<&str, Vec<FileChange>> = BTreeMap::new();
     for change in changes {
@@ -41,7 +42,7 @@ pub fn overall(changes: &[FileChange]) -> Vec<FileChange> {
     files.into_values().filter(|change| change.before != change.after).collect()
 }
 
-/// `changes` are sorted by path.
+/// Groups `changes`, which must be sorted by path, by file.
 pub fn by_file(changes: &[FileChange]) -> impl Iterator<Item = (&str, &[FileChange])> {
     changes.chunk_by(|a, b| a.path == b.path).filter_map(|changes| Some((changes.first()?.path.as_str(), changes)))
 }
@@ -69,7 +70,7 @@ pub fn kind(change: &FileChange) -> &'static str {
     }
 }
 
-/// The file as it is now, with its contents kept.
+/// Reads the file's current version, and stores its contents in `blobs`.
 pub fn keep(tree: &Tree, path: &str, blobs: &dyn Blobs) -> anyhow::Result<Option<Version>> {
     let file = tree.read(path).with_context(|| format!("cannot read {path}"))?;
     Ok(file.map(|(bytes, mode)| Version {
@@ -90,7 +91,7 @@ pub fn listed(paths: &[impl AsRef<str>]) -> String {
     }
 }
 
-/// The same, for paths that each come with a reason.
+/// Like [`listed`], for paths that each come with a reason.
 pub fn listed_with_reasons(paths: &[(String, impl AsRef<str>)]) -> String {
     listed(&Vec::from_iter(paths.iter().map(|(path, why)| format!("{path} ({})", why.as_ref()))))
 }

@@ -39,7 +39,7 @@ fn take_back(
         let is_undone = original.is_some_and(|original| alike(original, now));
         original = is_undone.then_some(now);
     } else if let Some(Some(version)) = &mut original {
-        // Damaged contents must stop this file alone, and not the rest.
+        // Read the contents here, so that damaged ones fail this file alone and not the whole undo.
         blobs.get(version.contents)?;
         version.mode = now.zip(left).map_or(version.mode, |(now, left)| mode_to_restore(*version, left, now));
     }
@@ -47,7 +47,8 @@ fn take_back(
     Ok(())
 }
 
-/// A mode that the run did not change stays as it is now. Any other gives back no access that was taken away since.
+/// If the run did not change the mode, the current mode stays. Otherwise the original mode comes back, without any
+/// permission that someone has removed since the run.
 fn mode_to_restore(original: Version, left: Version, now: Version) -> u32 {
     if original.mode == left.mode { now.mode } else { original.mode & !(left.mode & !now.mode) }
 }
@@ -57,7 +58,8 @@ fn keep_repositories_whole(mut undo: Merge, tree: &Tree) -> Merge {
     let refused = undo.conflicts.iter().chain(undo.failures.iter().map(|(path, _)| path));
     let mut kept: BTreeSet<String> = refused.filter_map(|path| git_folder_of(path)).map(str::to_owned).collect();
 
-    // A new branch changes no file of the run's, but needs its objects.
+    // A repository that the run made may have gained files since, such as a new branch. That is no conflict, but the
+    // branch needs the run's objects, so the repository stays.
     let deleted = undo.changes.iter().filter(|change| change.after.is_none());
     let deleted: HashSet<&str> = deleted.map(|change| change.path.as_str()).collect();
     let removed =
@@ -86,7 +88,7 @@ fn holds_other_files(tree: &Tree, folder: &str, known: &HashSet<&str>) -> bool {
     })
 }
 
-/// What is still in the folders that `undone` was to remove, other than the files that it names itself.
+/// What remains in the folders that `undone` should have removed, apart from its own conflicts and failures.
 pub fn left_behind(tree: &Tree, undone: &Merge) -> Vec<String> {
     let removed = undone.changes.iter().filter(|change| change.is_folder() && change.after.is_none());
     let removed: BTreeSet<&str> = removed.map(|change| change.path.as_str()).collect();

@@ -42,10 +42,11 @@ pub struct Version {
     pub contents: Digest,
     /// The Unix mode, with the bits that tell a file from a link.
     pub mode: u32,
-    /// If the file had hard links, the inode that they share. It says how to write this version, and is no part of it.
+    /// The inode, if the file had hard links. It guides how the file is written, and is ignored when comparing
+    /// versions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared_inode: Option<u64>,
-    /// Its user and group, if they were not omni's. Likewise no part of the version.
+    /// The file's user and group, if they were not omni's. This is also ignored when comparing versions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<(u32, u32)>,
 }
