@@ -10,8 +10,8 @@ use super::system;
 use crate::fs::tree::patiently;
 use crate::workspace::Workspace;
 
-/// Without `--cap-drop`, a command of root's could unmount what protects a path. Neither `--new-session` nor
-/// `--die-with-parent` is wanted: `process` gives bubblewrap a session, and ends the sandbox through its group.
+/// Without `--cap-drop`, a command run as root could unmount what protects a path. `--new-session` and
+/// `--die-with-parent` are left out: `process` gives bubblewrap a session, and ends the sandbox through its group.
 pub const ISOLATION: [&str; 3] = ["--unshare-all", "--cap-drop", "ALL"];
 
 const UBUNTU_FIX: &str = "On Ubuntu 24.04 it needs an AppArmor profile: `sudo apt install apparmor-profiles`, then \

@@ -1,5 +1,5 @@
-//! Guards the protected paths that no mount can: a link, and a team file that does not exist but would take the place
-//! of the one in use. A command can change those, so they are put back when it ends.
+//! Guards the protected paths that a mount cannot protect: links, and team files that do not exist but would override
+//! the one in use. A command can change those, so they are put back when it ends.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -12,19 +12,21 @@ use crate::fs::tree::{LINK_MODE, Tree, is_link};
 
 pub struct ProtectedPathGuard(Vec<Post>);
 
-/// A path within a writable mount. Through a [`Tree`], no link that a command made leads out of that.
+/// One guarded path in a writable mount. Access goes through a [`Tree`], so no link that a command made can lead out of
+/// the mount.
 struct Post {
     tree: Tree,
     path: String,
 }
 
 struct Watched {
-    /// `None` if nothing was there.
+    /// The link's target, or `None` if nothing was at the path.
     link: Option<Vec<u8>>,
     commands: usize,
 }
 
-/// A command that starts while another runs must not take that one's doing for the way things were.
+/// The original state of each guarded path. It is shared, so that a command that starts while another runs does not
+/// take the other's changes for the original.
 static WATCHED: Mutex<BTreeMap<PathBuf, Watched>> = Mutex::new(BTreeMap::new());
 
 impl ProtectedPathGuard {
@@ -43,7 +45,7 @@ impl ProtectedPathGuard {
         Self(posts)
     }
 
-    /// Says what it put back.
+    /// Puts back the guarded paths that have changed, and returns a message for each.
     pub fn restore(&self) -> Vec<String> {
         let watched = WATCHED.lock();
         let restore = |post: &Post| {
@@ -90,7 +92,7 @@ impl Post {
 
 impl Drop for ProtectedPathGuard {
     fn drop(&mut self) {
-        // For a command that was stopped.
+        // A command that was stopped early has not had its paths restored yet.
         self.restore();
         let mut watched = WATCHED.lock();
         self.0.iter().for_each(|post| _ = watched.entry(post.whole()).and_modify(|it| it.commands -= 1));

@@ -1,4 +1,4 @@
-//! Says what to open when the sandbox looks like the reason that a command failed.
+//! Suggests which sandbox setting to change when the sandbox seems to be why a command failed.
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +25,7 @@ const NOT_THERE: [&str; 7] =
     ["no such file", "not found", "enoent", "does not exist", "cannot find", "can't open", "nonexistent"];
 const UNSET: [&str; 4] = ["unbound variable", "not set", "keyerror", "environment variable"];
 
-/// Errors come last, and the output can be huge.
+/// Only the end of the output is searched, since errors come last and the output can be huge.
 const SEARCHED_BYTES: usize = 16_000;
 
 impl SandboxSpec {
@@ -115,7 +115,7 @@ fn open_to_read(path: &Path, why: &str) -> String {
     format!("{path} {why}. `sandbox: {{readable: [{path}]}}` in the team file opens it.")
 }
 
-/// A complaint about a variable that omni has and the command was not given.
+/// The hint for a line that names a variable which is set for omni but was not passed to the command.
 fn unset(line: &str, opened: &Sandbox) -> Option<String> {
     let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.len() > 2);
     let name = words.find(|word| {

@@ -1,4 +1,4 @@
-//! The folders of omni's own that a command may write: temporary ones for its run, and caches for its repository.
+//! Folders that omni provides for a command to write in: temporary ones for its run, and caches for its repository.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
@@ -17,7 +17,7 @@ const FOLDER: &str = "caches";
 
 const TEMPORARY: [(&str, &str); 3] = [("/tmp", "tmp"), ("/var/tmp", "var-tmp"), ("/dev/shm", "shm")];
 
-/// In the home folder. Where the user's own is shown, as cargo's registry may be, that one serves instead.
+/// Relative to the home folder. If the user's own cache is mounted, as cargo's registry may be, it is used instead.
 const CACHES: [&str; 10] = [
     ".cache",
     ".npm",
@@ -31,8 +31,8 @@ const CACHES: [&str; 10] = [
     ".nuget/packages",
 ];
 
-/// Call it last, when all else is mounted. `temporary` is the run's own folder. No prune removes the caches while the
-/// file that this gives is open.
+/// Mounts the temporary folders and the caches. Call it after all other mounts are set. `temporary` is the run's own
+/// folder. The returned file is a lock that keeps a prune from removing the caches.
 pub fn lend(mounts: &mut Mounts, workspace: &Workspace, temporary: &Path) -> io::Result<File> {
     for (path, name) in TEMPORARY {
         lend_one(mounts, Path::new(path), &temporary.join(name))?;
@@ -81,7 +81,8 @@ fn lend_one(mounts: &mut Mounts, path: &Path, folder: &Path) -> io::Result<()> {
         if folder.join(&name).is_symlink() {
             fs::remove_file(folder.join(&name))?;
         }
-        // The folders on the way to a mount are the host's in name, so a write to them must fail and not vanish.
+        // A folder that only leads to a deeper mount looks like the host's, so it is made read-only. A write there
+        // would otherwise seem to succeed without reaching the host.
         if mounts.at(&path.join(&name)).is_none() {
             mounts.set(path.join(&name), Mount::Sealed);
         }

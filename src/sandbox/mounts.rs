@@ -8,10 +8,10 @@ use crate::workspace::{Link, real};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Mount {
-    /// The host's own path.
+    /// The host's file or folder at the same path.
     ReadOnly,
     Writable,
-    /// Another path of the host's.
+    /// The host's `source`, mounted at a different path.
     From {
         source: PathBuf,
         writable: bool,
@@ -25,7 +25,7 @@ pub enum Mount {
     Dev,
 }
 
-/// By path, so a folder is mounted before what is in it, and the deepest mount decides.
+/// Sorted by path, so that a folder is mounted before what is in it. The deepest mount over a path applies.
 #[derive(Clone, Default)]
 pub struct Mounts(BTreeMap<PathBuf, Mount>);
 
@@ -43,12 +43,12 @@ impl Mounts {
         self.0.keys().filter_map(|path| Some(path.strip_prefix(folder).ok()?.iter().next()?.into())).collect()
     }
 
-    /// The mount that decides about `path`, and where it is.
+    /// The deepest mount at or above `path`, with its mount point.
     pub fn over(&self, path: &Path) -> Option<(&PathBuf, &Mount)> {
         path.ancestors().find_map(|folder| self.0.get_key_value(folder))
     }
 
-    /// Whether the host's `path` is there.
+    /// Whether the host's `path` is visible in the sandbox, at the same path.
     pub fn shows(&self, path: &Path) -> bool {
         matches!(self.over(path), Some((_, Mount::ReadOnly | Mount::Writable)))
     }
@@ -65,7 +65,7 @@ impl Mounts {
         self.0.iter().filter(|(_, mount)| **mount == Mount::Masked).map(|(path, _)| path.as_path())
     }
 
-    /// Shows a path of the host's, if it exists, under its real name and under this one. It takes nothing away.
+    /// Makes a host path visible, if it exists, both as given and with its links resolved. This never reduces access.
     pub fn open(&mut self, path: &Path, writable: bool) {
         let Ok(target) = path.canonicalize() else { return };
         if writable {
@@ -79,7 +79,7 @@ impl Mounts {
         }
     }
 
-    /// Keeps the writable folders above `path` from being renamed, which would carry it away.
+    /// Makes mount points of the writable folders above `path`, so that a command cannot move it by renaming one.
     pub fn pin(&mut self, path: &Path) {
         for folder in path.ancestors().skip(1) {
             if self.is_writable(folder) && folder.canonicalize().is_ok_and(|real| real == folder) {
@@ -102,7 +102,7 @@ impl Mounts {
         for (path, mount) in &self.0 {
             let at = path.as_os_str();
             match mount {
-                // A folder can vanish while a command starts, and is then no loss.
+                // The `-try` forms skip a folder that vanishes while the command starts.
                 Mount::ReadOnly => arguments.extend([word("--ro-bind-try"), at, at]),
                 Mount::Writable => arguments.extend([word("--bind-try"), at, at]),
                 Mount::From { source, writable } => {
@@ -113,7 +113,7 @@ impl Mounts {
                     sealed.extend([word("--remount-ro"), at]);
                 }
                 Mount::Masked => arguments.extend([word("--ro-bind"), word("/dev/null"), at]),
-                // Where the host's folder shows, the link is in it already.
+                // If the host's folder is visible, it already contains the link.
                 Mount::Link(_) if path.parent().is_some_and(|folder| self.shows(folder)) => {}
                 Mount::Link(target) => arguments.extend([word("--symlink"), target.as_os_str(), at]),
                 Mount::Proc => arguments.extend([word("--proc"), at]),

@@ -13,7 +13,7 @@ use crate::fs::tree::{is_checkout, patiently};
 
 pub struct Placeholder(PathBuf);
 
-/// Each has one lock for this process, shared with any other omni that works there, and a count of its commands.
+/// For each placeholder: this process's shared lock on it, and how many of its commands are using it.
 static HELD: Mutex<BTreeMap<PathBuf, (File, usize)>> = Mutex::new(BTreeMap::new());
 
 impl Placeholder {
@@ -38,7 +38,8 @@ fn make(path: &Path) -> io::Result<File> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             opened => opened?,
         };
-        // Not every file system has locks. With them, another omni may have removed it just before this one's turn.
+        // Another omni may have removed the folder before the lock was granted; if so, try again. A file system without
+        // locks skips this check.
         if folder.lock_shared().is_err() || folder.metadata()?.nlink() > 0 {
             return Ok(folder);
         }
@@ -50,7 +51,7 @@ impl Drop for Placeholder {
         let mut held = HELD.lock();
         match held.remove(&self.0) {
             Some((lock, commands @ 2..)) => _ = held.insert(self.0.clone(), (lock, commands - 1)),
-            // Removing it would lift the mount in another process's sandbox.
+            // Remove it only if no other omni holds it, since that would undo the mount in the other's sandbox.
             Some((lock, _)) => {
                 if !matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
                     _ = fs::remove_dir(&self.0);

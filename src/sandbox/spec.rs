@@ -20,10 +20,10 @@ use crate::workspace::{Link, OUT, RESULTS, Skill, WORKSPACE, Workspace, home, ma
 pub struct SandboxSpec {
     bubblewrap: Arc<Bubblewrap>,
     pub root: PathBuf,
-    /// The user's own, when `root` is in a worktree.
+    /// The user's own checkout, when `root` is in a worktree.
     pub checkout: Option<PathBuf>,
     pub mounts: Mounts,
-    /// What stays shut whatever the team file opens.
+    /// Paths that stay protected whatever the team file allows.
     pub forbidden: Vec<PathBuf>,
     placeholder: Option<Placeholder>,
     pub guard: ProtectedPathGuard,
@@ -78,7 +78,7 @@ impl SandboxSpec {
         let guard = ProtectedPathGuard::over(&workspace.protected(), &mut mounts);
         forbidden.push(state_dir.clone());
 
-        // Naming the very file in `readable` or `writable` shows it.
+        // A secret or a socket is not masked if `readable` or `writable` names that exact file.
         let named: Vec<_> =
             opened.readable.iter().chain(&opened.writable).map(|path| real(path, Link::Follow)).collect();
         for path in found.secrets.iter().chain(&found.sockets).filter(|path| !named.contains(path)) {
@@ -127,7 +127,7 @@ impl SandboxSpec {
     }
 }
 
-/// The user's git settings stay out, so their ignore file goes where git looks when it has none.
+/// The user's git settings are not mounted, so their global ignore file is mounted at git's default path for it.
 fn add_global_ignore_file(mounts: &mut Mounts, workspace: &Workspace) {
     let Some(home) = home().map(|home| real(&home, Link::Follow)) else { return };
     let usual = home.join(".config/git/ignore");
@@ -141,7 +141,7 @@ fn add_global_ignore_file(mounts: &mut Mounts, workspace: &Workspace) {
 /// Makes the paths that the file tools know work in commands too.
 fn add_aliases(mounts: &mut Mounts, workspace: &Workspace, skills: &[Arc<Skill>]) -> io::Result<()> {
     if mounts.shows(Path::new(OUT)) {
-        // The host's own folder is there, and nothing may be made in it.
+        // The host has a real folder at this path, and omni must not create mount points in it.
         return Ok(());
     }
     make_root(&workspace.out)?;

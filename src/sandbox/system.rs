@@ -10,7 +10,7 @@ use crate::workspace::{Link, holds_home, home, real};
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /snap /nix/store /gnu/store /run/current-system \
     /home/linuxbrew/.linuxbrew /sys/devices/system/cpu";
 
-/// In the home folder. Each is narrow enough to leave out the tool's credentials.
+/// Relative to the home folder. Each is narrow enough to leave out the tool's credentials.
 const TOOLCHAINS: &str = ".rustup .pyenv .nvm .volta .asdf .rbenv .rvm .sdkman .bun .deno/bin .ghcup .opam .nix-profile \
     .m2/repository go/bin go/pkg/mod .local/bin .local/lib .local/pipx/venvs .local/share/pipx/venvs \
     .local/share/uv/python .local/share/uv/tools .local/share/mise .local/share/fnm .local/share/pnpm \

@@ -11,14 +11,14 @@ use crate::workspace::Workspace;
 
 pub struct Caches {
     workspace: Arc<Workspace>,
-    /// Remembered, because `rm -r` may take the tag first.
+    /// Remembered, because `rm -r` may delete the tag file before the rest of the cache.
     found: Mutex<HashMap<PathBuf, Cache>>,
 }
 
 #[derive(Clone, Copy)]
 struct Cache {
     is_venv: bool,
-    /// The family put the tag there, perhaps among a person's files, so only what is new is left out.
+    /// The tag was made during this family, perhaps among a person's files, so only new files count as cache.
     has_new_tag: bool,
 }
 
@@ -27,7 +27,7 @@ impl Caches {
         Self { workspace, found: Mutex::default() }
     }
 
-    /// Whether `folder` is a cache that takes in `path`, which is that folder or lies in it.
+    /// Whether `folder` is a cache and `path`, which is at or below it, counts as part of that cache.
     pub fn covers(&self, folder: &Path, path: &Path) -> bool {
         let Some(cache) = self.at(folder) else { return false };
         let ages = &self.workspace.scanner.ages;
@@ -36,14 +36,15 @@ impl Caches {
             // Tools give a new environment an ignore file, but an older one may be the project's.
             Some(part) if cache.is_venv && part == ".gitignore" => !ages.was_ever_old(path),
             _ if cache.is_venv => part.is_some_and(|part| VENV_PARTS.iter().any(|name| part == *name)),
-            // An undo takes such a tag away again, or the next run would believe it.
+            // A new tag in an old folder is recorded, so that an undo removes it. Otherwise the next run would treat
+            // the whole folder as a cache.
             Some(part) if cache.has_new_tag && part == TAG => !ages.is_old(folder),
             _ => true,
         };
         is_covered && !(cache.has_new_tag && ages.was_ever_old(path))
     }
 
-    /// Whether `folder` would be a cache under any other name too.
+    /// Whether `folder` holds a tag file, and so would still be a cache if it were renamed.
     pub fn is_tagged(&self, folder: &Path) -> bool {
         tag_in(folder).is_some()
     }

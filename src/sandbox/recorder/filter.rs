@@ -15,7 +15,7 @@ const ARCHITECTURE: Option<u32> = match () {
     () => None,
 };
 
-/// Each with the place of its flags among its arguments.
+/// The calls that open a file, each with the index of its flags argument.
 const OPENS: &[(c_long, u32)] = &[
     (libc::SYS_openat, 2),
     #[cfg(target_arch = "x86_64")]
@@ -58,7 +58,7 @@ const OLDER_CHANGES: &[c_long] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_CHANGES: &[c_long] = &[];
 
-/// Where things are in `seccomp_data`. An argument's lower half comes first on both architectures.
+/// Offsets in `seccomp_data`. An argument's lower half comes first on both architectures.
 const NUMBER_AT: u32 = 0;
 const ARCHITECTURE_AT: u32 = 4;
 const ARGUMENTS_AT: u32 = 16;
@@ -69,7 +69,7 @@ const X32: u32 = 0x4000_0000;
 pub fn program() -> Option<Vec<sock_filter>> {
     let ask = give(libc::SECCOMP_RET_USER_NOTIF);
     let allow = give(libc::SECCOMP_RET_ALLOW);
-    // What could change files unseen is said not to exist. Programs that use io_uring then do without it.
+    // Calls that could change files unnoticed fail with `ENOSYS`. Programs that use io_uring then do without it.
     let absent = give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned());
 
     let mut program = vec![load(ARCHITECTURE_AT), jump(BPF_JEQ, ARCHITECTURE?, 1, 0), absent];

@@ -1,4 +1,4 @@
-//! Tells whether a command has done with a file.
+//! Tells whether a command has finished writing a file.
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -14,7 +14,7 @@ const LONGEST_CALL: Duration = Duration::from_secs(1);
 /// `libc` does not name it.
 const F_SETSIG: libc::c_int = 10;
 
-/// A call that omni has let go on.
+/// A system call that omni has allowed to proceed.
 pub struct AllowedCall {
     call: Call,
     at: Instant,
@@ -67,7 +67,8 @@ pub fn may_be_open_for_writing(path: &Path) -> bool {
     };
     // SAFETY: the descriptor is open, and these commands take a plain number.
     let control = |command, value: libc::c_int| unsafe { libc::fcntl(file.as_raw_fd(), command, value) } == 0;
-    // A writer that comes while the lease is held raises a signal. The usual one would end omni; this one is ignored.
+    // If a writer opens the file during the lease, omni gets a signal. The default, SIGIO, would kill it, whereas
+    // SIGURG is ignored.
     !(control(F_SETSIG, libc::SIGURG)
         && control(libc::F_SETLEASE, libc::F_RDLCK)
         && control(libc::F_SETLEASE, libc::F_UNLCK))

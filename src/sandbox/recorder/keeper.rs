@@ -1,6 +1,6 @@
-//! Stores files before a command changes them, and records the result as soon as the command has done with each.
+//! Stores files before a command changes them, and records each result as soon as the command is done with that file.
 //!
-//! Waiting for the command's end would not do: what a person saved in the meantime would pass for the command's work.
+//! If this waited for the command to end, what a person saved in the meantime would be taken for the command's work.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
@@ -15,7 +15,8 @@ use crate::changes::HEARTBEAT;
 use crate::fs::stat::FileStat;
 use crate::types::change::{ChangeLog, Durability};
 
-/// A command's first files get the most care. One that changes more is a build or a sweep, and must stay quick.
+/// This many of a command's files are recorded and synced promptly. A command that changes more is a build or a bulk
+/// edit, where speed matters more.
 const FIRST_FILES: usize = 64;
 const FIRST_WAIT: Duration = Duration::from_millis(1);
 /// Longer than most temporary files live, so that those are never stored.
@@ -27,7 +28,7 @@ const BATCH: usize = 64;
 pub struct Job {
     pub call: Call,
     pub paths: Vec<String>,
-    /// It only sets a mode, and so loses nothing even if the file cannot be kept.
+    /// The call only sets a mode, so no contents are lost even if the file cannot be stored.
     pub only_mode: bool,
 }
 
@@ -51,7 +52,7 @@ struct Open {
     look_at: Instant,
 }
 
-/// A sync takes milliseconds, so after the first files they are held to a fifth of the time.
+/// Limits syncs, which take milliseconds each. After the first `FIRST_FILES` they get at most a fifth of the time.
 struct Syncs {
     count: usize,
     next_at: Instant,
@@ -74,7 +75,7 @@ impl<'a> Keeper<'a> {
         }
     }
 
-    /// Works until the jobs end. Gives what was refused or missed.
+    /// Works until the channel closes. Returns notes on the changes that were refused or not recorded.
     pub fn run(mut self, jobs: &Receiver<Job>) -> Vec<String> {
         loop {
             let heartbeat = (!self.open.is_empty()).then(|| Instant::now() + self.until_heartbeat());
@@ -98,7 +99,7 @@ impl<'a> Keeper<'a> {
         self.notes
     }
 
-    /// The calls that wait together share one write to the journal.
+    /// Stores the files that `jobs` will change, in one write to the journal, and then lets their calls go on.
     fn keep(&mut self, mut jobs: Vec<Job>) {
         let mut is_news = false;
         jobs.retain(|job| match self.open_all(job) {
@@ -117,7 +118,8 @@ impl<'a> Keeper<'a> {
         let began = Instant::now();
         let is_stored = !is_news || self.store().is_ok();
         if began.elapsed() > HEARTBEAT {
-            // The intents are by now too old to vouch for what these calls will do.
+            // Storing was slow, so add a heartbeat. Otherwise, after a crash, these calls' writes would look too late
+            // to be the command's.
             self.log.begin(Vec::new());
         }
         for job in jobs {
@@ -125,7 +127,7 @@ impl<'a> Keeper<'a> {
         }
     }
 
-    /// Says whether there is anything new in the journal.
+    /// Stores the job's files and records their intents. Returns whether any intent was new.
     fn open_all(&mut self, job: &Job) -> anyhow::Result<bool> {
         let mut is_news = false;
         for (index, batch) in job.paths.chunks(BATCH).enumerate() {
@@ -171,7 +173,8 @@ impl<'a> Keeper<'a> {
         self.checked_at.elapsed().map_or(Duration::ZERO, |passed| HEARTBEAT.saturating_sub(passed))
     }
 
-    /// After a kill, these notes tell the command's last writes from what a person saved later.
+    /// Records a heartbeat, which is an empty intent, if an open file is still changing. After a kill, heartbeats tell
+    /// the command's last writes from what a person saved later.
     fn note_if_still_writing(&mut self) {
         if !self.until_heartbeat().is_zero() {
             return;
@@ -196,7 +199,7 @@ impl<'a> Keeper<'a> {
             open.look_at = now + (age / 2).clamp(FIRST_WAIT, LONGEST_WAIT);
         }
         self.record(finished);
-        // Each look goes through all the open files, so with many there are fewer looks.
+        // Each check goes through all the open files, so check less often when there are many.
         let soonest = now + if self.open.len() < FIRST_FILES { Duration::ZERO } else { LATER_WAIT };
         self.next_look = self.open.values().map(|open| open.look_at.max(soonest)).min();
     }

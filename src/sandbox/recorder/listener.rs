@@ -1,4 +1,4 @@
-//! Puts the filter on a program as it starts, and answers the calls that the kernel then holds up.
+//! Installs the seccomp filter on a program as it starts, and answers the system calls that the kernel then suspends.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -19,7 +19,8 @@ use rustix::net::{
 use super::filter;
 use crate::fs::tree::patiently;
 
-/// From Linux 6.6: the two sides hand one core back and forth, which is several times quicker than waking another.
+/// From Linux 6.6, this lets omni and the command take turns on one core, which is several times quicker than waking
+/// another core.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 /// A system call that waits for an answer.
@@ -55,7 +56,7 @@ impl Connection {
 
     /// `None` if the program never started.
     pub fn accept(self) -> Option<Listener> {
-        // A descriptor that there is no room for is lost, unless the message was only peeked at.
+        // Peek first: if omni has too many files open, a plain receive would lose the descriptor.
         let calls = patiently(|| receive(&self.0, RecvFlags::PEEK)).ok()??;
         _ = receive(&self.0, RecvFlags::empty());
         // SAFETY: this request takes a plain number.

@@ -32,7 +32,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Records what `bubblewrap` and all that it starts change in the writable ones of `mounts`.
+    /// Records what `bubblewrap` and its descendants change under the writable `mounts`.
     pub(super) fn attach(
         bubblewrap: &mut Command,
         mounts: Mounts,
@@ -83,7 +83,7 @@ fn record(listener: &Listener, scope: &Scope, log: Arc<dyn ChangeLog>) -> Vec<St
                         keeper.or_else(|| unstarted.take().map(|(it, queue)| threads.spawn(move || it.run(&queue))));
                     _ = jobs.send(Job { call, paths, only_mode: matches!(request, Request::SetMode(_)) });
                 }
-                // A process that has died meanwhile is refused nothing.
+                // If the refusal fails, the process has died meanwhile, and there is nothing to report.
                 Err(why) => notes.extend(listener.refuse(&call).is_ok().then(|| format!("{why}, so it was refused."))),
             }
         }
@@ -93,7 +93,8 @@ fn record(listener: &Listener, scope: &Scope, log: Arc<dyn ChangeLog>) -> Vec<St
     })
 }
 
-/// Lets bubblewrap's own calls through: those before the first mount, and those of the process that mounts.
+/// Yields the command's calls, and allows bubblewrap's own: those before the first mount, and those of the process that
+/// mounts.
 fn calls_of_command(listener: &Listener) -> impl Iterator<Item = Call> {
     let mut builder = None;
     std::iter::from_fn(|| listener.next()).filter(move |call| {

@@ -42,7 +42,8 @@ pub enum Request {
 impl Request {
     pub fn of(call: &Call) -> io::Result<Self> {
         match Self::read(call) {
-            // A bad pointer, a closed descriptor, a path that is too long or whose links form a loop.
+            // The kernel will refuse these too: a bad pointer, a closed descriptor, an overlong path or a loop of
+            // links.
             Err(error) if error.raw_os_error() == Some(libc::EFAULT) => Ok(Self::Harmless),
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput) => Ok(Self::Harmless),
             read => read,
@@ -133,7 +134,7 @@ impl Thread {
             _ => read_link(own.join(format!("fd/{folder}")))?,
         };
         let target = |link: &Path| {
-            // Read by omni, these two would be omni's own.
+            // Followed as they are, these two would lead to omni's process, and not to the command's.
             match ["/proc/self", "/proc/thread-self"].iter().find_map(|own| link.strip_prefix(own).ok()) {
                 Some(rest) => read_link(own.join(rest)).ok(),
                 None => read_link(own.join("root").join(link.strip_prefix("/").ok()?)).ok(),

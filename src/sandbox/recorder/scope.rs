@@ -15,7 +15,8 @@ use crate::fs::tree::patiently;
 use crate::sandbox::mounts::Mounts;
 use crate::workspace::Workspace;
 
-/// Where a writable mount is the host's own folder, the sandbox and omni mean the same file by a path.
+/// Decides which paths are recorded: those in writable mounts of the host's own folders, except caches. In such a
+/// mount, a path names the same file for the command and for omni.
 pub struct Scope {
     mounts: Mounts,
     workspace: Arc<Workspace>,
@@ -24,7 +25,7 @@ pub struct Scope {
     linked: Mutex<Option<HashMap<u64, Vec<PathBuf>>>>,
 }
 
-/// A path, and whether it is a folder's.
+/// A path, and whether it is a folder.
 type Entry = (PathBuf, bool);
 
 impl Scope {
@@ -36,7 +37,8 @@ impl Scope {
         &self.workspace.open_files
     }
 
-    /// As records spell them. The error says why the request cannot be recorded.
+    /// The paths that `request` may change, in the form of `FileChange::path`. The error says why the request cannot be
+    /// recorded.
     pub fn paths_at_risk(&self, request: &Request) -> Result<Vec<String>, String> {
         let entries = match request {
             Request::Harmless => Vec::new(),
@@ -67,7 +69,7 @@ impl Scope {
         entries.iter().map(|entry| self.name(entry)).collect()
     }
 
-    /// Whether a path, as records spell it, has turned out to be a new part of a cache.
+    /// Whether `path`, in the form of `FileChange::path`, has turned out to be a new file or folder in a cache.
     pub fn is_in_cache(&self, path: &str) -> bool {
         let path = self.open_files().tree().host(path.trim_end_matches('/'));
         !self.is_recorded(&path) && !self.is_old(&path)
@@ -101,14 +103,15 @@ impl Scope {
                     return;
                 }
                 let moved = to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect::<PathBuf>();
-                // An undo takes what was there before the run back across the edge of a cache, in either direction.
+                // If a file from before the run moves into or out of a cache, both paths are recorded, so that an undo
+                // can move it back.
                 let leaves = self.is_recorded(path);
                 let arrives = self.is_recorded(&moved);
                 let is_crossing = leaves != arrives && self.is_old(path);
                 entries.extend((leaves || is_crossing).then(|| (path.to_owned(), found.is_dir())));
                 entries.extend((arrives || is_crossing).then(|| (moved, found.is_dir())));
             })?;
-            // A whole cache is not moved back, but with its new folder in the record an undo says where it is.
+            // An undo does not move a whole cache back. Recording its new folder lets the undo say where it went.
             if entries.is_empty() && self.cache_around(from) == Some(from) && self.is_old(from) {
                 entries.push((to.to_owned(), true));
             }
@@ -116,7 +119,7 @@ impl Scope {
         Ok(entries)
     }
 
-    /// A write through one name of a file changes what all of its names hold.
+    /// The other hard links to the file at `path`, since a write through one changes them all.
     fn other_names(&self, path: &Path) -> Vec<Entry> {
         let Some(file) = path.symlink_metadata().ok().filter(|file| file.is_file() && file.nlink() > 1) else {
             return Vec::new();
