@@ -19,7 +19,7 @@ use crate::types::event::Worktree;
 use crate::types::id::RunId;
 use crate::types::problem::Problem;
 
-/// git notes this as it registers a worktree, so one that omni was killed while making is known for what it is.
+/// The lock reason that git stores when it adds a worktree. It identifies one that was left half made by a killed omni.
 const UNDER_CONSTRUCTION: &str = "being made by omni for run ";
 
 /// Where, and from what, one run's worktree is made.
@@ -31,7 +31,7 @@ pub struct WorktreeBuilder<'a> {
     /// The patterns of `worktree_include`.
     pub include: &'a [String],
     pub blobs: &'a dyn Blobs,
-    /// Whether a run may yet go on.
+    /// Whether the given run has started and not finished, and so may still need its worktree.
     pub is_unfinished: &'a dyn Fn(RunId) -> bool,
 }
 
@@ -77,7 +77,8 @@ impl WorktreeBuilder<'_> {
             let cause = format!("a worktree starts from a commit, and {} has none yet", self.source.top.display());
             bail!(Problem::new(cause).fix("make a first commit"))
         };
-        // Such a folder is only in the repository by accident, as under a home folder that is one.
+        // A folder with no tracked files is in the repository only by accident, as when the home folder is a
+        // repository.
         let workspace = self.source.workspace();
         if !self.source.prefix.is_empty() && self.source.git(["ls-files"]).within(&workspace).bytes()?.is_empty() {
             let cause = format!("the git repository at {} tracks nothing in the workspace", self.source.top.display());
@@ -194,8 +195,8 @@ impl WorktreeBuilder<'_> {
         Ok(Opened { checkout, record, notices })
     }
 
-    /// What turns a checkout of `head` into `repo` as it is now, but for secrets. Paths start at the top of the
-    /// repository, and only `after` is filled in.
+    /// The changes that turn a checkout of `head` into `repo` as it is now, leaving out secret files. Paths start at
+    /// the top of the repository, and only `after` is filled in.
     fn seed(
         &self,
         repo: &Repo,
@@ -216,7 +217,7 @@ impl WorktreeBuilder<'_> {
     }
 
     fn build(&self, plan: &Worktree, recorded: &[FileChange]) -> anyhow::Result<Checkout> {
-        // A base that is still here spares making its commit again.
+        // If the base commit still exists, start from it and avoid making it again.
         let start = self.source.resolve(&plan.base)?.unwrap_or_else(|| plan.head.clone());
         let (repo, branch) = self.register(plan, &start)?;
         let head = plan.head.clone();
@@ -300,7 +301,8 @@ impl WorktreeBuilder<'_> {
     }
 }
 
-/// The intent to fill a worktree is git's note that it is under construction: one that is left so is thrown away.
+/// A change log that records nothing. git's lock reason already marks the worktree as under construction, and one that
+/// is left in that state is thrown away.
 struct UnderConstruction<'a>(&'a dyn Blobs);
 
 impl ChangeLog for UnderConstruction<'_> {
@@ -317,7 +319,8 @@ impl ChangeLog for UnderConstruction<'_> {
     fn end(&self, _: Vec<FileChange>, _: Vec<String>) {}
 }
 
-/// One of two such files would overwrite the other, and that would pass for the agent's work.
+/// Refuses files whose names differ only in case, on a disk that ignores case. One would overwrite the other, and that
+/// would be taken for the agent's work.
 fn refuse_twins(repo: &Repo, top: &Tree, seed: &[FileChange]) -> anyhow::Result<()> {
     if !top.ignores_case() {
         return Ok(());

@@ -24,7 +24,7 @@ pub struct Checkout {
     pub(super) marker: Marker,
 }
 
-/// Kept in the worktree's own git folder, where no agent writes. It is written once the worktree is ready.
+/// omni's notes on a worktree. They are written once it is ready, in its own git folder, where no agent writes.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Marker {
     /// The run that last entered it.
@@ -52,7 +52,8 @@ impl Marker {
         serde_json::from_slice(&Tree::open(git_dir).ok()?.read("omni.json").ok()??.0).ok()
     }
 
-    /// Running the tests leaves bytecode, which in a repository that does not ignore it would make every merge conflict.
+    /// Patterns for untracked files that are not work: included files, and Python bytecode. Running tests leaves
+    /// bytecode, which would make every merge conflict in a repository that does not ignore it.
     pub fn overlooked(&self) -> Vec<String> {
         self.included.iter().cloned().chain([format!("{BYTECODE}/")]).collect()
     }
@@ -102,7 +103,7 @@ impl Checkout {
         paths.iter().filter_map(|path| Some(self.repo.top.join(path.strip_prefix(top?).ok()?))).collect()
     }
 
-    /// Says that this change has reached the parent by itself, and so is neither committed nor in need of a merge.
+    /// Notes that this change has already been copied to the parent, so it is neither committed nor merged.
     pub fn handed_over(&mut self, output: FileChange) {
         self.marker.handed_over = Some(output);
     }
@@ -128,14 +129,15 @@ impl Checkout {
         let seeded: BTreeMap<&str, _> = seed.iter().map(|change| (change.path.as_str(), change.after)).collect();
         let mut seen_by_git = repo.uncommitted()?;
         seen_by_git.extend(repo.committed_since(&marker.base)?);
-        // Where someone else changed a file first, it is git that knows how the file began.
+        // Take the original from git, since someone else may have changed the file before the first recorded change.
         let in_base = self.files_in_base(&seen_by_git, blobs)?;
         let tree = Tree::open(&self.workspace())?;
         let mut names_on_disk = tree.names_on_disk();
         for path in &seen_by_git {
             if let Some(below) = path.strip_prefix(&repo.prefix) {
                 let original = seeded.get(path.as_str()).copied().unwrap_or(in_base.get(path).copied());
-                // The record spells a file as the disk does. git's spelling counts for a file that was there before.
+                // The record has each path in the disk's case, and git may have another. git's case is used for a file
+                // that existed before the run.
                 let on_disk = names_on_disk.of(below)?;
                 if original.is_none() && on_disk != below {
                     originals.entry(on_disk).or_default();
@@ -182,7 +184,8 @@ impl Checkout {
         self.leave(paths, message)
     }
 
-    /// What git lists, and the tracked files whose case `changes` changed, which git may overlook.
+    /// The files that git lists as uncommitted, plus tracked files whose names changed only in case, which git may
+    /// miss.
     fn uncommitted(&self, changes: &[FileChange]) -> anyhow::Result<BTreeSet<String>> {
         let mut paths = self.repo.uncommitted()?;
         let changed = Vec::from_iter(self.paths_of(changes));
@@ -195,7 +198,8 @@ impl Checkout {
         Ok(paths)
     }
 
-    /// Commits `paths`, but for secrets and a person's own edits, and notes that the branch was left there.
+    /// Commits `paths`, except secrets and a person's own edits, and notes the commit in the marker. Returns the commit
+    /// and the paths that were held back.
     fn leave(&mut self, paths: BTreeSet<String>, message: &str) -> anyhow::Result<(String, Vec<String>)> {
         let held_back = |path: &String| is_secret(path) || self.marker.foreign.contains(path);
         let (held, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(held_back);
@@ -247,7 +251,7 @@ impl Checkout {
         self.commit_paths(paths, &format!("Start from the workspace as it was\n\n{SNAPSHOT_TRAILER}"), &identity)
     }
 
-    /// Gives the branch's new tip. An index of its own keeps out whatever else was staged.
+    /// Commits `paths`, and returns the branch's new tip. A separate index keeps out whatever else was staged.
     fn commit_paths(&self, paths: &[String], message: &str, identity: &[(&str, String)]) -> anyhow::Result<String> {
         let repo = &self.repo;
         let branch = format!("refs/heads/{}", self.marker.branch);
@@ -255,7 +259,7 @@ impl Checkout {
         if paths.is_empty() {
             return Ok(parent);
         }
-        // A path may now be a folder, or lie behind a link, and git only lets go of those by force.
+        // A path may have become a folder, or lie behind a link. git only removes those with `--force-remove`.
         let files = Tree::open(&repo.top)?.among(paths.iter().map(String::as_str));
         let is_file = |path: &&String| files.stream(path).is_ok() || matches!(files.read(path), Ok(Some(_)));
         let (present, gone): (Vec<_>, Vec<_>) = paths.iter().partition(is_file);
@@ -275,7 +279,7 @@ impl Checkout {
         Ok(commit)
     }
 
-    /// Nothing when the user has told git who they are.
+    /// The environment variables that name the commit's author. Empty if the user has configured git's identity.
     fn identity(&self) -> anyhow::Result<Vec<(&'static str, String)>> {
         for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
             if !self.repo.git(["-c", "user.useConfigOnly=true", "var", role]).output()?.status.success() {

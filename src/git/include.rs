@@ -25,7 +25,7 @@ pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<Op
     if patterns.is_empty() {
         return Ok(None);
     }
-    // The last pattern that matches decides, so omni's own state is never copied.
+    // The last pattern that matches decides, so these negations keep omni's own state from being copied.
     let state = source.overlooked.iter().filter(|pattern| !patterns.contains(pattern));
     let state: Vec<String> = state.map(|pattern| format!("!{pattern}/**")).collect();
     let list =
@@ -40,7 +40,7 @@ pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<Op
             if from.is_symlink() {
                 return source.read(path)?.map_or(Ok(()), |(target, mode)| tree.write(path, &target, mode));
             }
-            // The tree makes the folders, following no link; the system copies, by sharing blocks where it can.
+            // `Tree::write` makes the folders without following links. `fs::copy` then shares blocks where it can.
             tree.write(path, &[], REGULAR | 0o600)?;
             patiently(|| std::fs::copy(&from, &to)).map(drop)
         };

@@ -1,4 +1,4 @@
-//! The private worktrees in a family's folder, which omni removes when they have served.
+//! The private worktrees in a family's folder, which omni removes when they are no longer needed.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +21,7 @@ pub fn tidy(family_dir: &Path, receipt: &Receipt) -> Option<String> {
     Some(format!("kept the worktree {}: {error:#}", receipt.path.display()))
 }
 
-/// Whether a family has a private worktree left that holds anything beyond its receipt among `merged`.
+/// Whether any private worktree of a family still holds work that the `merged` receipts do not cover.
 pub fn holds_work(family_dir: &Path, merged: &[Receipt]) -> bool {
     let is_spent = |checkout: &Checkout| {
         let receipt = merged.iter().find(|receipt| receipt.path == checkout.workspace());

@@ -81,7 +81,7 @@ fn destination(repo: &Repo, branch: &str, named: Option<&str>) -> anyhow::Result
 
 fn without_credentials(text: String) -> String {
     let Ok(mut url) = url::Url::parse(&text) else { return text };
-    // Over HTTP a token often stands in the user's place. Over SSH the user is needed.
+    // Over HTTP the user name is often a token, so it is removed too. Over SSH it is needed.
     let changed = url.set_password(None).is_ok() && (!url.scheme().starts_with("http") || url.set_username("").is_ok());
     if changed && text.contains('@') { url.into() } else { text }
 }

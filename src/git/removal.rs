@@ -42,7 +42,7 @@ impl Checkout {
         Ok(paths.into_iter().collect())
     }
 
-    /// The untracked files, ignored or not, but for caches and what is still as `worktree_include` brought it.
+    /// The untracked files, ignored or not, except caches and unchanged copies made by `worktree_include`.
     fn untracked_work(&self) -> anyhow::Result<Vec<String>> {
         let list = |repo: &Repo| repo.untracked().args(excluding(&NAMES.map(|name| format!("{name}/")))).records();
         let not_included: HashSet<String> = list(&self.repo)?.into_iter().collect();

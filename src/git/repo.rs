@@ -16,7 +16,7 @@ use crate::fs::tree::{DRAFTS, checkout_around, patiently};
 use crate::process::with_spawn_lock;
 use crate::types::problem::Problem;
 
-/// It brought `git worktree add --reason`.
+/// The oldest git that omni supports. It is the first with `git worktree add --reason`.
 const OLDEST: (u32, u32) = (2, 33);
 
 /// One working tree of a repository, seen from a workspace inside it.
@@ -57,7 +57,7 @@ impl Repo {
         self.top.join(&self.prefix).components().collect()
     }
 
-    /// Paths that it takes and gives are relative to the top of the working tree.
+    /// A git command on this working tree. Paths in its arguments and output are relative to the top.
     pub(super) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
         let folders = ["--git-dir".as_ref(), self.git_dir.as_os_str(), "--work-tree".as_ref(), self.top.as_os_str()];
         // A worktree shares its checkout's settings, but may be on another kind of disk.
@@ -83,7 +83,7 @@ impl Repo {
         self.git(["ls-files", "-z"]).records()
     }
 
-    /// A branch whose name, or a folder in it, this disk would mix up with that of the new branch `name`.
+    /// An existing branch that a disk which ignores case would confuse with `name`, or with a folder in `name`.
     pub(super) fn branch_like(&self, name: &str) -> anyhow::Result<Option<String>> {
         if !is_ignored_in(&self.common) {
             return Ok(None);
@@ -161,7 +161,7 @@ impl Git {
         // An agent may have written a hook or a monitor, and git would run it on the host.
         command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "submodule.recurse=false"]);
         command.current_dir(folder).env("GIT_OPTIONAL_LOCKS", "0");
-        // These are set when omni itself runs in a hook.
+        // These are set when omni itself runs in a git hook, and would point git at the wrong repository.
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS"] {
             command.env_remove(name);
         }
@@ -236,7 +236,7 @@ impl Git {
         Ok(trimmed(&self.bytes()?))
     }
 
-    /// For a command that exits 1 to say no.
+    /// The command's output, or `None` if it exits with 1, which such commands use to mean "no".
     pub fn answer(self) -> anyhow::Result<Option<String>> {
         let output = self.output()?;
         if output.status.code() == Some(1) { Ok(None) } else { Ok(Some(trimmed(&succeeded(output)?))) }
@@ -252,7 +252,7 @@ impl Git {
 
 fn succeeded(output: Output) -> anyhow::Result<Vec<u8>> {
     if !output.status.success() {
-        // git exits so when it does not know an option.
+        // 129 is git's exit code for an unknown option.
         if output.status.code() == Some(129)
             && let Some((major, minor)) = version().filter(|version| *version < OLDEST)
         {

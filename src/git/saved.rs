@@ -113,7 +113,8 @@ fn together<T: Send>(
     })
 }
 
-/// A filter is a program, and a command that ran `git init` in an earlier run chose which.
+/// Turns off the filters that `keys` name. A filter is a program, and an agent may have configured one after `git init`
+/// in an earlier run.
 fn without_filters(git: Git, keys: &str) -> Git {
     let keys: Vec<&str> = keys.split_terminator('\0').collect();
     let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
@@ -123,7 +124,7 @@ fn without_filters(git: Git, keys: &str) -> Git {
         .fold(git, |git, (n, key)| git.env(format!("GIT_CONFIG_KEY_{n}"), key).env(format!("GIT_CONFIG_VALUE_{n}"), ""))
 }
 
-/// Hands over each object that git still has, if it is of the size given with its id.
+/// Calls `each` with every object that git still has and whose size is the expected one.
 pub fn read_objects(repo: &Repo, objects: &[(&str, u64)], mut each: impl FnMut(&str, &[u8])) -> anyhow::Result<()> {
     const BATCH_BYTES: u64 = 32 << 20;
     let mut batched = 0;

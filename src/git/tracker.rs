@@ -44,7 +44,7 @@ struct Known {
 type Suspects = Vec<(String, Option<FileStat>)>;
 
 impl Tracker {
-    /// Learns the workspace as it is now. Copies are kept, without a name, in `scratch`.
+    /// Takes a first snapshot of the workspace. Copies of files go into an unnamed temporary file in `scratch`.
     pub fn start(repo: Repo, scratch: PathBuf) -> anyhow::Result<Self> {
         let tree = Tree::open(&repo.workspace())?;
         let since = SystemTime::now();
@@ -69,13 +69,13 @@ impl Tracker {
         Ok(tracker)
     }
 
-    /// Takes whatever has changed since the last look as someone else's work. Call it before a command starts.
+    /// Updates the snapshot without reporting changes, as they are someone else's. Call it before a command starts.
     pub fn catch_up(&mut self) -> anyhow::Result<()> {
         self.since = SystemTime::now();
         self.learn(self.suspects()?, self.since)
     }
 
-    /// What has changed since the last look. Call it when a command has ended.
+    /// Returns what has changed since the snapshot, and updates it. Call it when a command has ended.
     pub fn changes(&mut self, blobs: &dyn Blobs) -> anyhow::Result<Found> {
         let looked = SystemTime::now();
         let mut suspects = self.suspects()?;
@@ -121,9 +121,9 @@ impl Tracker {
         Ok(found)
     }
 
-    /// Takes in changes that were made while a command runs, but not by it.
+    /// Updates the snapshot with changes that something else made while a command runs.
     ///
-    /// Gives what the command had done to those files before, which could not be found afterwards.
+    /// Returns what the command had done to those files until then, which a later comparison could not find.
     pub fn overtaken(&mut self, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Vec<FileChange>> {
         let from_git = self.fetch(changes.iter().map(|change| change.path.as_str()), blobs)?;
         let mut earlier = Vec::new();
@@ -174,8 +174,8 @@ impl Tracker {
         Ok(all.iter().filter_map(suspect).collect())
     }
 
-    /// Spells `listed` as the disk does, which git may not. Gives the known paths whose case has changed, and lists
-    /// their new ones.
+    /// Rewrites `listed` in the disk's case, which may differ from git's. Returns the known paths whose case has
+    /// changed, and adds their new forms to `listed`.
     fn change_case(&self, listed: &mut Vec<String>) -> HashSet<&String> {
         let mut names_on_disk = self.tree.names_on_disk();
         let mut recased = HashSet::new();
@@ -236,7 +236,8 @@ impl Tracker {
         Ok(digests)
     }
 
-    /// What a file was, with its contents in the journal, or `None` if they were not kept.
+    /// A file's earlier version, with its contents stored in the journal. `Some(None)` if there was no file, and `None`
+    /// if its contents were not saved.
     fn recall(
         &self,
         known: Option<Known>,
@@ -254,7 +255,7 @@ impl Tracker {
     }
 }
 
-/// git lists a submodule, or any other repository inside this one, as a single entry. Its git is not asked, since a
+/// Walks a submodule or other nested repository, which git lists as a single entry. git is not run inside it, since a
 /// command may have written its settings.
 fn files_of_nested_repository(root: &Path, entry: &str) -> Vec<String> {
     let folder = root.join(entry);
