@@ -26,7 +26,7 @@ impl Ages {
         made.is_ok_and(|made| self.began.get().is_none_or(|began| made < *began))
     }
 
-    /// The same, or whether that was so when this was last asked.
+    /// Like [`Self::is_old`], but stays true for a path once it has been true.
     pub fn was_ever_old(&self, path: &Path) -> bool {
         let mut old_paths = self.old_paths.lock();
         old_paths.contains(path) || self.is_old(path) && old_paths.insert(path.to_owned())

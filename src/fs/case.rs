@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use unicase::UniCase;
 use unicode_normalization::UnicodeNormalization;
 
-/// What all the spellings of a name have in common.
+/// The form that is the same for every case and accent encoding of a name.
 pub fn fold(name: &str) -> Cow<'_, str> {
     if !name.is_ascii() {
         UniCase::new(name.nfd().collect::<String>()).to_folded_case().nfc().collect()
@@ -28,7 +28,7 @@ pub fn same(a: &str, b: &str) -> bool {
     a == b || fold(a) == fold(b)
 }
 
-/// Whether `path` is `folder` or lies in it, in any spelling.
+/// Whether `path` is `folder` or lies in it, ignoring case and accent encoding.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     let mut names = path.iter();
     folder
@@ -36,7 +36,8 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
         .all(|wanted| names.next().is_some_and(|name| same(&name.to_string_lossy(), &wanted.to_string_lossy())))
 }
 
-/// Tries a name in `folder`, or else one above it, in the other case. Nothing is written.
+/// Whether the disk ignores case at `folder`. It finds out by looking up an existing name in the other case, and writes
+/// nothing.
 pub fn is_ignored_in(folder: &Path) -> bool {
     let inside = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let answer = inside.chain(folder.ancestors().map(Path::to_owned)).find_map(|path| {
@@ -50,7 +51,7 @@ pub fn is_ignored_in(folder: &Path) -> bool {
     answer.unwrap_or(false)
 }
 
-/// The groups of `paths` that differ only in spelling.
+/// The groups of `paths` that differ only in case or accent encoding.
 pub fn twins<'a>(paths: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = BTreeSet<&'a str>> {
     let mut groups: HashMap<_, BTreeSet<_>> = HashMap::new();
     for path in paths {
@@ -59,9 +60,9 @@ pub fn twins<'a>(paths: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item
     groups.into_values().filter(|group| group.len() > 1)
 }
 
-/// How a disk spells the paths under one folder. Each folder is listed once, so it does not see later changes.
+/// Finds the case that paths under one folder have on disk. Each folder is listed once, so later changes are not seen.
 pub struct NamesOnDisk {
-    /// `None` on a disk that tells spellings apart.
+    /// `None` on a case-sensitive disk.
     root: Option<PathBuf>,
     /// The names in each folder, by what they fold to.
     listings: HashMap<PathBuf, HashMap<String, Vec<String>>>,
@@ -72,7 +73,7 @@ impl NamesOnDisk {
         Self { root: root.map(Path::to_owned), listings: HashMap::new() }
     }
 
-    /// `path`, with as much of it as exists spelled as the disk has it.
+    /// `path`, with the part of it that exists in the case that it has on disk.
     pub fn of(&mut self, path: &str) -> io::Result<String> {
         let Some(mut at) = self.root.clone().filter(|_| !path.is_empty()) else { return Ok(path.to_owned()) };
         let mut names = Vec::new();
@@ -102,7 +103,8 @@ impl NamesOnDisk {
                 other if other == *listed || is_there(&other) => other.into_owned(),
                 _ => listed.clone(),
             }),
-            // Such as `GIT~1` for `.git`, which no rule would know.
+            // The name works but is not listed, so it is an alias such as `GIT~1` for `.git`, which no rule would
+            // match.
             None if is_there(name) => Err(io::Error::other("it has another name: use the one that ls gives")),
             _ => Ok(name.to_owned()),
         }

@@ -18,7 +18,7 @@ pub fn config_dir() -> Option<PathBuf> {
     Some(folders()?.config_dir().to_owned())
 }
 
-/// Who decides, unless they give a name.
+/// The name recorded for a person's decision when they do not give one.
 pub fn user_name() -> String {
     ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "the user".to_owned())
 }

@@ -30,7 +30,7 @@ pub fn walk(root: &Path, base: &Path) -> WalkBuilder {
     walk
 }
 
-/// What a search of `base` for `glob` names outright, relative to the workspace.
+/// The paths that a search of `base` for `glob` names explicitly, relative to the workspace.
 pub fn named_by(base: &str, glob: Option<&str>) -> Vec<PathBuf> {
     let base = Path::new(base);
     let mut named = Vec::new();
@@ -40,7 +40,7 @@ pub fn named_by(base: &str, glob: Option<&str>) -> Vec<PathBuf> {
     }
     let plain = glob.and_then(|glob| glob.trim_start_matches("./").split(WILDCARDS).next());
     if let Some((folder, _)) = plain.and_then(|plain| plain.rsplit_once('/')) {
-        // A glob may begin at either.
+        // The glob may be relative to `base` or to the workspace.
         named.extend([base.join(folder), folder.into()]);
     }
     named
@@ -57,8 +57,8 @@ impl Ignored {
         walk(root, root).build_matchers().pop().map(|rules| Self { rules, named })
     }
 
-    /// In a named folder, ignored files are searched. Ignored folders are too, if it is ignored itself: naming `web`
-    /// does not ask for `web/node_modules`.
+    /// Whether the search skips `path`. In a folder that the search names, ignored files are searched. Ignored
+    /// subfolders are searched only if that folder is ignored itself: naming `web` does not ask for `web/node_modules`.
     pub fn leaves_out(&mut self, path: &Path, is_folder: bool) -> bool {
         let Self { rules, named } = self;
         let Ok(path) = path.strip_prefix(rules.root()) else { return false };

@@ -50,7 +50,8 @@ impl FileStat {
         }
     }
 
-    /// File times come from a coarse clock, so a file that had only just changed could change again unseen.
+    /// `None` if the file changed too close to `time` for this stat to be trusted. File times come from a coarse clock,
+    /// so a second change within the same tick would not show.
     pub fn settled_by(self, time: SystemTime) -> Option<Self> {
         let tick = if self.changed.1 == 0 { Duration::from_secs(2) } else { CLOCK_TICK };
         (self.changed_at()? + tick < time).then_some(self)

@@ -1,4 +1,4 @@
-//! Gets past the modes that shut an owner out of their own files, so that an undo can reach what a command left.
+//! Temporarily lifts modes that lock an owner out of their own files, so that an undo can reach what a command left.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -20,7 +20,7 @@ pub(super) const OWNER_ACCESS: u32 = 0o700;
 pub struct OpenedTree(Tree);
 
 impl Tree {
-    /// Opens the folders above `paths`, and those among them. One that is someone else's stays shut.
+    /// Gives the owner full access to the folders in and above `paths`. Another user's folders stay as they are.
     pub fn open_up<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> OpenedTree {
         let above = |path: &'a str| path.match_indices('/').map(move |(at, _)| &path[..at]);
         let mut opened = BTreeMap::new();
@@ -38,7 +38,7 @@ impl Tree {
         OpenedTree(Self { opened: Some(Arc::new(Mutex::new(opened))), ..self.clone() })
     }
 
-    /// The mode that a folder has, or will have again once it is shut.
+    /// A folder's real mode, ignoring any access that [`Self::open_up`] added.
     #[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
     pub(super) fn read_folder_mode(&self, folder: &str) -> io::Result<Option<u32>> {
         let mode = self.stat(folder)?.st_mode;
@@ -80,7 +80,7 @@ impl Deref for OpenedTree {
 impl Drop for OpenedTree {
     fn drop(&mut self) {
         let opened = self.opened.as_ref().map(|opened| std::mem::take(&mut *opened.lock())).unwrap_or_default();
-        // A folder is shut after those in it. It may be gone, or a file may have taken its place.
+        // Restore inner folders first. A folder may be gone, or a file may have taken its place.
         for (folder, mode) in opened.iter().rev().filter(|(folder, _)| self.folder_mode(folder).is_some()) {
             _ = self.set_folder_mode(folder, *mode);
         }

@@ -1,7 +1,7 @@
-//! One omni at a time changes a file, whatever its state folder, and no lock file is left anywhere.
+//! Lets only one omni at a time change a file, even across state folders, without leaving lock files.
 //!
-//! A path stands for a range of bytes of the topmost folder on its disk. A folder takes only shared locks, so a
-//! process takes those and then looks for anyone else's. If it finds one, it lets go and tries again.
+//! Each path maps to a byte range, which is locked on the topmost folder of its disk. A folder accepts only shared
+//! locks, so a process takes those and then checks for anyone else's. If it finds one, it lets go and tries again.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -77,7 +77,8 @@ impl Drop for PathLock {
 }
 
 impl Disk {
-    /// A disk that has no locks lets everyone in. There, only the check of a file's digest guards it.
+    /// Takes the locks, and says whether nobody else holds them. On a disk without locks this always succeeds, and only
+    /// the check of a file's digest guards it.
     fn claim(&self) -> bool {
         self.ranges.iter().all(|&range| {
             _ = self.control(libc::F_OFD_SETLK, SHARED, range);
@@ -102,9 +103,10 @@ fn top_of_disk(folder: &Path) -> (&Path, &Path) {
     (top, folder.strip_prefix(top).unwrap_or(folder))
 }
 
-/// One byte for a file, or its folder's whole range for several: the system keeps its locks in a plain list.
+/// Locks one byte for a single file, but the folder's whole range for several. The kernel keeps locks in a plain list,
+/// so many small ones would be slow.
 fn ranges(paths: &[PathBuf]) -> Vec<(i64, i64)> {
-    // Folded, as some disks ignore spelling.
+    // The path is case-folded, since some disks ignore case.
     let number = |path: &Path| {
         let digest = Digest::of(fold(&path.to_string_lossy()).as_bytes());
         i64::from(u128::from_be_bytes(digest.to_bytes()) as u32)

@@ -61,18 +61,20 @@ pub fn up_to_repository(folder: &Path) -> impl Iterator<Item = &Path> {
     folder.ancestors().take_while(move |above| above.starts_with(top))
 }
 
-/// Paths are relative to the root and no link in them is ever followed, so a path that was judged is the path that is
+/// A folder whose files are read and written without ever leaving it.
+///
+/// Paths are relative to the root, and no link in them is followed. So the path that was checked is the path that is
 /// used, even if a command swaps a folder for a link in between. A final link is read and written as a link.
 #[derive(Clone, Debug)]
 pub struct Tree {
     // No descriptor is kept, so that a thousand trees fit under a low limit on open files.
     root: PathBuf,
-    /// Absolute paths that begin so are in these folders instead.
+    /// An absolute path with one of these prefixes leads into the matching folder.
     aliases: Arc<[(&'static str, PathBuf)]>,
     ignores_case: Arc<OnceLock<bool>>,
     /// Paths that read as absent: see [`Self::among`].
     shadowed: Arc<HashSet<String>>,
-    /// The folders that are open for now, each with the mode that it is to have: see [`Self::open_up`].
+    /// The folders that were temporarily made accessible, each with the mode to restore: see [`Self::open_up`].
     opened: Option<Arc<Mutex<BTreeMap<String, u32>>>>,
 }
 
@@ -97,7 +99,7 @@ impl Tree {
         Self { aliases: aliases.collect(), ..self }
     }
 
-    /// The tree in which any other absolute path is the machine's own. It is for records, never for a model's paths.
+    /// Lets any other absolute path refer to the machine's own files. Use this for recorded paths, never for a model's.
     pub fn reaching_outside(self) -> Self {
         self.with_alias("/", Path::new("/"))
     }
@@ -119,7 +121,7 @@ impl Tree {
         *self.ignores_case.get_or_init(|| case::is_ignored_in(&self.root))
     }
 
-    /// What all the paths of one file have in common.
+    /// A key that is equal for all paths that name the same file here: case-folded if the disk ignores case.
     pub fn identity(&self, path: &str) -> String {
         if self.ignores_case() { case::fold(path).into_owned() } else { path.to_owned() }
     }
@@ -128,8 +130,10 @@ impl Tree {
         NamesOnDisk::under(self.ignores_case().then_some(&self.root))
     }
 
-    /// The tree for working on `paths`. Where several are one file, as in a change of case, only the one that is most
-    /// like the disk's is there, and writing another gives the folders above it that one's spelling.
+    /// A view of the tree for working on `paths`.
+    ///
+    /// If several of them name one file, as in a change of case, only the one closest to the disk's case reads as
+    /// present. Writing one of the others renames the folders above it to match its case.
     pub fn among<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Self {
         let mut names_on_disk = self.names_on_disk();
         let mut shadowed = HashSet::new();

@@ -13,7 +13,7 @@ use super::access::OWNER_ACCESS;
 use super::{Tree, absent_as, enter, is_link, open_file, patiently};
 use crate::types::id::Digest;
 
-/// Matches the name of every draft, as in `.gitignore`.
+/// A `.gitignore` pattern for drafts, the temporary files that a write renames into place.
 pub const DRAFTS: &str = ".omni-????????????????.tmp";
 
 impl Tree {
@@ -62,7 +62,8 @@ impl Tree {
         patiently(remove).is_ok()
     }
 
-    /// Makes the folder if it is not there, and gives it this mode. An opened tree shuts it only at the end.
+    /// Makes the folder if it is not there, and gives it this mode. In an `OpenedTree`, the owner keeps full access
+    /// until that is dropped.
     pub fn make_folder(&self, path: &str, mode: u32) -> io::Result<()> {
         let path = path.trim_end_matches('/');
         let for_now = if self.opened.is_some() { mode | OWNER_ACCESS } else { mode };
@@ -102,7 +103,7 @@ impl Tree {
         absent_as((), self.unlink(path, AtFlags::empty()))
     }
 
-    /// Says whether it did.
+    /// Returns whether the folder was removed.
     pub fn remove_folder_if_empty(&self, path: &str) -> bool {
         self.unlink(path.trim_end_matches('/'), AtFlags::REMOVEDIR).is_ok()
     }
@@ -153,7 +154,7 @@ fn create(folder: &OwnedFd, name: &str, bytes: &[u8], mode: u32, replaced: Optio
     file.set_permissions(Permissions::from_mode(mode & 0o7777))
 }
 
-/// Copies extended attributes, access lists among them, but not those that vouch for the old contents.
+/// Copies extended attributes, including access lists, except the `security.` ones, which apply to the old contents.
 fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
     /// The most that Linux allows for the list of names, and for a value.
     const LONGEST: usize = 64 << 10;
@@ -168,7 +169,8 @@ fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// In a container omni is often root, among another user's files. Anyone else may be refused, which does no harm.
+/// Gives `new` the owner of `old`, since in a container omni often runs as root among another user's files. For other
+/// users this may fail, which does no harm.
 fn keep_owner(folder: &OwnedFd, old: &str, new: &str) {
     if let Ok(old) = fs::statat(folder, old, AtFlags::SYMLINK_NOFOLLOW)
         && (old.st_uid, old.st_gid) != (geteuid().as_raw(), getegid().as_raw())
