@@ -18,7 +18,7 @@ impl Journal {
         Ok(bytes)
     }
 
-    /// Has another family keep the contents of these changes, so that they outlast the pruning of `from`.
+    /// Copies the contents of these changes to another family, so that they survive the pruning of `from`.
     pub fn copy_contents(&self, from: RunId, changes: &[FileChange], to: &dyn Blobs) -> Result<()> {
         let mut versions = changes.iter().flat_map(|change| change.before.iter().chain(&change.after));
         versions.try_for_each(|version| self.blob(from, version.contents).map(|bytes| _ = to.put(bytes)))

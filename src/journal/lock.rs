@@ -30,7 +30,7 @@ impl Lock {
         }
     }
 
-    /// Looks without taking the lock, so that a look never turns a driver away.
+    /// Checks without taking the lock, so that the check never makes a driver fail to get it.
     pub(super) fn is_held(dir: &Path, family: RunId) -> Result<bool> {
         Ok(Self::open(dir, byte_of(family))?.control(libc::F_OFD_GETLK, HELD)? != FREE)
     }

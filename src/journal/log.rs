@@ -56,7 +56,7 @@ impl Log {
         self.stream.failure.get().cloned().or(stopped).map_or(Ok(()), Err)
     }
 
-    /// The same, for a thread that may block.
+    /// Like [`Self::flush`], for a thread that may block.
     pub fn wait(&self, durability: Durability) -> Result<(), WriteFailed> {
         futures::executor::block_on(tokio::task::unconstrained(self.flush(durability)))
     }

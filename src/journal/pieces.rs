@@ -44,7 +44,7 @@ fn store_row(db: &Connection, family: RunId, digest: &[u8], is_list: bool, bytes
     if db.prepare_cached("INSERT OR IGNORE INTO uses VALUES (?, ?)")?.execute(params![family, digest])? == 0 {
         return Ok(());
     }
-    // A new run must not rely on a row that was damaged since an earlier run stored it.
+    // Overwrite a row that differs, since it was damaged after an earlier run stored it.
     let sql = "INSERT INTO pieces VALUES (?1, ?2, ?3)
                ON CONFLICT DO UPDATE SET is_list = ?2, bytes = ?3 WHERE is_list != ?2 OR bytes != ?3";
     db.prepare_cached(sql)?.execute(params![digest, is_list, bytes])?;
@@ -55,7 +55,7 @@ fn is_used_by(db: &Connection, family: RunId, digest: &[u8]) -> Result<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM uses WHERE family = ? AND digest = ?")?.exists(params![family, digest])?)
 }
 
-/// A missing row reads as empty, which the digest then shows.
+/// A missing row reads as empty. The caller notices when it checks the digest.
 pub fn load(db: &mut Connection, family: RunId, digest: Digest) -> Result<Vec<u8>> {
     let db = db.transaction()?;
     let sql = "SELECT is_list, bytes FROM pieces JOIN uses USING (digest) WHERE family = ? AND digest = ?";

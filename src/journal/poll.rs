@@ -1,11 +1,11 @@
-//! Paces the looks of one who waits for another process to write to the journal.
+//! Paces polling while waiting for another process to write to the journal.
 
 use std::time::Duration;
 
 const SHORTEST: Duration = Duration::from_millis(1);
 const LONGEST: Duration = Duration::from_millis(50);
 
-/// A short wait is seen to end at once, and a long one costs little.
+/// The pause grows with the time waited, so a short wait ends promptly and a long one costs little.
 #[derive(Default)]
 pub struct Poll {
     waited: Duration,

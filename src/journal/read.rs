@@ -158,7 +158,7 @@ impl Journal {
         self.column("SELECT id FROM runs WHERE id BETWEEN ? AND ? LIMIT 5", range)
     }
 
-    /// Likewise for approvals, each with the run that asked.
+    /// Like [`Self::runs_like`] for approvals, each with the run that asked.
     pub fn approvals_like(&self, prefix: &str) -> Result<Vec<(ApprovalId, RunId)>> {
         let Some(range) = id_range(prefix) else { return Ok(Vec::new()) };
         let sql = "SELECT id, run FROM approvals WHERE id BETWEEN ? AND ? LIMIT 5";
@@ -186,7 +186,7 @@ impl Journal {
         let noted = fs::read_to_string(file(self.dir(), family)).unwrap_or_default();
         let numbers: Vec<i64> = noted.split_whitespace().filter_map(|number| number.parse().ok()).collect();
         let [seq, length] = numbers[..] else { return Ok(false) };
-        // The place of a lost event may have gone to a later one.
+        // A later event may have reused the lost one's `seq`, so the length is compared too.
         let sql = "SELECT 1 FROM events WHERE seq = ? AND length(body) = ? AND family = ?";
         Ok(self.first::<bool>(sql, params![seq, length, family])?.is_none())
     }

@@ -106,7 +106,8 @@ fn bring_up_to_date(dir: &Path, connection: &mut Connection) -> Result<()> {
     Ok(db.commit()?)
 }
 
-/// The folder may be the user's own, or a copy that lost its modes, so what is in it guards itself.
+/// Makes the journal's files private. The state folder itself may be one that the user chose, or a copy that lost its
+/// modes, so its own mode is not relied on.
 fn keep_private(dir: &Path) -> Result<()> {
     private_folder(&dir.join("families"))?;
     let parts = [("families", 0o700), (FILE, 0o600), ("journal.db-wal", 0o600), ("journal.db-shm", 0o600)];

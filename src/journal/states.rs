@@ -25,12 +25,12 @@ impl Journal {
         Ok(runs)
     }
 
-    /// A family from its [outline](Self::outline). Of the children that are done with, it keeps those that are wanted.
+    /// A family's state, from its [outline](Self::outline). Children that are done with are kept only if `is_wanted`.
     pub fn family_state(&self, family: RunId, is_wanted: impl FnMut(&RunState) -> bool) -> Result<FamilyState> {
         Ok(self.family_state_and_position(family, is_wanted)?.0)
     }
 
-    /// The same, with the position after which its next entries will come.
+    /// Like [`Self::family_state`], with the position after which the family's next entries will come.
     pub fn family_state_and_position(
         &self,
         family: RunId,
@@ -53,7 +53,8 @@ impl Journal {
         Ok((state, entries))
     }
 
-    /// Ask this before reading the events: a driver that stops in between has by then recorded why.
+    /// The current time if the family is being driven. Call this before reading the events, so that a driver that stops
+    /// in between has already recorded why.
     fn driven_at(&self, family: RunId) -> Result<Option<Millis>> {
         Ok(self.is_driven(family)?.then(now))
     }

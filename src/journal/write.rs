@@ -24,7 +24,7 @@ pub struct WriteFailed(pub(super) String);
 
 pub struct Stream {
     pub family: RunId,
-    /// Such a family must go on failing that check, so its progress is no longer noted.
+    /// If set, progress is not noted, since a new note would hide that events were lost.
     pub has_lost_events: bool,
     pub failure: OnceLock<WriteFailed>,
     /// Cancelled on a failure, so that nothing more is paid for or done unrecorded.
@@ -63,7 +63,7 @@ pub fn write_groups(mut connection: Connection, dir: &Path, jobs: &mpsc::Receive
             if let Write::Barrier(durability, done) = job.write {
                 let Stream { family, has_lost_events, failure, .. } = &*job.stream;
                 if durability == Durability::Synced && !has_lost_events && failure.get().is_none() {
-                    // Without the note, only a later loss of the log would go unnoticed.
+                    // A failure here is ignored: the note only serves to detect a later loss of the write-ahead log.
                     _ = progress::note(&connection, dir, *family);
                 }
                 _ = done.send(());
@@ -94,7 +94,7 @@ fn commit(connection: &mut Connection, current: &mut Option<Durability>, group: 
         }
     }
     if synced && transaction.total_changes() == written {
-        // An empty commit syncs nothing, and earlier groups are what must reach the disk.
+        // An empty commit syncs nothing, so make a dummy write to force the earlier groups to disk.
         transaction.pragma_update(None, "application_id", i32::from_be_bytes(*b"omni"))?;
     }
     Ok(transaction.commit()?)
