@@ -15,7 +15,7 @@ impl Stored {
     pub fn unmerged_before(&self, run: &RunState, by_hand: &mut MergedByHand<'_>) -> Result<Vec<RunState>> {
         let (Some(worktree), Some(own)) = (&run.worktree, run.receipt()) else { return Ok(Vec::new()) };
         let mut found = Vec::new();
-        // A run whose base is the commit that the worktree was made from is the first to have left anything.
+        // If the run started from the worktree's first commit, no earlier run left anything in it.
         if worktree.name.is_none() || own.base == worktree.head {
             return Ok(found);
         }

@@ -22,7 +22,8 @@ pub fn name_what_is_left_out(stored: &Stored, record: &Record<'_>, command: &str
     Ok(())
 }
 
-/// Prints what an undo or a redo did, and fails if it left any file alone. `since` is what it was to take back.
+/// Prints what an undo or a redo did, and fails if it left any file alone. `since` names what was being reversed, for
+/// the message: "run" or "undo".
 pub fn conclude_reversal(
     which: &Which,
     run: RunId,

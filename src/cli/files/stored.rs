@@ -27,7 +27,8 @@ pub(super) struct Stored {
     pub run: RunId,
     /// Where `-C` says that the workspace is, or else where it was.
     pub workspace: PathBuf,
-    /// An undo in another copy of the workspace is recorded apart, so that it does not use up that of the original.
+    /// Whether `workspace` is another copy of the run's workspace. An undo there is recorded separately, so that the
+    /// run can still be undone in the original.
     pub is_copy: bool,
 }
 
@@ -57,7 +58,7 @@ impl Stored {
         (self.is_copy && *workspace == self.workspace).then(|| Entry { event: (**event).clone(), ..*entry })
     }
 
-    /// Fails if the journal lacks steps of the family, so that what a command has shown or done is not all.
+    /// Fails if the journal has lost events of the family, since the command's result is then incomplete.
     pub fn ensure_whole(&self) -> Result<()> {
         ensure!(
             !self.journal.has_lost_events(self.family)?,

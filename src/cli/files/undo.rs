@@ -36,7 +36,7 @@ impl Undo {
         stored.settle(&log, |_| true)?;
         let entries = stored.entries()?;
         let record = Record::of(&entries);
-        // For a run with a worktree, what matters is what reached the workspace. Until any has, it is the worktree.
+        // Undo the run where its work was merged to. If none of it has been merged, undo it in its own worktree.
         let above = record.tree_above(run);
         let own = record.tree_of(run);
         let place = if record.work(run, above).is_empty() { own } else { above };
@@ -90,7 +90,7 @@ impl Undo {
     }
 }
 
-/// Undoes `work`, but for the files in which it may hold what a person saved.
+/// Undoes `work`, except in files where it may include an edit that a person made after omni died.
 fn take_back(
     stored: &Stored,
     log: &Log,
@@ -114,7 +114,8 @@ fn take_back(
     Ok(undo)
 }
 
-/// Undoing such work in its worktree would report success, and leave it in the workspace.
+/// Refuses a run whose work reached the workspace without a recorded merge of its own. Undoing it in its worktree would
+/// report success, and leave the work in the workspace.
 fn refuse_if_merged_otherwise(run: &RunState, stored: &Stored, record: &Record<'_>) -> Result<()> {
     let Some(receipt) = run.receipt().filter(|receipt| !receipt.changes.is_empty()) else { return Ok(()) };
     let reverse = format!("omni diff {} | git apply --reverse", run.id.short());
