@@ -62,7 +62,7 @@ impl WorkDir {
         Self::open(family, root, family.workspace.clone(), team.config.protected.clone(), None)
     }
 
-    /// The place of `owner` and of the runs below it. `recorded` is what has been done there so far.
+    /// The work dir of `owner` and of the runs below it. `recorded` is what has been done there so far.
     pub fn of_worktree(family: &Family, owner: &Run, checkout: Checkout, recorded: Recorded) -> Result<Arc<Self>> {
         let mut protected = family.team(owner.start.team)?.config.protected.clone();
         protected.extend(checkout.counterparts(&family.workspace, &protected));
@@ -116,9 +116,10 @@ impl WorkDir {
         WorkDirLog { workdir: self.clone(), run: run.clone(), maker }
     }
 
-    /// Records changes that are known exactly, and keeps a comparison from taking them for its program's.
+    /// Records changes that are known exactly, and tells the tracker so that it does not credit them to a running
+    /// program.
     fn record_made(&self, run: &Run, maker: Maker, made: Vec<FileChange>, unchanged: Vec<String>) {
-        // With no program running, the look before the next one takes these in.
+        // With no program running, the tracker catches up with these before the next one starts.
         let mut watch = (self.running.load(Ordering::SeqCst) > 0).then(|| self.watch.lock());
         if let Some(Tracking::On { tracker, .. }) = watch.as_deref_mut() {
             let here: Vec<FileChange> = made.iter().filter(|change| changes::in_tree(change)).cloned().collect();
@@ -156,7 +157,8 @@ impl WorkDir {
         program: impl Future<Output = T>,
     ) -> T {
         let turn = self.turn.lock().await;
-        // While another program runs, what has changed since the last look is that one's work.
+        // Only the first program takes a snapshot. While another runs, any change since the snapshot is that one's
+        // work.
         if self.running.fetch_add(1, Ordering::SeqCst) == 0 {
             self.look(family, Self::before_program).await;
             run.record(Event::ComparisonBegun { tree: self.tree });
@@ -167,7 +169,7 @@ impl WorkDir {
 
         let ended = Instant::now();
         let _turn = self.turn.lock().await;
-        // Programs that end together share one look.
+        // Programs that end together share one comparison.
         if matches!(*self.watch.lock(), Tracking::On { looked, .. } if looked <= ended) {
             let run = run.clone();
             self.look(family, move |workdir, family, watch| workdir.after_program(family, watch, &run, call)).await;
@@ -178,7 +180,7 @@ impl WorkDir {
         result
     }
 
-    /// A run goes on without tracking rather than fail for the want of it.
+    /// Runs `look` on the tracker, off the async threads. If it fails, the run goes on without tracking.
     async fn look(
         self: &Arc<Self>,
         family: &Arc<Family>,
@@ -190,7 +192,7 @@ impl WorkDir {
         let workdir = self.clone();
         let looking = family.clone();
         let looked = blocking(move || {
-            // What sandboxed commands have done meanwhile is theirs.
+            // First record what sandboxed commands have done so far, so that it is credited to them.
             workdir.workspace.open_files.record_so_far(|_| true);
             look(&workdir, &looking, &mut workdir.watch.lock())
         });
@@ -235,7 +237,7 @@ pub struct WorkDirLog {
 }
 
 impl WorkDirLog {
-    /// Commands keep the open files up to date themselves.
+    /// Whether omni itself makes the changes. It must then update the open files, which commands do for themselves.
     fn is_omnis(&self) -> bool {
         self.maker != Maker::Other(Cause::Command)
     }
@@ -279,7 +281,7 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
     tokio::task::spawn_blocking(work).await?
 }
 
-/// The same, for work that borrows and that nothing else in its task is waiting behind.
+/// Like [`blocking`], for work that borrows. It holds up everything else in the current task.
 pub fn blocking_here<T>(work: impl FnOnce() -> T) -> T {
     match Handle::current().runtime_flavor() {
         RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),

@@ -15,7 +15,8 @@ use crate::types::event::Event;
 pub struct Recorded {
     /// Oldest first.
     pub changes: Vec<FileChange>,
-    /// The files that are work even if git ignores them. One that only sandboxed commands wrote is then build output.
+    /// Files changed by something other than a sandboxed command. They count as work even if git ignores them, whereas
+    /// an ignored file that only sandboxed commands wrote is build output.
     deliberate: HashSet<String>,
 }
 
@@ -25,7 +26,7 @@ pub struct Work {
     pub changes: Vec<FileChange>,
     /// Files that someone else has changed, perhaps as well as the run.
     pub foreign: BTreeSet<String>,
-    /// Those of them in which the other's edit cannot be parted from the run's, and so is among `changes`.
+    /// The `foreign` files in which the other edit cannot be separated from the run's, and so is part of `changes`.
     pub mixed: Vec<String>,
 }
 
@@ -63,14 +64,14 @@ impl Recorded {
 
         let mut work = Work::default();
         for found in self.on_disk(checkout, seed, blobs)? {
-            // git may spell a path differently from the record.
+            // git may have a path in a different case from the record.
             let own = stretches.get(&*found.path).or_else(|| stretches.get(spelled.get(&tree.identity(&found.path))?));
             match own.copied().unwrap_or_default() {
                 [only] if alike(only.after, found.after) && is_same_text(only.before, found.before, blobs)? => {
                     work.changes.push(found);
                 }
                 own => {
-                    // Where the two cannot be parted, the run's work builds on the other's edit.
+                    // If the edits cannot be separated, the run's change includes the other person's.
                     let parted = changes::without_others_edits(own, blobs)?;
                     work.mixed.extend((parted.is_none() && !own.is_empty()).then(|| found.path.clone()));
                     work.changes.extend(parted.or(changes::overall(own).pop()));

@@ -18,7 +18,8 @@ use crate::types::id::{CallId, RunId};
 use crate::types::message::{Outcome, ToolResult};
 use crate::types::problem::Problem;
 
-/// `unfinished` lists parents first. Nothing in the workspace is put back unless all of it can be.
+/// Prepares the workspace and worktrees for a resume. `unfinished` lists parents first. Nothing in the workspace is put
+/// back unless all of it can be.
 pub fn workspace(family: &Family, unfinished: &[RunId], how: &Resumption) -> Result<()> {
     blocking_here(|| restore(family, unfinished, how))
 }
@@ -76,7 +77,7 @@ fn reconcile(family: &Family, root: &Arc<Run>, home: &Arc<WorkDir>, how: &Resump
         changes::restoration(tree, recorded.filter(|change| changes::in_tree(change)), family.log())?;
     let is_fresh = how.restore || !FamilyFolders::of(family).is_same_workspace()?;
     if !is_fresh {
-        // Here a file is as it was before because someone wanted it so.
+        // In the original workspace, a file that is back at an earlier version was reverted on purpose.
         diverged.append(&mut behind);
         diverged.sort_by(|a, b| a.path.cmp(&b.path));
     }
@@ -152,7 +153,7 @@ impl Intent {
         self.tree.version(&change.path).is_ok_and(|now| changes::alike(now, version))
     }
 
-    /// If any of the changes was made, makes the rest and ends the call.
+    /// If any of the changes was made, makes the rest and ends the call. Returns whether it did.
     fn complete_if_begun(&self) -> Result<bool> {
         if !self.recorded_as_made {
             let left: Vec<_> = self.changes.iter().filter(|change| !self.is(change, change.after)).cloned().collect();
@@ -170,7 +171,7 @@ impl Intent {
         Ok(true)
     }
 
-    /// A call that has left no trace simply runs again.
+    /// Ends the call with an unknown outcome, unless it is a merge or changed nothing. Those simply run again.
     fn give_up_unless_repeatable(&self) {
         if !self.is_merge && !self.changes.iter().all(|change| self.is(change, change.before)) {
             let text = "unknown_outcome: omni was stopped during this change. Read the file to check.";

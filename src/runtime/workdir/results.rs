@@ -22,7 +22,7 @@ pub fn store_result(run: &Run, workspace: &Workspace, name: String, text: &str) 
     Ok(path)
 }
 
-/// Writes the results and reports of the family, and of the chat that it continues, if they are missing. They are
+/// Writes the results and reports of the family, and of the chat that it continues, if they are missing. That happens
 /// when only the database was copied to another machine.
 pub fn restore_results(family: &Family, root: &Arc<Run>, home: &Arc<WorkDir>) -> Result<()> {
     let Family { journal, .. } = family;

@@ -52,7 +52,7 @@ fn create(family: &Family, run: &Arc<Run>, outer: &WorkDir) -> Result<Arc<WorkDi
     Ok(workdir)
 }
 
-/// A chat speaks of the work of its last run. If that is still in a private worktree, it becomes this run's too.
+/// A continued chat refers to its last run's work. If that is still unmerged in a private worktree, this copies it in.
 fn carry_over(family: &Family, run: &Arc<Run>, workdir: &Arc<WorkDir>) -> Result<()> {
     let earlier = run.start.request.options.continues.map(|id| family.journal.state(id)).transpose()?.flatten();
     let is_private = |it: &RunState| it.worktree.as_ref().is_some_and(|worktree| worktree.name.is_none());
@@ -148,12 +148,12 @@ fn remove_temporary_files(family: &Family, run: &Run) {
     _ = folder.exists().then(|| blocking_here(|| remove_folder(&folder)));
 }
 
-/// `lead` is the parent's place, and whether the run succeeded.
+/// Commits the worktree and makes its receipt. `lead` holds the parent's work dir, and whether the run succeeded.
 fn close(family: &Family, run: &Arc<Run>, workdir: &WorkDir, lead: Option<(&Arc<WorkDir>, bool)>) -> Result<Receipt> {
     let record = run.state().worktree.clone();
     let (record, worktree) = record.zip(workdir.worktree.as_ref()).context("the run has no worktree")?;
     if workdir.may_lack_changes() {
-        // If git still fails, that is said below.
+        // If git still fails, the warning below reports it.
         _ = record_missing(run, workdir, &record.seed);
     }
     let recorded = worktree.recorded.lock().clone();
@@ -220,7 +220,8 @@ fn hand_over_output(
 ) -> Result<()> {
     let Job::Agent { assignment: Some(assignment), .. } = &run.start.request.job else { return Ok(()) };
     let Ok(path) = outer.workspace.output_path(&assignment.output_path) else { return Ok(()) };
-    // A worker that failed may still report, but its edit of an existing file stays where it is.
+    // A failed worker's output is handed over only if it is a new file. An edit of an existing one stays in the
+    // worktree.
     let is_output = |change: &FileChange| {
         let is_file = change.after.is_some_and(|after| !is_link(after.mode));
         outer.workspace.identity(&change.path) == outer.workspace.identity(&path)

@@ -1,4 +1,4 @@
-//! Notes what the files that a program's calls read are like, so that a resume can tell which have changed.
+//! Fingerprints the files that a program's calls read, so that a resume can tell which have changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
@@ -21,7 +21,7 @@ use crate::types::change::Blobs;
 use crate::types::event::Event;
 use crate::types::id::{Digest, RunId};
 
-/// Of one folder, which may be a whole home folder.
+/// The most files that are fingerprinted under one folder, which may be a whole home folder.
 const MOST_FILES: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -29,18 +29,18 @@ const MOST_FILES: usize = 100_000;
 pub enum Fingerprint {
     File(Digest),
     Missing,
-    /// omni's own stdout or stderr goes there.
+    /// omni's own stdout or stderr is redirected to this file, so its changes are ignored.
     Output,
 }
 
 /// By path in the workspace.
 pub type Fingerprints = BTreeMap<String, Fingerprint>;
 
-/// What one process has noted.
+/// The fingerprints that this process has recorded.
 #[derive(Default)]
 pub struct ReadFiles {
     files: HashMap<String, Fingerprint>,
-    /// Each is gone through once, however many calls read it.
+    /// The folders that have been walked. Each is walked once, however many calls read it.
     folders: HashSet<Scope>,
 }
 

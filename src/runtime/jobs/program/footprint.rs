@@ -35,7 +35,7 @@ pub struct Footprint {
     pub has_effects: bool,
 }
 
-/// One look at the workspace.
+/// One tool call that read from the workspace.
 pub struct Read {
     pub scope: Scope,
     kind: Kind,
@@ -44,14 +44,14 @@ pub struct Read {
     result: Arc<str>,
 }
 
-/// The files that a look takes in.
+/// The files that a [`Read`] covers.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Scope {
     /// A file or a folder, relative to the workspace.
     pub path: PathBuf,
-    /// Whether it takes in what is below `path`, if that is a folder.
+    /// Whether the read covers what is below `path`, if that is a folder.
     pub is_deep: bool,
-    /// Where it takes in ignored files too.
+    /// The paths that the read named explicitly, where it covers ignored files too.
     pub named: Vec<PathBuf>,
     /// The symbolic links through which it reached `path`.
     pub links: Vec<PathBuf>,
@@ -190,12 +190,12 @@ fn has_unseen_effects(tool: &str, team: &Team, agent: Option<&Arc<Agent>>) -> bo
 }
 
 impl Read {
-    /// Whether this look could give something else, now that `file` has been edited, added or deleted.
+    /// Whether this read could give a different result, now that `file` has been edited, added or deleted.
     pub fn depends_on(&self, file: &Path, workspace: &Path) -> bool {
         if file == Path::new(GIT_STATE) {
             return self.scope.uses_git;
         }
-        // What is above the path that was read can only have been a link.
+        // A changed file above the path that was read must be a link that the path went through.
         let is_above = self.scope.path.parent().is_some_and(|folder| folder.starts_with(file));
         if is_above || self.scope.links.iter().any(|link| link == file) {
             return true;

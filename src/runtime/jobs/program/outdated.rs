@@ -36,12 +36,12 @@ struct Part {
 #[derive(Default)]
 struct Edits {
     since_stop: Fingerprints,
-    /// omni cannot tell whether the script made these, or a person.
+    /// Files that changed while the program ran. omni cannot tell whether the script changed them, or a person.
     while_running: BTreeSet<String>,
 }
 
-/// Before a resume: marks the results that are out of date. One on which a later change may rest cannot be replaced,
-/// so it takes `accept_changes` to go on with it.
+/// Marks the results that are out of date, before a resume. If a later call has made changes that may depend on such a
+/// result, it cannot be redone, and the resume needs `accept_changes`.
 pub fn review_results(family: &Family, accept_changes: bool) -> Result<()> {
     blocking_here(|| review(family, accept_changes))
 }
@@ -59,7 +59,7 @@ fn review(family: &Family, accept_changes: bool) -> Result<()> {
     let mut files_by_run: HashMap<RunId, BTreeSet<&String>> = HashMap::new();
     for part in reusable() {
         let Some((ended_at, attempt)) = part.result else { continue };
-        // A chat knows what its earlier runs read.
+        // A run that continues a chat also depends on what the chat's earlier runs read.
         let mut files = part.continues.and_then(|run| files_by_run.get(&run)).cloned().unwrap_or_default();
         let was_read = |file: &&String| part.footprint.reads.iter().any(|it| it.depends_on(file.as_ref(), workspace));
         files.extend(edits.since_stop.keys().filter(was_read));
@@ -144,14 +144,15 @@ fn edits<'a>(
     }
     let known = fingerprints::recorded(journal, program)?;
     let stopped = SystemTime::UNIX_EPOCH + Duration::from_millis(journal.last_driven_at(program)?);
-    // In a fresh clone every file is new, so without a survey there is nothing to go by.
+    // In a fresh clone every file looks new, so without recorded fingerprints there is nothing to compare with.
     if known.is_empty() && !(FamilyFolders { journal, family: program, workspace }).is_same_workspace()? {
         return Ok(Edits::default());
     }
 
     let mut files: BTreeSet<String> = known.keys().cloned().collect();
     files.extend(scopes.iter().flat_map(|scope| fingerprints::files_in(scope, workspace, journal)));
-    // Mending the script is the usual reason to resume, and is no reason to pay again.
+    // Ignore edits to the script and the team's files, unless a call read one by name. Fixing the script is the usual
+    // reason to resume, and should not cause calls to be paid for again.
     let protected = recorded_team(journal, program)?.protected;
     let was_named = |file: &str| scopes.iter().any(|scope| scope.path == Path::new(file));
     let is_own = |file: &str| protected.iter().any(|path| *path == workspace.join(file));
@@ -204,7 +205,7 @@ fn left_by_family(journal: &Journal, family: RunId) -> Result<HashMap<String, Op
     Ok(left)
 }
 
-/// Tells a person's edit from the script's own. A deletion shows on the folder that is left.
+/// Whether `path` changed after `time`. For a deleted path, the nearest folder that remains is checked.
 fn touched_after(path: &Path, time: SystemTime) -> bool {
     path.ancestors().find_map(|path| path.symlink_metadata().ok()).is_some_and(|found| {
         let changed = Duration::new(found.ctime().cast_unsigned(), found.ctime_nsec() as u32);

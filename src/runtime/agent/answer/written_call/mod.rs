@@ -32,17 +32,17 @@ const NAME_MARKS: [&str; 4] = ["<invoke name=", "<function name=", "<tool_name>"
 const NAMESPACES: [&str; 2] = ["functions.", "default_api."];
 /// Keys of a JSON object that can only name a tool.
 const TOOL_KEYS: [&str; 4] = ["tool", "tool_name", "function_name", "recipient_name"];
-/// Keys that name one when the object has arguments too.
+/// Keys that name a tool only if the object has arguments too.
 const NAME_KEYS: [&str; 3] = ["name", "function", "action"];
 const ARGUMENT_KEYS: [&str; 6] = ["arguments", "parameters", "params", "args", "input", "action_input"];
 const QUOTES: [char; 2] = ['"', '\''];
 /// Tools whose names are functions in common languages too.
 const LIBRARY_FUNCTIONS: [&str; 2] = ["glob", "grep"];
-/// With these a sentence presents a call as being made.
+/// Words with which a sentence says that a call is being made.
 const ANNOUNCEMENTS: [&str; 4] = ["calling", "running", "executing", "invoking"];
 
-/// Whether `reply` holds a call of one of `tools`. It is only quoted if it is in a block quote, in a code span within a
-/// sentence, or if `was_read` knows every line of it.
+/// Whether `reply` holds a call of one of `tools`. A call that is only quoted does not count: one in a block quote, in
+/// a code span within a sentence, or whose every line `was_read` recognises.
 pub fn is_in(reply: &str, tools: &[ToolSpec], was_read: impl Fn(&str) -> bool) -> bool {
     let text = without_quotations(reply);
     let layout = Layout::of(&text);
@@ -147,7 +147,7 @@ impl<'a> Mention<'a> {
         let is_between = |label, next| before.trim_end().ends_with(label) && self.after.trim_start().starts_with(next);
         OPENERS.iter().any(|opener| before.trim_end().trim_end_matches('[').ends_with(opener))
             || NAME_MARKS.iter().any(|mark| before.ends_with(mark))
-            // In quotes it is an attribute of XML.
+            // A quoted `to="ls"` would be an XML attribute, so the name must follow directly.
             || self.before.ends_with(" to=")
             || self.before == "to="
             || is_between("Action:", "Action Input:")
@@ -186,7 +186,8 @@ impl<'a> Mention<'a> {
         values.any(|value| value.trim_start().starts_with(|c: char| c.is_ascii_digit() || "\"'[".contains(c)))
     }
 
-    /// Whether `text` begins with one of the tool's parameters: as the key of an object, or followed by one of `observations`.
+    /// Whether `text` begins with one of the tool's parameters: as the key of an object, or followed by one of the
+    /// separator characters in `observations`.
     fn begins_with_arguments(&self, text: &str, observations: &[char]) -> bool {
         let (text, observations) = match text.strip_prefix('{') {
             Some(object) => (object.trim_start().trim_start_matches(QUOTES), [':'].as_slice()),
