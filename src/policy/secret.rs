@@ -44,7 +44,7 @@ const CREDENTIALS: [&str; 35] = [
 const VAULTS: [&str; 5] =
     [".gnupg/", ".password-store/", ".aws/sso/cache/", ".aws/cli/cache/", "gcloud/legacy_credentials/"];
 
-/// Settings that work needs, with credentials among them.
+/// Settings files that agents need to read, and that may also contain credentials.
 const MIXED: [&str; 11] = [
     ".m2/settings.xml",
     ".mcp.json",
@@ -59,7 +59,7 @@ const MIXED: [&str; 11] = [
     "pip.ini",
 ];
 
-/// Folders whose files are named for what they are about, and hold no credentials.
+/// In these folders, a name such as `secrets.json` or `auth.json` gives the file's topic, and it holds no credentials.
 const ABOUT_SECRETS: [&str; 7] = ["i18n", "l10n", "lang", "locale", "locales", "translations", "workflows"];
 
 /// What editors and people add to the name of a copy.
@@ -105,7 +105,7 @@ pub fn has_secrets_among_settings(path: &str) -> bool {
         || is_for_google && is_structured(name)
 }
 
-/// Whether a file is there to hold secrets. Terraform's state and a shell's history only happen to.
+/// Whether holding secrets is the file's purpose. Terraform's state and a shell's history hold some only by chance.
 pub fn is_mostly_secrets(path: &str) -> bool {
     let folded = fold(path);
     let (_, name) = split(&folded);
@@ -122,7 +122,7 @@ fn is_structured(name: &str) -> bool {
     [".json", ".toml", ".yaml", ".yml"].iter().any(|extension| name.ends_with(extension))
 }
 
-/// The folder, and the name of the file that this one is, or is a copy of.
+/// Splits a path into its folder and its name, without any backup suffix such as `.bak`.
 fn split(path: &str) -> (&str, &str) {
     let (folder, mut name) = path.rsplit_once('/').unwrap_or(("", path));
     while let Some(original) = COPIES.iter().find_map(|ending| name.strip_suffix(ending)).filter(|it| !it.is_empty()) {

@@ -22,7 +22,7 @@ impl Repository {
         let dot_git = top.join(".git");
         let git_dir = if dot_git.is_file() { pointer(&dot_git, "gitdir:")? } else { dot_git.canonicalize().ok()? };
         let common_dir = pointer(&git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());
-        // These folders are shown to commands, so a `.git` file that points at anything else is not believed.
+        // These folders are mounted in the sandbox, so a `.git` file is trusted only if it points at a real git folder.
         [&git_dir, &common_dir].iter().all(|folder| folder.join("HEAD").is_file()).then_some(Self {
             top,
             git_dir,
@@ -30,7 +30,7 @@ impl Repository {
         })
     }
 
-    /// Those of `files` that are in the index or, given none, all that are. If git cannot say, none is.
+    /// Which of `files` git tracks, or all tracked files if `files` is empty. Empty if git fails.
     pub fn tracked(&self, files: &[PathBuf]) -> HashSet<PathBuf> {
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&self.top);

@@ -31,7 +31,7 @@ pub struct Scanner {
     pub ages: Ages,
 }
 
-/// The files that git tracks, while its index has this stamp.
+/// The files that git tracks. The list is valid while git's index file still has this `stat`.
 struct Index {
     stat: Option<FileStat>,
     files: BTreeSet<PathBuf>,
@@ -39,7 +39,7 @@ struct Index {
 
 #[derive(Default)]
 struct Memory {
-    /// By text, which is far quicker to hash than a path.
+    /// Keyed by `OsString`, which is far quicker to hash than a `Path`.
     listings: HashMap<OsString, Listing>,
     /// The secrets that git was last asked about, and its answer.
     secrets: Vec<PathBuf>,
@@ -56,13 +56,14 @@ struct Listing {
 
 #[derive(Default)]
 pub struct Findings {
-    /// Without those that git tracks: hiding one would show up in every `git diff`.
+    /// The secret files, except those that git tracks: hiding one of those would show up in every `git diff`.
     pub secrets: Vec<PathBuf>,
-    /// All secrets, as they are named, and the files that have some among their settings.
+    /// All secret files, with links unresolved, and the settings files that may contain secrets.
     with_secrets: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
     pub dot_gits: Vec<PathBuf>,
-    /// Folders that cannot be looked into. One command could lock a folder so that the next finds its secrets bare.
+    /// Folders that cannot be listed. The sandbox hides them, since one command could lock a folder to keep its secrets
+    /// from being found and masked for the next.
     pub locked: Vec<PathBuf>,
 }
 
@@ -76,7 +77,7 @@ impl Scanner {
         self.global_ignore_file.get_or_init(|| global_ignore_file(root).filter(|file| file.is_file())).as_deref()
     }
 
-    /// Whether the workspace's repository does, or one inside it.
+    /// Whether git tracks any file in `folder`, in the workspace's repository or in one nested inside it.
     #[cfg(target_os = "linux")]
     pub fn tracks_anything_in(&self, folder: &Path) -> bool {
         let own = self.repository.get().and_then(Option::as_ref);
@@ -93,7 +94,8 @@ impl Scanner {
         })
     }
 
-    /// The repository that a command in `root` is shown. One around the home folder would show all of that.
+    /// The repository to mount for a command in `root`. One that contains the home folder is left out, as it would
+    /// expose all of that.
     pub fn shown_repository(&self, root: &Path) -> Option<&Repository> {
         self.repository(root).filter(|it| it.top == root || !holds_home(&it.top))
     }

@@ -6,7 +6,7 @@ pub fn is_distinctive(value: &str) -> bool {
     value.len() >= 16 || value.len() >= 8 && !is_wordy && !value.chars().all(|c| c.is_ascii_digit())
 }
 
-/// Whether it looks like a token, whatever it is called. Hashes and UUIDs have one case of letters, and do not.
+/// Whether it looks like a token, whatever its name. Hashes and UUIDs do not, since their letters are all in one case.
 pub fn is_random(value: &str) -> bool {
     value.len() >= 20
         && value.trim_end_matches('=').chars().all(is_token_character)
@@ -39,7 +39,7 @@ fn is_no_word(piece: &str) -> bool {
             || consonants.any(|run| run.len() >= 8))
 }
 
-/// In a name made of words, most characters follow one of their own kind.
+/// Whether the text often switches between digits, capitals and small letters, which a name made of words does not.
 fn is_jumbled(text: &str) -> bool {
     let kind = |c: char| (c.is_ascii_digit(), c.is_ascii_uppercase());
     let kinds = Vec::from_iter(text.chars().filter(char::is_ascii_alphanumeric).map(kind));
@@ -55,7 +55,7 @@ pub fn is_numbered_word(value: &str) -> bool {
         && value.starts_with(|c: char| c.is_ascii_alphabetic())
 }
 
-/// Whether it only says where something is.
+/// Whether the value is only a path, a URL or an ARN.
 pub fn is_location(value: &str) -> bool {
     let is_wordy_path = value.matches('/').count() >= 2 && value.chars().all(is_token_character);
     value.starts_with(['/', '~']) && !is_random(value) && (value.contains(['.', '-']) || !is_generated(value))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::values::{self, Secret};
 use crate::policy::{has_secrets_among_settings, is_secret};
 
-/// Each with the path that its diff names.
+/// The secrets in any diffs in `text`, each with the path that its diff names.
 pub fn secrets_in(text: &[u8]) -> BTreeSet<(Secret, String)> {
     let mut found = BTreeSet::new();
     if memchr::memmem::find(text, b"@@ -").is_none() {

@@ -34,14 +34,14 @@ pub fn runs_git(command: &str) -> bool {
     command.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').any(|word| word == "git")
 }
 
-/// Such a file may be in no folder any more, as with `git show HEAD~9:.env`.
+/// The secret files that a command names. They may exist only in git's history, as with `git show HEAD~9:.env`.
 pub fn secret_files_named_in(command: &str) -> impl Iterator<Item = &str> {
     let words = command.split(|c: char| c.is_whitespace() || "\"':;|&()<>".contains(c));
-    // Git refuses the whole question over one path outside the repository.
+    // Git fails the whole command if one path is outside the repository.
     words.filter(|word| !word.contains("../") && (is_secret(word) || has_secrets_among_settings(word)))
 }
 
-/// Each with its path from the top of the repository.
+/// The secrets in the staged and committed versions of `files`, each with its path from the top of the repository.
 pub async fn secrets_of(repository: &Repository, files: &[PathBuf]) -> BTreeSet<(Secret, String)> {
     if files.is_empty() {
         return BTreeSet::new();

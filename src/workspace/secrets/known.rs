@@ -9,14 +9,15 @@ use super::appearance::{is_random, is_token_character};
 use super::names::Hint;
 use super::values::Secret;
 
-/// Where a secret came from, as rules spell paths. `None` for one from outside the workspace.
+/// The file that a secret came from, as a path in the form that policy rules use. `None` if it is from outside the
+/// workspace.
 pub type Source = Option<String>;
 
 #[derive(Default)]
 pub struct Known {
     /// It finds the values of `Secret::Anywhere`, and the names of `Secret::Named`.
     search: Option<AhoCorasick>,
-    /// For each of its patterns.
+    /// The secrets for each pattern of `search`, by pattern index.
     secrets: Vec<Vec<(Secret, Source)>>,
 }
 
@@ -31,7 +32,7 @@ impl Known {
         Self { search, secrets: by_pattern.into_values().collect() }
     }
 
-    /// Each place in `text` that holds one, with the secret's source.
+    /// Each range of `text` that holds a known secret, with the secret's source.
     pub fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (Range<usize>, &'a Source)> {
         let matches = self.search.iter().flat_map(move |search| search.find_overlapping_iter(text));
         matches.flat_map(move |found| {

@@ -28,7 +28,7 @@ fn after_scheme(rest: &str) -> Option<Range<usize>> {
     (!is_image_tag && !is_list && is_real(password, host)).then_some(user.len() + 1..login.len())
 }
 
-/// People paste a password with `/`, `?` or `#` as it is, so that its start seems to be a port.
+/// Finds a password that was pasted with an unescaped `/`, `?` or `#`, which makes its start look like a port.
 fn unescaped_password(rest: &str, authority: &str) -> Option<Range<usize>> {
     let (user, port) = authority.split_once(':')?;
     let is_port = port.starts_with(['$', '{', '%', '[', '(', ':'])
@@ -48,7 +48,7 @@ fn in_go_address(word: &str) -> Option<Range<usize>> {
 }
 
 fn is_real(password: &str, host: &str) -> bool {
-    // A development database's is needed in commands, and guards nothing.
+    // A trivial password of a local development database protects nothing, and agents need it in commands.
     let is_local = host.starts_with("localhost") || host.starts_with("127.") || !host.contains('.');
     let is_trivial = is_local && password.len() < 12 && password.bytes().all(|byte| byte.is_ascii_lowercase());
     !is_trivial && !is_placeholder(password) && !is_variable(password)
@@ -76,7 +76,7 @@ pub fn in_headers(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// The characters that `is_part` takes, after any of `gap`.
+/// From `at`, skips any bytes in `gap`, and returns the range of the characters after them that satisfy `is_part`.
 fn run_after(text: &[u8], at: usize, gap: &[u8], is_part: impl Fn(char) -> bool) -> Range<usize> {
     let start = at + text[at..].iter().take_while(|byte| gap.contains(byte)).count();
     start..start + text[start..].iter().take_while(|byte| is_part(char::from(**byte))).count()

@@ -1,7 +1,7 @@
-//! Puts masks in place of secrets, and secrets back in place of masks.
+//! Replaces secrets with masks, and masks with their secrets.
 //!
-//! A mask names its secret by a keyed hash. So it is the same after a resume with nothing stored but the key, and no
-//! one who sees it can test a guess against it.
+//! A mask is a keyed hash of its secret. So it stays the same after a resume although only the key is stored, and
+//! someone who sees it cannot test a guess against it.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -28,7 +28,7 @@ const KEY_FILE: &str = "families/mask-key";
 #[derive(Clone)]
 pub struct Masker {
     secrets: Arc<Secrets>,
-    /// With the name of the tool that it calls.
+    /// The agent's policy, and the name of the tool that it calls.
     policy: Option<(AgentPolicy, Arc<str>)>,
 }
 
@@ -37,12 +37,12 @@ impl Masker {
         Self { secrets: secrets.clone(), policy: Some((policy.clone(), tool.into())) }
     }
 
-    /// For text that is not one agent's, so that no rule lifts a mask.
+    /// A masker for text that belongs to no single agent. No policy rule can unmask anything.
     pub fn for_everyone(secrets: &Arc<Secrets>) -> Self {
         Self { secrets: secrets.clone(), policy: None }
     }
 
-    /// Whether a rule allows the secrets in this file or, without one, all secrets.
+    /// Whether a rule lets the agent see the secrets in `path` or, given `None`, all secrets.
     pub fn is_lifted(&self, path: Option<&str>) -> bool {
         let Some((policy, tool)) = &self.policy else { return false };
         policy.allows(&Action { path: path.map(str::to_owned), ..Action::new(Capability::SecretRead, &**tool) })
@@ -71,14 +71,15 @@ impl Masker {
         masked.into()
     }
 
-    /// `text`, which is meant for a file that now holds `file`, with that file's secrets in place of their masks.
+    /// Replaces the masks in `text` with the secrets that they stand for in `file`, the current contents of the file
+    /// that `text` will be written to.
     pub fn restore<'a>(&self, text: &'a str, file: &[u8]) -> Result<Cow<'a, str>, String> {
         let masks = Vec::from_iter(masks_in(text.as_bytes()));
         if masks.is_empty() {
             return Ok(text.into());
         }
         let secrets = self.find(file).into_iter().map(|place| (self.secrets.mask_of(&file[place.clone()]), place));
-        // A file may hold a mask as plain text, as one about omni does.
+        // A file may contain a mask as plain text, as documentation about omni does.
         let literal = masks_in(file).map(|place| (String::from_utf8_lossy(&file[place.clone()]).into_owned(), place));
         let meanings: HashMap<String, Range<usize>> = literal.chain(secrets).collect();
 
@@ -93,7 +94,7 @@ impl Masker {
         Ok((restored + &text[done..]).into())
     }
 
-    /// The places to mask, in order and apart.
+    /// The ranges to mask, sorted and not overlapping.
     fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
         let known = self.secrets.known.lock().clone();
         let in_diffs = Known::of(diffs::secrets_in(text).into_iter().map(|(secret, path)| (secret, Some(path))));
@@ -138,7 +139,7 @@ impl Secrets {
     }
 }
 
-/// Refuses the arguments of a call that would take a mask for the secret itself.
+/// Refuses a call whose arguments contain a mask, since the tool would use the mask as if it were the secret.
 pub fn refuse_masks(arguments: &Value) -> Result<(), String> {
     let text = arguments.to_string();
     masks_in(text.as_bytes()).next().map_or(Ok(()), |mask| Err(refusal(&text[mask])))
@@ -159,7 +160,7 @@ fn masks_in(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Sorted, with those that overlap made one.
+/// Sorts the ranges, and merges those that overlap.
 fn joined(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
     places.sort_unstable_by_key(|place| place.start);
     places.dedup_by(|next, last| {

@@ -2,7 +2,7 @@
 
 /// These mark a secret wherever they stand in a name, also run together with another word.
 const STEMS: [&str; 7] = ["password", "passwd", "passphrase", "passcode", "secret", "mnemonic", "apikey"];
-/// These have other uses too, so they are sure only at the end of a name.
+/// These have other meanings too, so they mark a secret for certain only at the end of a name.
 const WORDS: [&str; 13] = [
     "auth",
     "authorization",
@@ -18,26 +18,26 @@ const WORDS: [&str; 13] = [
     "pwd",
     "salt",
 ];
-/// What comes before `key` if it is a secret one, and if it only looks something up.
+/// Words before `key` that make it a secret. Those in `LOOKUP_KEYS` make it an ordinary identifier.
 const SECRET_KEYS: [&str; 7] = ["access", "api", "encryption", "license", "master", "private", "signing"];
 const LOOKUP_KEYS: [&str; 8] = ["cache", "foreign", "idempotency", "object", "partition", "primary", "sort", "state"];
 /// Words that only say which of several secrets is meant.
 const STAGES: [&str; 9] = ["dev", "development", "live", "local", "new", "old", "prod", "production", "staging"];
-/// A name that ends in one of these is of a setting, though perhaps of one about a secret.
+/// A name that ends in one of these is an ordinary setting, though it may be about a secret, as `token_url` is.
 const SETTINGS: &str = "account address algorithm arn branch bucket commit database db dir domain email enabled \
     endpoint env expiry file format header host hostname id ids image issuer length method mode model name namespace \
     org path policy prefix project provider ref region release repo rev revision scope sock subject tag tenant \
     timeout ttl type uid uri url user username version zone";
 const DIGESTS: [&str; 7] = ["checksum", "digest", "etag", "fingerprint", "hash", "integrity", "sha"];
 
-/// From the least suspect to the most.
+/// What a name suggests about its value, from the least suspect to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hint {
     /// The value is meant to be seen, however it looks.
     Public,
     Setting,
     Nothing,
-    /// The value is secret if it looks the part.
+    /// The value is secret if it looks generated.
     Suspect,
     Secret,
 }
@@ -73,7 +73,7 @@ impl Hint {
         }
     }
 
-    /// For a name that stands inside another, as the `github.com` of `github-oauth` does.
+    /// The hint for `name` when it is nested under a name with this hint, as `github.com` is under `github-oauth`.
     pub fn within(self, name: &str) -> Self {
         match Self::of(name) {
             Self::Nothing if name == "value" => self,

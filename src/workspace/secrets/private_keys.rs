@@ -74,7 +74,7 @@ fn last_run(text: &[u8], rest: Range<usize>) -> Option<Range<usize>> {
 }
 
 fn base64_runs(text: &[u8], within: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    // The letter of an escape and the plus of a diff are no part of a run.
+    // The `n` of an escaped `\n` and the leading `+` of a diff line are not part of a Base64 run.
     static RUN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\\[nrt]|[A-Za-z0-9/][A-Za-z0-9+/]*=*").expect("a test compiles it"));
     let runs = RUN.find_iter(&text[within.clone()]).filter(|run| run.as_bytes()[0] != b'\\');

@@ -7,13 +7,13 @@ use serde_json::Value as Json;
 
 use super::names::Hint;
 
-/// A longer value is not searched for settings a second time, which could take time in the square of its length.
+/// A longer value is not searched again for nested settings, which could take quadratic time.
 const LONGEST_READ_AGAIN: usize = 4096;
 
 pub struct Setting {
     /// Empty for a value that stands alone on its line.
     pub name: String,
-    /// What its name says, and the names around it.
+    /// What its name, and the names that it is nested under, suggest about the value.
     pub hint: Hint,
     pub value: String,
 }
@@ -85,7 +85,7 @@ impl Settings {
             if written.starts_with(['"', '\'']) {
                 self.read_inner(&written[1 + value.len()..]);
             } else if let Some((first, _)) = value.split_once(' ').filter(|_| line.contains(&format!("{name}="))) {
-                // In a shell the value ends there, and a command follows.
+                // In a shell, the value ends at the first space, and a command follows.
                 self.add(name, hint, first);
             }
         }
@@ -108,7 +108,7 @@ impl Settings {
             let value = r#"(?:\\?"([^"]*?)\\?"|'([^']*)'|(?:Bearer |Basic )?([^ \t"']+))"#;
             Regex::new(&format!(r"{name}[ \t]*{value}")).expect("a test compiles it")
         });
-        // Most values hold no other, and need not pay for the pattern.
+        // Most values contain no nested setting, so skip the regex for them.
         if !text.contains(['=', ':', '>']) && !text.contains("--") {
             return;
         }
@@ -116,7 +116,7 @@ impl Settings {
         while let Some(setting) = SETTING.captures_at(text, at) {
             let mut parts = setting.iter().skip(1).flatten();
             let (Some(name), Some(value)) = (parts.next(), parts.next()) else { break };
-            // A user's name and a scheme are not the names of what follows them.
+            // In a URL, the scheme and the user name come before a colon but are not names of settings.
             if !value.as_str().starts_with("//") && !text[..name.start()].ends_with("://") {
                 let hint = match Hint::of(name.as_str()) {
                     // A bare colon mostly joins two parts of one value, as in `image:tag`.
@@ -149,7 +149,7 @@ fn marked_by_terraform(json: &Json) -> Vec<&Json> {
     marked
 }
 
-/// Base64 that ends in `=` only looks like an empty setting.
+/// Whether the line is Base64, whose `=` padding would make it look like an empty setting.
 fn is_padded(line: &str) -> bool {
     line.len() >= 16 && line.trim_end_matches('=').chars().all(|c| c.is_ascii_alphanumeric() || "+/".contains(c))
 }

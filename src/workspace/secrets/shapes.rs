@@ -28,12 +28,12 @@ struct Shape {
     /// The group of `pattern` that is the token.
     #[serde(default)]
     group: usize,
-    /// In bits a byte. Below it, a match is a dummy such as `ghp_xxxx…`.
+    /// The least entropy of a real token, in bits per byte. Below it, a match is a dummy such as `ghp_xxxx…`.
     entropy: f64,
     /// Patterns for the dummies in a vendor's own documentation.
     #[serde(default)]
     examples: Vec<String>,
-    /// Compiling all of them would cost every run tens of milliseconds.
+    /// Compiled on first use, since compiling all shapes would cost every run tens of milliseconds.
     #[serde(skip)]
     compiled: OnceLock<(Regex, RegexSet)>,
 }
@@ -41,7 +41,7 @@ struct Shape {
 struct Shapes {
     all: Vec<Shape>,
     keywords: AhoCorasick,
-    /// For each keyword, its place in `all`.
+    /// For each keyword, the index of its shape in `all`.
     owners: Vec<usize>,
 }
 
@@ -64,7 +64,7 @@ pub fn find(text: &[u8]) -> Vec<Range<usize>> {
     found
 }
 
-/// Most text has few of these, which is what keeps masking cheap.
+/// The words that are long enough to be a token. Most text has few, which keeps masking cheap.
 fn long_words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     text.split(|byte| !byte.is_ascii_graphic() || b"\"'`<>\\".contains(byte)).filter_map(move |word| {
@@ -100,7 +100,7 @@ impl Shape {
             // A long enough run of Base64, as in an embedded image, holds every short prefix by chance.
             let is_by_chance = bytes.iter().all(is_base64) && word[..token.start()].last().is_some_and(is_base64);
             let is_hash = bytes.iter().all(u8::is_ascii_hexdigit);
-            // Vendors lengthen their tokens.
+            // Vendors lengthen their tokens over time, so the match is extended to the end of the word.
             let rest =
                 word[token.end()..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte));
             let is_secret = !is_by_chance && !is_hash && entropy(bytes) > self.entropy && !examples.is_match(bytes);

@@ -38,7 +38,7 @@ const IN_HOME: [&str; 10] = [
 pub struct Secrets {
     root: PathBuf,
     pub state_dir: PathBuf,
-    /// The sandbox looks through the same folders.
+    /// Shared with the sandbox, which scans the same folders.
     pub scanner: Arc<Scanner>,
     pub known: Mutex<Arc<Known>>,
     scan: Arc<tokio::sync::Mutex<Scan>>,
@@ -47,19 +47,20 @@ pub struct Secrets {
 
 #[derive(Default)]
 struct Scan {
-    /// When the last one ended, and how long it took.
+    /// When the last scan ended, and how long it took.
     last: Option<(Instant, Duration)>,
     files: BTreeMap<PathBuf, (Option<FileStat>, Vec<Secret>)>,
     /// The files whose earlier versions git has been asked for.
     asked_of_git: BTreeSet<PathBuf>,
 }
 
-/// Why to look for secret files again. In a large workspace looks are rarer, so that they stay a small share of the time.
+/// The reason to scan for secret files again. Slow scans are repeated less often, so that they take a small share of
+/// the time.
 #[derive(Clone, Copy)]
 pub enum Occasion {
-    /// A person may have saved one.
+    /// A person may have saved a secret file since the last call.
     BeforeCall,
-    /// It may have made one, and printed it.
+    /// The program may have made a secret file, and printed its contents.
     AfterProgram,
 }
 
@@ -100,7 +101,8 @@ impl Secrets {
             }
             let (old_stat, mut secrets) = earlier.remove(&path).unwrap_or_default();
             if old_stat != Some(stat) {
-                // A value that has left its file may still work, and still be in a log or in git.
+                // Old values are kept: one that was removed from its file may still work, and still be in a log or in
+                // git.
                 let new = Vec::from_iter(read(&path).into_iter().filter(|secret| !secrets.contains(secret)));
                 has_changed |= !new.is_empty();
                 secrets.extend(new);
@@ -114,7 +116,7 @@ impl Secrets {
         scan.last = Some((Instant::now(), began.elapsed()));
     }
 
-    /// Before a command that runs git, which can show the values that a secret file once had.
+    /// Learns the earlier values of secret files if one of `actions` runs git, which could print them.
     pub async fn learn_from_git(&self, actions: &[Action]) {
         let lines = actions.iter().filter_map(|action| action.command.as_deref());
         let lines = Vec::from_iter(lines.filter(|line| history::runs_git(line)));

@@ -30,7 +30,7 @@ pub fn in_file(path: &str, text: &str) -> Vec<Secret> {
     found.secrets.into_iter().collect()
 }
 
-/// An environment holds much else that looks random, so here a name has to say that its value is secret.
+/// The secret in an environment variable, if any. Many variables look random, so the name must suggest a secret too.
 pub fn in_variable(name: &str, value: &str) -> Option<Secret> {
     let is_secret = match Hint::of(name) {
         Hint::Secret => is_distinctive(value),
@@ -60,7 +60,7 @@ fn settings_of(path: &str, text: &str) -> Settings {
     settings
 }
 
-/// The texts of a login page are often in an `auth.json` too.
+/// Whether the JSON is mostly phrases. Translations for a login page are often in a file called `auth.json` too.
 fn is_translation(json: &Json) -> bool {
     fn strings(json: &Json) -> Vec<&str> {
         match json {
@@ -75,7 +75,7 @@ fn is_translation(json: &Json) -> bool {
 
 struct Found {
     secrets: BTreeSet<Secret>,
-    /// In such a file a value needs no telling name to be taken for a secret.
+    /// The file exists to hold secrets, so a value can count as one even if its name does not suggest it.
     is_mostly_secrets: bool,
 }
 
@@ -127,7 +127,7 @@ impl Found {
     }
 }
 
-/// `value` as it is, and as JSON has it when written by most programs, by Go, by PHP and by Python.
+/// `value` itself, and its JSON-escaped forms: the usual one, and those of Go, PHP and Python.
 fn spellings(value: &str) -> impl Iterator<Item = String> {
     let quoted = Json::from(value).to_string();
     let usual = &quoted[1..quoted.len() - 1];
