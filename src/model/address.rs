@@ -146,7 +146,7 @@ fn ollama_base(written: &str) -> Result<String, Problem> {
     Url::parse(&base).map(String::from).map_err(|_| invalid())
 }
 
-/// People write a base with its version or without, as each provider's own clients taught them.
+/// The URL to post to. The base may or may not include the API version, since providers' own clients differ on that.
 fn request_url(config: &ModelConfig) -> Result<Url, Problem> {
     let mut url = base_url(config)?;
     let base = url.path().trim_end_matches('/');

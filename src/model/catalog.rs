@@ -19,7 +19,8 @@ pub fn entry(config: &ModelConfig) -> Option<&'static ModelSpec> {
     Catalog::builtin().find(vendor(config)?, config.model.trim_start_matches("models/"))
 }
 
-/// The newest of the family that is not newer than the model. Within one generation, its own tier comes first.
+/// The newest catalog model of the same family that is not newer than this one. Within a major version, the same tier
+/// is preferred.
 pub fn relative(config: &ModelConfig) -> Option<&'static ModelSpec> {
     let vendor = vendor(config)?.vendor();
     let wanted = Name::read(&config.model)?;
@@ -32,7 +33,7 @@ pub fn relative(config: &ModelConfig) -> Option<&'static ModelSpec> {
         let comparable = same_tier || !(name.is_specialist() || wanted.is_specialist());
         comparable.then_some(((major, same_tier, minor, spec.reasoning.levels.len(), spec.max_output_tokens), spec))
     });
-    // Models from before reasoning differ too much among themselves to stand for one another.
+    // Models without reasoning differ too much from each other for one to stand in for another.
     ranked.max_by_key(|(rank, _)| *rank).map(|(_, spec)| spec).filter(|spec| spec.reasoning.supported)
 }
 

@@ -54,7 +54,7 @@ impl<'a> Expected<'a> {
         Self { schemas: found, root }
     }
 
-    /// Gives whether it changed anything.
+    /// Converts `value` to the expected types where it can. Returns whether it changed anything.
     fn coerce(&self, value: &mut Value) -> bool {
         let mut changed = false;
         if !self.allows(value)
@@ -102,7 +102,7 @@ impl<'a> Expected<'a> {
         types.is_empty() || types.contains(&own) || (own == "integer" && types.contains(&"number"))
     }
 
-    /// A field that only some branches require may be one that the model's branch does not have.
+    /// Whether every branch requires the field. If only some do, the model may have meant one that does not.
     fn requires(&self, name: &str) -> bool {
         let is_listed = |schema: &&Value| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
         self.schemas.iter().filter(|schema| schema.get("properties").is_some()).all(is_listed)
@@ -126,7 +126,7 @@ impl<'a> Expected<'a> {
     }
 }
 
-/// The value that a string spells, as JSON or as one of Python's constants.
+/// Parses a string as JSON, or as one of Python's constants.
 fn unquote(text: &str) -> Option<Value> {
     match text.trim() {
         "True" => Some(true.into()),

@@ -14,7 +14,7 @@ const REASONS: [&str; 4] =
 
 #[derive(Clone, Default)]
 pub struct Details {
-    /// The server's word for an ending that rig takes for a plain stop, or for the limit on output.
+    /// The server's finish reason, when rig would mistake it for a plain stop or for the output limit.
     pub ending: Option<String>,
     /// The server says that the reply ended in a tool call.
     pub announces_calls: bool,

@@ -25,7 +25,7 @@ pub struct Thinking {
 }
 
 impl Thinking {
-    /// For a server whose levels nobody knows, which is sent the level by name.
+    /// For a server whose levels are unknown. The level is sent by name, and not through rig.
     pub fn named(level: Effort) -> Self {
         Self { level, reasoning: None }
     }
@@ -41,7 +41,8 @@ impl Thinking {
         found.map_or(Self::named(Effort::None), |(level, reasoning)| Self { level, reasoning: Some(reasoning) })
     }
 
-    /// Thought counts against the bound on output, and must leave room for an answer.
+    /// The reasoning to ask for, given an output limit. Thinking counts against that limit, and must leave room for an
+    /// answer.
     pub fn within(self, bound: Option<u64>) -> Option<Reasoning> {
         match (self.reasoning?, bound) {
             (Reasoning::Budget { tokens }, Some(bound)) if u64::from(tokens) >= bound => {

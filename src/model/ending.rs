@@ -1,4 +1,4 @@
-//! What the reason that a server gives for the end of a reply means.
+//! Classifies the finish reasons that servers give.
 
 use rig_core::completion::FinishReason;
 
@@ -13,16 +13,16 @@ pub enum Ending {
     WindowFull,
     /// The model or a filter declined.
     Refused,
-    /// The server failed, and may not the next time.
+    /// The server failed, and a retry may work.
     Mishap,
-    /// It cannot be taken for finished.
+    /// The reason is not recognised, so the reply cannot be assumed to be complete.
     Unknown,
 }
 
 /// The words for a reply that ends because the model has called a tool.
 pub const AFTER_CALLS: [&str; 4] = ["tool_calls", "tool_call", "tool_use", "function_call"];
 
-/// Each ending's words, at any server.
+/// The finish reasons that servers use for each ending.
 const WORDS: [(Ending, &[&str]); 8] = [
     (Ending::Finished, &["stop", "stop_sequence", "end", "end_turn", "end_of_turn", "eos", "eos_token", "eot"]),
     (Ending::Finished, &["complete", "completed", "finished"]),
@@ -34,7 +34,7 @@ const WORDS: [(Ending, &[&str]); 8] = [
     (Ending::Refused, &["blocklist", "spii", "guardrail_intervened"]),
 ];
 
-/// Parts of the words for a [`Ending::Mishap`].
+/// A finish reason that contains one of these is an [`Ending::Mishap`].
 const MISHAPS: [&str; 8] = ["error", "failed", "malformed", "unexpected", "abort", "cancel", "timeout", "insufficient"];
 
 impl Ending {
@@ -48,7 +48,7 @@ impl Ending {
     }
 }
 
-/// The word for a reason that rig has read. A whole reply that gives no reason has stopped.
+/// rig's finish reason as a string for [`Ending::named`]. A complete reply with no reason counts as `stop`.
 pub fn word_for(reason: Option<FinishReason>) -> String {
     match reason {
         None | Some(FinishReason::Stop | FinishReason::ToolCalls) => "stop".into(),

@@ -1,4 +1,5 @@
-//! Paces all the requests to one server: a cooldown that everyone waits out, and a width that adapts.
+//! Paces all the requests to one server, with a shared cooldown and a *width*: the number of requests that may be open
+//! at once. The width narrows when the server is full, and widens again while it keeps up.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -17,18 +18,19 @@ pub const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// The cooldown when a server names none.
 const USUAL_PAUSE: Duration = Duration::from_millis(500);
 
-/// A narrowed endpoint is first widened after this many replies in a row, or after one and this long.
+/// After narrowing, the width first grows after this many replies in a row, or at the first reply after `CALM_TIME`.
 const CALM_REPLIES: usize = 8;
 const CALM_TIME: Duration = Duration::from_secs(10);
 
-/// Servers also refuse at random. One that names no delay is only taken to be full when it has refused this many
-/// requests that were sent within `CROWD_REACH` of one of them. At one refusal in twenty, chance does that once in 140.
+/// Servers also refuse requests at random. One that gives no delay counts as full only after this many refusals among
+/// requests numbered within `CROWD_REACH` of the latest. If one in twenty is refused at random, that happens by chance
+/// once in 140 times.
 const CROWD: usize = 5;
 const CROWD_REACH: u64 = 8;
-/// How many refusals are remembered for that.
+/// How many refusals are remembered for the `CROWD` test.
 const REMEMBERED: usize = 64;
 
-/// A server that has kept up until the stride is this long is no longer as full as it was.
+/// Once the stride has grown to this, the server counts as recovered and `full_at` is forgotten.
 const RECOVERED_STRIDE: usize = 8;
 
 pub struct Endpoint {
@@ -186,7 +188,8 @@ impl Pace {
         }
     }
 
-    /// The requests that are still open are what the server was willing to take. A lone one says nothing about that.
+    /// Narrows to the number of other open requests, which is what the server accepted. With no others, the width
+    /// stays.
     fn narrow(&mut self) {
         if self.open > 1 {
             self.width = self.width.min(self.open - 1);

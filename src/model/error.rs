@@ -30,7 +30,7 @@ pub enum ErrorKind {
     Transient,
     /// A shorter conversation may work.
     ContextOverflow,
-    /// The key or the account, which a person can put right.
+    /// A problem with the key or the account, which a person can fix.
     Account,
     Fatal,
 }
@@ -81,7 +81,7 @@ impl From<ProviderError> for Fault {
     fn from(error: ProviderError) -> Self {
         if let Some(response) = error.provider_response() {
             let body = &response.body;
-            // rig expects some of Gemini's blocks to pass, but the same prompt is blocked again.
+            // rig treats some of Gemini's blocks as temporary, but the same prompt would be blocked again.
             return if response.refusal || body.starts_with("Gemini blocked the prompt") {
                 Self::Withheld(body.clone())
             } else {

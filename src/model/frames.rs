@@ -10,7 +10,7 @@ use super::request::REPLY_LIMIT;
 /// Streams wrap every token in an envelope, so a reply within the limit can take several times that on the wire.
 const WIRE_LIMIT: usize = 8 * REPLY_LIMIT;
 
-/// rig's repair of broken arguments takes memory in the square of their depth.
+/// The memory that rig needs to repair broken arguments grows with the square of their depth.
 const DEPTH_LIMIT: usize = 20_000;
 
 /// Reads server-sent events, lines of JSON or, from a server that ignores `stream`, one JSON document.
@@ -21,7 +21,7 @@ pub struct Frames {
     events: SseFramer,
     /// The framer rescans what it holds, so it is only given whole lines.
     line: Vec<u8>,
-    /// The whole body, for as long as it has held no event.
+    /// The whole body so far. It is kept until the first event shows that the body is a stream.
     document: Vec<u8>,
     streaming: bool,
     ready: VecDeque<String>,
@@ -102,8 +102,8 @@ impl Frames {
     }
 }
 
-/// llama.cpp's Responses endpoint opens calls with neither an index nor an item id, and closes them all at the end.
-/// rig then gives one call another's arguments, and makes a third. The closing events alone are read correctly.
+/// Whether the frame opens a call with neither an index nor an item id, as llama.cpp's Responses endpoint does. Such
+/// frames are dropped, because they make rig mix up the calls. It reads the closing events alone correctly.
 fn opens_nameless_item(frame: &str) -> bool {
     const OPENS: &str = "response.output_item.added";
     frame.contains(OPENS)

@@ -17,15 +17,15 @@ use crate::types::message::{Outcome, Part, Reply, ToolCall, ToolResult, Turn, wi
 
 /// The model that a conversation is sent to.
 pub struct Reader {
-    /// Tells this model from every other. What other models left for themselves is not shown to it.
+    /// Identifies this model. Reasoning and other opaque data from a different model is not sent to it.
     pub maker: Digest,
-    /// What rig takes it for.
+    /// The model name that rig is given, which may be that of a relative in the catalog.
     pub known_as: String,
-    /// It refuses its own reasoning once the instruction, the tools or an earlier turn have changed.
+    /// The model rejects its own earlier reasoning if the instruction, the tools or an earlier turn have changed since.
     pub binds_reasoning: bool,
 }
 
-/// Gives the messages and, for a reader that binds its reasoning, the digest of all that its reply will follow.
+/// Returns the messages and, if the reader has `binds_reasoning`, a digest of the whole prompt.
 pub fn messages(prompt: &Prompt<'_>, reader: &Reader) -> (Vec<Message>, Option<Digest>) {
     let mut ids = Ids::default();
     let mut prefix = Prefix(reader.binds_reasoning.then(blake3::Hasher::new));
@@ -106,7 +106,7 @@ fn assistant<'a>(
 }
 
 fn tool_call(call: &ToolCall, id: CallId, own: bool) -> Option<AssistantContent> {
-    // A model can make up a name that its own provider refuses to be sent.
+    // A model can make up a tool name that its own provider would reject in a request.
     let name = ToolName::new(wire_name(&call.name)).ok()?;
     let item = call.opaque.as_ref().filter(|_| own && name == call.name).cloned();
     let function = ToolFunction::new(name, call.arguments.clone());

@@ -10,7 +10,7 @@ pub fn arguments(text: &str) -> serde_json::Result<Value> {
     values.dedup();
     match values.pop() {
         None => Ok(json!({})),
-        // Different arguments in a row have no one meaning, and the parser has the words for that.
+        // Several different values are ambiguous. Parsing again produces the parser's own error for that.
         Some(_) if !values.is_empty() => serde_json::from_str(&text),
         Some(Value::String(inner)) => Ok(value(&inner).unwrap_or(Value::String(inner))),
         Some(arguments) => Ok(arguments),

@@ -130,7 +130,8 @@ impl Model {
         self.wire().max_output
     }
 
-    /// Asks a server that knows the model's window for it. If that fails, the first request asks again, and says why.
+    /// Asks the server for the model's window, if it is Ollama. On a failure, the first request asks again and reports
+    /// it.
     pub async fn learn_limits(&self) {
         _ = Box::pin(self.settle_wire()).await;
     }
@@ -148,7 +149,7 @@ impl Model {
     /// One try, once the endpoint admits it. Dropping the future cancels it.
     pub async fn complete(&self, prompt: &Prompt<'_>, progress: OnProgress<'_>) -> Result<(Reply, Usage), ModelError> {
         let ticket = self.endpoint.admit(progress).await;
-        // Boxed, so that the agents who wait to be admitted stay small.
+        // Boxed, to keep this future small while many agents wait to be admitted.
         let answered = Box::pin(self.request(prompt, progress)).await;
         ticket.settle(answered.as_ref().err());
         answered

@@ -1,4 +1,5 @@
-//! Settles the window and the settings for Ollama's own API. Its Chat Completions silently drops what does not fit.
+//! Chooses the window and the settings for Ollama's own API. omni prefers that API, because Ollama's Chat Completions
+//! endpoint silently drops what does not fit.
 
 use serde_json::{Map, Value, json};
 
@@ -37,7 +38,8 @@ pub fn window_in(extra: &Map<String, Value>) -> Option<u64> {
     tokens.as_u64().or_else(|| tokens.as_str()?.parse().ok()).filter(|tokens| *tokens > 0)
 }
 
-/// What is laid over each request. Team files may have the keys of Chat Completions, which this API would ignore.
+/// The fields to merge into each request. Chat Completions keys in `extra` are translated, as this API would ignore
+/// them.
 pub fn fields(extra: &Map<String, Value>, window: u64) -> Map<String, Value> {
     let mut fields = Map::new();
     fields.insert("truncate".into(), false.into());
@@ -48,7 +50,7 @@ pub fn fields(extra: &Map<String, Value>, window: u64) -> Map<String, Value> {
             None => _ = fields.insert(key.clone(), value.clone()),
         }
     }
-    // rig lays this over `options`.
+    // rig merges this into `options`.
     fields.insert("num_ctx".into(), window.into());
     fields
 }

@@ -31,7 +31,7 @@ impl Pricing {
             (_, Provider::Gemini) => Seller::Named("google"),
             (_, Provider::Openrouter) => Seller::Named("openrouter"),
             (_, Provider::Azure) => Seller::Named("azure"),
-            // Everyone in the table is reached by HTTPS, so a local server never pays for reading it.
+            // Every provider in the price table uses HTTPS, so a local server skips the cost of loading it.
             (_, Provider::OpenaiCompatible) => match config.base_url.as_ref().map(|url| url.expand()) {
                 Some(Ok(url)) if url.starts_with("https://") => Seller::At(url),
                 _ => return Self::Unknown,
@@ -56,7 +56,7 @@ impl Pricing {
         }
     }
 
-    /// Writing to the cache can cost more than plain input.
+    /// The highest possible cost of these tokens. Writing the input to the cache can cost more than plain input.
     pub fn worst(&self, input: u64, output: u64) -> Option<f64> {
         Some(self.of_tokens(input, 0, 0, output)?.max(self.of_tokens(input, 0, input, output)?))
     }

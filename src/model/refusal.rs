@@ -1,4 +1,4 @@
-//! Reads what a server means when it says no.
+//! Classifies a server's error responses.
 
 use std::time::{Duration, SystemTime};
 
@@ -40,7 +40,7 @@ const OVERFLOW: [&str; 30] = [
     "model_context_window_exceeded",        // Z.ai
 ];
 
-/// How they say that the money has run out, often with the status of a rate limit.
+/// How servers say that the account is out of credit, often with the status of a rate limit.
 const EMPTY_ACCOUNT: [&str; 6] = [
     "credits are depleted",
     "insufficient_quota",
@@ -50,7 +50,7 @@ const EMPTY_ACCOUNT: [&str; 6] = [
     "insufficient balance",
 ];
 
-/// How they say that a cap on spending has been reached, which neither a retry nor more credit lifts.
+/// How servers say that a cap on spending has been reached, which neither a retry nor more credit lifts.
 const SPENDING_CAP: [&str; 10] = [
     "perday",                            // Gemini, in the id of a daily quota
     "spending cap",                      // Gemini
@@ -68,7 +68,7 @@ const SPENDING_CAP: [&str; 10] = [
 const NO_MEMORY: [&str; 4] =
     ["requires more system memory", "memory layout cannot be allocated", "cudamalloc failed", "unable to allocate"];
 
-/// The statuses of errors that arrive inside a stream, which has only a name for them.
+/// The HTTP status for each error name. An error inside a stream has a name but no status.
 const NAMED: [(&str, u16); 13] = [
     ("rate_limit", 429),
     ("too_many_requests", 429),
@@ -90,9 +90,9 @@ pub struct Refusal {
     pub status: Option<u16>,
     /// The server's own words.
     pub message: String,
-    /// Its names for the error, in lower case.
+    /// The server's codes for the error, in lower case.
     codes: String,
-    /// A filter, a guardrail or the model objected to the content, which OpenRouter gives the status of a bad key.
+    /// A filter, a guardrail or the model objected to the content. OpenRouter reports that as 403, like a bad key.
     flagged: bool,
     pub retry_after: Option<Duration>,
     /// The header `x-should-retry`, which overrules the status.

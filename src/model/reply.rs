@@ -17,7 +17,7 @@ use crate::types::message::{Part, Reply, ToolCall};
 pub struct Provenance {
     pub maker: Digest,
     pub origin: Origin,
-    /// Stands for all that the reply followed, if its reasoning is only valid after that.
+    /// A digest of the prompt, if the reply's reasoning is valid only after exactly that prompt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<Digest>,
 }
@@ -28,7 +28,7 @@ pub struct Reading {
     pub prefix: Option<Digest>,
     /// The server may leave a model's thoughts in the text.
     pub inline_thoughts: bool,
-    /// For a server that gives a full window the same word as the limit on output.
+    /// The window, for a server that reports a full window with the same finish reason as the output limit.
     pub window: Option<u64>,
 }
 
@@ -41,11 +41,12 @@ pub enum Kept {
         redacted: bool,
         item: Option<Value>,
     },
-    /// Thoughts or commentary, which were written in front of the text just before this and are no part of an answer.
+    /// Thoughts or commentary that were cut from the start of the previous text part, as they are not part of the
+    /// answer.
     Preamble {
         text: String,
     },
-    /// Belongs to the text just before it.
+    /// The provider's own form of the previous text part.
     Text {
         item: Value,
     },
@@ -80,7 +81,8 @@ pub fn read(response: CompletionResponse, details: &Details, reading: &Reading) 
         }
         match content {
             AssistantContent::Text(text) => {
-                // Beside a call, commentary cannot be taken for the answer, and tells people what is going on.
+                // Commentary is kept as text when there is a call: it cannot be mistaken for the answer, and shows
+                // progress.
                 let is_commentary = !calls && text.native.as_ref().is_some_and(|it| it.item["phase"] == "commentary");
                 let (preamble, answer) = match text.text.as_str() {
                     whole if is_commentary => (whole, ""),
@@ -97,7 +99,8 @@ pub fn read(response: CompletionResponse, details: &Details, reading: &Reading) 
             other => add(&mut reply.parts, other),
         }
     }
-    // Servers look for calls only after the thoughts. In the text, the agent's loop sees that this one did not run.
+    // Servers do not parse a call inside the thoughts. Moving it to the text lets the agent's loop see that it did not
+    // run.
     if let Some(call) = call_in_thoughts.filter(|_| !calls && reading.inline_thoughts) {
         reply.parts.push(Part::Text(format!("\n{call}")));
     }
@@ -115,7 +118,7 @@ pub fn read(response: CompletionResponse, details: &Details, reading: &Reading) 
 fn judge_ending(response: &CompletionResponse, details: &Details, reading: &Reading) -> Result<Ending, Fault> {
     let word = details.ending.clone().unwrap_or_else(|| ending::word_for(response.finish_reason()));
     let error = response.error.clone();
-    // A broken call is for the model to hear about.
+    // An error that comes from a broken call is reported to the model, and does not fail the request.
     let has_broken_call = response.tool_calls().any(|call| call.function.invalid_arguments.is_some());
     match (Ending::named(&word), error) {
         (Ending::Refused, Some(why)) => Err(Fault::Withheld(why)),
@@ -143,7 +146,7 @@ fn said(response: &CompletionResponse) -> String {
     texts.collect()
 }
 
-/// Whether the window is full, and mostly of the conversation. A reply that runs on for ever is not helped by more room.
+/// Whether the window is full, and mostly with input. If it is mostly output, more room would not help.
 fn was_crowded_out(response: &CompletionResponse, window: u64) -> bool {
     let input = response.usage.input_tokens.unwrap_or(0);
     let output = response.usage.output_tokens.unwrap_or(0);

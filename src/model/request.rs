@@ -1,4 +1,4 @@
-//! What a model is asked, and what is heard while it answers.
+//! The prompt for a model, and the progress that is reported while it answers.
 
 use std::time::Duration;
 

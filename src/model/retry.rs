@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::endpoint::{Endpoint, LONGEST_PAUSE};
 use super::error::{Cause, ErrorKind, ModelError};
 
-/// Retries in a row while the endpoint answers nobody.
+/// The most retries in a row while the endpoint answers no request at all.
 const RETRIES: u32 = 8;
-/// Retries while it answers others, which shows that this request has only been unlucky.
+/// The most retries while the endpoint answers other requests, which suggests that this one was only unlucky.
 const RETRIES_WHILE_UP: u32 = 16;
 /// Retries of an address where nothing has ever answered, which is more likely a mistake than an outage.
 const RETRIES_UNHEARD: u32 = 3;
@@ -51,8 +51,8 @@ impl Retries {
     }
 
     fn delay(&self, error: &ModelError) -> Duration {
-        // Rate limits are mostly counted by the minute, so those retries must last longer than one. A first refusal
-        // may be mere chance.
+        // Rate limits are mostly per minute, so without a `retry_after` the retries must span more than a minute. A
+        // first refusal may be chance, and is retried quickly.
         let blind = error.cause == Cause::SlowDown && error.retry_after.is_none() && self.failures > 1;
         let first = Duration::from_millis(if blind { 1000 } else { 250 });
         let backoff = (first * (1 << (self.in_a_row - 1).min(10))).min(LONGEST_BACKOFF);

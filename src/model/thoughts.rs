@@ -2,7 +2,7 @@
 
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
-/// Each is judged by its whole line, which a model that repeats itself can make very long.
+/// Caps the work per line: each tag is checked against its whole line, which a looping model can make very long.
 const MOST_TAGS_IN_A_LINE: usize = 16;
 
 /// The thoughts that `text` begins with, tags and all, and the answer after them.
@@ -22,7 +22,7 @@ fn after_unopened(text: &str) -> Option<&str> {
     Some(text[end + CLOSE.len()..].trim_start())
 }
 
-/// The first closing tag that is not merely spoken of: in a block of code, in quotes, or as a word in a sentence.
+/// The first closing tag that is not just mentioned: in a block of code, in quotes, or as a word in a sentence.
 fn closing_tag(text: &str) -> Option<usize> {
     if !text.contains(CLOSE) {
         return None;
@@ -51,7 +51,7 @@ fn closing_tag(text: &str) -> Option<usize> {
     None
 }
 
-/// Judges a tag by the rest of its line.
+/// Whether a tag is only mentioned, going by the text before and after it on its line.
 fn is_spoken_of(before: &str, after: &str, ends_paragraph: bool) -> bool {
     let is_indented = before.trim().is_empty() && (before.len() > 1 || before == "\t");
     let is_between = |quote: char| before.matches(quote).count() % 2 == 1 && after.contains(quote);
@@ -61,7 +61,7 @@ fn is_spoken_of(before: &str, after: &str, ends_paragraph: bool) -> bool {
     is_indented || !ends_paragraph && (is_quoted || is_in_code || before.ends_with(' '))
 }
 
-/// The tool call that these thoughts end in. One that is followed by more of them was only considered.
+/// The tool call that these thoughts end with. A call that is followed by more thoughts was only being considered.
 pub fn written_call(thoughts: &str) -> Option<String> {
     let before = thoughts.trim_end().trim_end_matches(CLOSE).trim_end().strip_suffix("</tool_call>")?;
     let (_, call) = before.rsplit_once("<tool_call>")?;

@@ -27,7 +27,7 @@ pub fn reply_tokens(reply: &Reply) -> u64 {
     let part = |part: &Part| match part {
         Part::Text(said) => text(said),
         Part::Call(call) => FRAMING + text(&call.name) + json(&call.arguments),
-        // Reasoning is mostly held twice, or encrypted, which makes it longer.
+        // Halved, because stored reasoning is usually duplicated or encrypted, and so longer than what the model reads.
         Part::Opaque(data) => json(data) / 2,
     };
     FRAMING + reply.parts.iter().map(part).sum::<u64>()

@@ -30,7 +30,8 @@ pub fn referent<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
     root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?)
 }
 
-/// OpenAI and Anthropic refuse these keywords at the top. Their fields move up, and their rules become words.
+/// OpenAI and Anthropic refuse these keywords at the top level. The branches' fields move up, and the rules go into the
+/// description.
 fn flatten(schema: &mut Map<String, Value>, root: &Value) {
     let refused = COMBINATORS.into_iter().chain(["enum", "const", "not"]);
     let rules: Map<_, _> = refused.filter_map(|keyword| schema.shift_remove_entry(keyword)).collect();
@@ -50,7 +51,7 @@ fn flatten(schema: &mut Map<String, Value>, root: &Value) {
     describe(schema, &format!("The arguments must also match {}", Value::Object(rules)));
 }
 
-/// Anthropic refuses a field at the top with a name such as `filter[id]` or `$top`. Those become words too.
+/// Anthropic refuses a top-level field with a name such as `filter[id]` or `$top`, so those go into the description.
 fn describe_odd_fields(schema: &mut Map<String, Value>) {
     let is_plain = |name: &str| {
         (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))

@@ -65,12 +65,12 @@ impl Http {
         Self { url, by_line: true, ..self.clone() }
     }
 
-    /// For one request, whose reply it notes in `details`.
+    /// A copy for one request, which collects that reply's details in `details`.
     pub fn noting(&self, details: Arc<Mutex<Details>>) -> Self {
         Self { details, ..self.clone() }
     }
 
-    /// Posts a question that is not for a model. An answer that is not JSON gives null.
+    /// Posts a JSON request that is not a completion. A response that is not JSON gives null.
     pub async fn ask(&self, question: &Value) -> Result<Value, Fault> {
         let mut response = self.post(&HeaderMap::new(), question.to_string().into()).await?;
         let mut body = Vec::new();
@@ -175,7 +175,7 @@ impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Http {
                     let frame = http.next_frame(&mut response, &mut frames).await.map_err(ProviderError::request)?;
                     Ok(frame.map(|frame| (WireFrame::Text(frame), (http, response, frames))))
                 });
-            // Given a document, rig does not parse every frame a second time to rebuild one.
+            // Supplying a dummy document keeps rig from parsing every frame a second time to build one.
             Ok(Opened::new(frames).with_document(Value::Null))
         })
     }

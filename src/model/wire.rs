@@ -34,13 +34,14 @@ use crate::types::message::Turn;
 use crate::types::provider::{Effort, Provider};
 
 const UNKNOWN_WINDOW: u64 = 128_000;
-/// A bound on output that nearly every model accepts, and one that all of Anthropic's current ones do.
+/// The output limit for a model that is not in the catalog. Nearly every model accepts this one, and all current Claude
+/// models accept the next.
 const UNKNOWN_OUTPUT: u64 = 8192;
 const UNKNOWN_CLAUDE_OUTPUT: u64 = 32_000;
 /// The Responses API refuses a smaller bound.
 const SMALLEST_RESPONSE: u64 = 16;
 
-/// Pairs rig's format with a transport. Each request has a transport of its own, which takes note of its reply.
+/// Combines rig's wire format with a transport. Each request gets its own transport, which collects its `Details`.
 type Connect = Box<dyn Fn(Http) -> DynModel<Completion> + Send + Sync>;
 
 /// A request that is under way.
@@ -54,7 +55,7 @@ pub struct Wire {
     connect: Connect,
     http: Http,
     provider: Provider,
-    /// Whoever serves it.
+    /// Whether the model is a Claude, through any provider.
     is_claude: bool,
     reader: Reader,
     /// The server may leave a model's thoughts in the text.
@@ -65,7 +66,7 @@ pub struct Wire {
     always_bounded: bool,
     temperature: Option<f64>,
     thinking: Option<Thinking>,
-    /// Laid over every request's body.
+    /// Extra fields that are merged into every request's body.
     fields: Map<String, Value>,
 }
 
@@ -125,7 +126,7 @@ impl Wire {
             provider: config.provider,
             is_claude,
             reader: Reader { maker, known_as: known_as.to_owned(), binds_reasoning: is_claude },
-            // The catalog's models that are served by their makers keep their thoughts apart.
+            // A catalog model that is served by its own vendor returns its thoughts separately from the text.
             inline_thoughts: spec.is_none() || (config.provider == Provider::Openrouter && !is_claude),
             window,
             max_output,
@@ -142,7 +143,7 @@ impl Wire {
         let fields = super::ollama::fields(&address.extra, window);
 
         let mut wire = Self::new(config, effort, address, http.at_ollama("chat"));
-        // What came through Chat Completions is in another form.
+        // Count this as a different model, since replies recorded through Chat Completions have another form.
         wire.reader.maker = Digest::of(format!("{} native", wire.reader.maker).as_bytes());
         Self { connect, thinking, fields, window, max_output: max_output(config, None, window), ..wire }
     }
@@ -191,11 +192,11 @@ impl Wire {
 fn max_output(config: &ModelConfig, spec: Option<&ModelSpec>, window: u64) -> u64 {
     let usual = if config.model.starts_with("claude") { UNKNOWN_CLAUDE_OUTPUT } else { UNKNOWN_OUTPUT };
     let longest = spec.and_then(|spec| spec.max_output_tokens).map_or(usual, u64::from);
-    // Some servers count the bound against the window, of which a conversation takes up to three quarters.
+    // Some servers count the output limit against the window, and a conversation may fill three quarters of that.
     config.max_tokens.unwrap_or(longest.min(window / 4).max(1))
 }
 
-/// Readies one of rig's formats, and asks it which level of reasoning it will take.
+/// Prepares one of rig's wire formats, and finds the level of reasoning nearest to `effort` that it accepts.
 fn bind<W>(wire: W, effort: Option<Effort>) -> (Connect, Option<Thinking>)
 where
     W: rig_core::wire::Wire<Op = Completion, Payload = Encoded, Frame = WireFrame> + ReplayTarget,
@@ -206,8 +207,8 @@ where
     (Box::new(move |http| Model::new(wire.clone(), http).erase()), thinking)
 }
 
-/// The tools and the instruction get cache marks of their own, which agents of one kind share. The mark on the whole
-/// request follows the conversation without changing a byte of it.
+/// Anthropic's Messages format. The tools and the instruction get their own cache breakpoints, so that agents of one
+/// kind share that cache. The request's top-level `cache_control` caches the conversation without altering it.
 fn messages(config: &ModelConfig, model: &str, max_output: u64) -> Messages {
     Messages {
         provider: AnthropicConfig::new(""),
@@ -236,7 +237,7 @@ fn chat(mut dialect: Dialect, model: &str, address: &Address) -> Chat {
     Chat::new(OpenAIConfig::with_key(&dialect, "").with_base_url(address.url.origin().ascii_serialization()), model)
 }
 
-/// The same for every request of a conversation, which steers them all to the machine that has it cached.
+/// A key that is the same for every request of a conversation, so that they all reach the machine that has it cached.
 fn cache_key(prompt: &Prompt<'_>) -> String {
     let task = match prompt.turns.first() {
         Some(Turn::User(task)) => task,

@@ -1,4 +1,5 @@
-//! Changes to a request that a server asks for by refusing it. A model's name does not always tell in advance.
+//! Changes to a request that are made once a server has refused it. A model's name does not always show which are
+//! needed.
 
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
@@ -18,13 +19,13 @@ pub enum Workaround {
     AlternatingRoles,
     /// Reasoning is signed or encrypted, and is refused after a change of account, or of route behind a gateway.
     NoOldReasoning,
-    /// A model that cannot call tools can still be an agent that has none but `cannot_answer`.
+    /// Leaves out the tools for a model that cannot call any, if the agent's only tool is `cannot_answer`.
     NoTools,
 }
 
 impl Workaround {
     pub fn asked_by(refusal: &Refusal) -> Option<Self> {
-        // llama.cpp reports what a template raises as a failure of its own.
+        // llama.cpp reports an error from a chat template as a server failure.
         let is_about_request = matches!(refusal.meaning(), Meaning::BadRequest | Meaning::ServerTrouble);
         let says = |words| is_about_request && refusal.message.contains(words);
         if says("max_tokens") && says("max_completion_tokens") {
@@ -89,7 +90,8 @@ fn messages(fields: &mut Map<String, Value>) -> Option<&mut Vec<Value>> {
     fields.get_mut("messages")?.as_array_mut()
 }
 
-/// Has the other side say something wherever one would speak twice. Templates do not count calls and their results.
+/// Inserts a filler message wherever one role would speak twice in a row. Templates do not count calls and their
+/// results as turns.
 fn alternate(messages: &mut Vec<Value>) {
     let mut is_users_turn = true;
     for message in std::mem::take(messages) {
@@ -108,13 +110,13 @@ fn alternate(messages: &mut Vec<Value>) {
     }
 }
 
-/// OpenAI knows by an item's id that reasoning came before it, and would miss that.
+/// The ids go too, since OpenAI can tell from an item's id that reasoning came before it, and would require that.
 fn remove_reasoning_items(items: &mut Vec<Value>) {
     items.retain(|item| item["type"] != "reasoning");
     items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| _ = item.shift_remove("id"));
 }
 
-/// Gemini demands a signature on a call, and documents this one for a call whose own cannot be used.
+/// Gemini requires a signature on each call, and documents a dummy one for when the real one cannot be used.
 fn remove_signatures(contents: &mut Vec<Value>) {
     for parts in contents.iter_mut().filter_map(|content| content.get_mut("parts")?.as_array_mut()) {
         parts.retain(|part| part["thought"] != true);
@@ -129,7 +131,7 @@ fn remove_signatures(contents: &mut Vec<Value>) {
 
 fn remove_thinking(messages: &mut Vec<Value>) {
     for message in messages.iter_mut().filter_map(Value::as_object_mut) {
-        // OpenRouter's place for it.
+        // OpenRouter keeps reasoning in this field.
         message.shift_remove("reasoning_details");
         if let Some(Value::Array(blocks)) = message.get_mut("content") {
             blocks.retain(|block| block["type"] != "thinking" && block["type"] != "redacted_thinking");
