@@ -70,7 +70,7 @@ impl Interrupted {
     /// Looks at the files in `tree`, and returns the events that record what happened to them. The intent for a file
     /// that cannot be read stays open.
     pub fn settle(&self, tree: &Tree, blobs: &dyn Blobs) -> anyhow::Result<Vec<Event>> {
-        let tree = tree.open_up(paths(&self.changes));
+        let tree = tree.with_owner_access(paths(&self.changes));
         let tree = tree.among(paths(&self.changes));
         let locked = Locked::take(&tree, paths(&self.changes))?;
         let mut made = Vec::new();

@@ -43,7 +43,7 @@ impl Merge {
     }
 
     /// Gives the path of each existing file the case that it has on disk.
-    pub(super) fn named_as(mut self, tree: &Tree) -> anyhow::Result<Self> {
+    pub(super) fn with_case_on_disk(mut self, tree: &Tree) -> anyhow::Result<Self> {
         let mut names_on_disk = tree.names_on_disk();
         for change in self.changes.iter_mut().filter(|change| change.before.is_some()) {
             change.path = names_on_disk.of(&change.path)?;
@@ -99,7 +99,7 @@ pub fn merge(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::
         ensure!(!is_frozen || merged.is_none_or(|merged| merged == now), "{} is read-only", change.path);
         merge.settle(&change.path, now, merged);
     }
-    merge.without_obstructed(tree).named_as(tree)
+    merge.without_obstructed(tree).with_case_on_disk(tree)
 }
 
 /// Works out a [`merge`] and applies it, unless it has conflicts.

@@ -106,7 +106,7 @@ impl OpenFiles {
     }
 
     /// Updates the open files after omni itself has recorded an outcome for some of them, as a file tool does.
-    pub fn overtaken(&self, made: &[FileChange], unchanged: &[String]) {
+    pub fn note_changes_by_others(&self, made: &[FileChange], unchanged: &[String]) {
         let mut files = self.files.lock();
         for FileChange { path, after, .. } in made {
             if let Some(file) = files.get_mut(path) {

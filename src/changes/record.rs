@@ -179,7 +179,7 @@ impl<'a> Record<'a> {
 
     /// The part of [`Self::work`] that has not been undone, plus folders. For the workspace, this includes the files
     /// outside it.
-    pub fn standing_work(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
+    pub fn work_not_undone(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
         let mut files: HashMap<&str, Vec<&FileChange>> = HashMap::new();
         for batch in self.batches.iter().filter(|batch| batch.tree == tree) {
             let own = self.is_by(batch, run);
@@ -199,7 +199,7 @@ impl<'a> Record<'a> {
     }
 
     /// What undoing `run` did in `tree`, less what has been redone.
-    pub fn standing_undo(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
+    pub fn undo_not_redone(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
         let undos = self.batches.iter().filter(|batch| batch.is_undo && batch.run == run && batch.tree == tree);
         crate::changes::sum::net(undos.flat_map(|batch| batch.changes.iter().copied()))
     }

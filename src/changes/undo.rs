@@ -18,7 +18,7 @@ pub fn undo(tree: &Tree, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::R
             undo.failures.push((path.to_owned(), error.root_cause().to_string()));
         }
     }
-    keep_repositories_whole(undo.without_obstructed(tree), tree).named_as(tree)
+    keep_repositories_whole(undo.without_obstructed(tree), tree).with_case_on_disk(tree)
 }
 
 fn take_back(

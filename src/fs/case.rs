@@ -38,7 +38,7 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
 
 /// Whether the disk ignores case at `folder`. It finds out by looking up an existing name in the other case, and writes
 /// nothing.
-pub fn is_ignored_in(folder: &Path) -> bool {
+pub fn ignores_case_in(folder: &Path) -> bool {
     let inside = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let answer = inside.chain(folder.ancestors().map(Path::to_owned)).find_map(|path| {
         let name = path.file_name()?;
@@ -52,7 +52,7 @@ pub fn is_ignored_in(folder: &Path) -> bool {
 }
 
 /// The groups of `paths` that differ only in case or accent encoding.
-pub fn twins<'a>(paths: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = BTreeSet<&'a str>> {
+pub fn case_collisions<'a>(paths: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = BTreeSet<&'a str>> {
     let mut groups: HashMap<_, BTreeSet<_>> = HashMap::new();
     for path in paths {
         groups.entry(fold(path)).or_default().insert(path);

@@ -11,7 +11,7 @@ use super::include;
 use super::private::private_worktrees;
 use super::repo::{Git, Repo};
 use crate::changes;
-use crate::fs::case::twins;
+use crate::fs::case::case_collisions;
 use crate::fs::tree::Tree;
 use crate::policy::is_secret;
 use crate::types::change::{self, Blobs, ChangeLog, Durability, FileChange};
@@ -54,10 +54,10 @@ pub fn check_name(name: &str) -> anyhow::Result<()> {
 
 /// Where the agent of `run` works, if it has a worktree of `source`.
 pub fn worktree_workspace(source: &Repo, family_dir: &Path, run: RunId, name: Option<&str>) -> PathBuf {
-    top_of(source, family_dir, run, name).join(&source.prefix)
+    worktree_path(source, family_dir, run, name).join(&source.prefix)
 }
 
-fn top_of(source: &Repo, family_dir: &Path, run: RunId, name: Option<&str>) -> PathBuf {
+fn worktree_path(source: &Repo, family_dir: &Path, run: RunId, name: Option<&str>) -> PathBuf {
     let Some(name) = name else {
         let folder = private_worktrees(family_dir);
         return folder.canonicalize().unwrap_or(folder).join(run.short());
@@ -132,14 +132,14 @@ impl WorktreeBuilder<'_> {
             let folder = private_worktrees(self.family_dir);
             fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         }
-        Ok(top_of(self.source, self.family_dir, self.run, name))
+        Ok(worktree_path(self.source, self.family_dir, self.run, name))
     }
 
     /// The worktree that is registered at `top`, ready or not.
     fn registered(&self, top: &Path) -> Option<Repo> {
         let folders = fs::read_dir(self.source.common.join("worktrees")).ok()?.flatten();
         let git_dir = folders.map(|folder| folder.path()).find(|git_dir| is_registered(git_dir, top))?;
-        Some(Repo { top: top.to_owned(), git_dir, overlooked: Vec::new(), ..self.source.clone() })
+        Some(Repo { top: top.to_owned(), git_dir, excluded: Vec::new(), ..self.source.clone() })
     }
 
     /// The finished worktree at the run's path, if the run may use it. Clears away a half-made or emptied one.
@@ -179,7 +179,7 @@ impl WorktreeBuilder<'_> {
             let cause = format!("the worktree {} is no longer on the branch {}", repo.top.display(), marker.branch);
             bail!(Problem::new(cause).fix("switch it back, or choose another name"));
         }
-        repo.overlooked = marker.overlooked();
+        repo.excluded = marker.excluded();
         fs::create_dir_all(repo.workspace())?;
         let mut notices = Vec::new();
         let dirty = repo.uncommitted()?;
@@ -329,8 +329,8 @@ fn refuse_twins(repo: &Repo, top: &Tree, seed: &[FileChange]) -> anyhow::Result<
     for FileChange { path, after, .. } in seed {
         _ = if after.is_some() { files.insert(path.clone()) } else { files.remove(path) };
     }
-    let Some(twins) = twins(files.iter().map(String::as_str)).min() else { return Ok(()) };
-    let names = Vec::from_iter(twins).join(" and ");
+    let Some(case_collisions) = case_collisions(files.iter().map(String::as_str)).min() else { return Ok(()) };
+    let names = Vec::from_iter(case_collisions).join(" and ");
     let cause = format!("{names} would be one file in {}, whose disk ignores case", repo.top.display());
     bail!(Problem::new(cause).fix("rename one, or keep the checkout and OMNI_STATE_DIR on a case-sensitive disk"))
 }

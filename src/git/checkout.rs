@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::repo::{Git, Repo};
 use crate::changes;
 use crate::fs::cache::BYTECODE;
-use crate::fs::case::{fold, twins};
+use crate::fs::case::{case_collisions, fold};
 use crate::fs::tree::{REGULAR, Tree, checkout_around};
 use crate::policy::is_secret;
 use crate::types::change::{Blobs, FileChange, Version};
@@ -54,7 +54,7 @@ impl Marker {
 
     /// Patterns for untracked files that are not work: included files, and Python bytecode. Running tests leaves
     /// bytecode, which would make every merge conflict in a repository that does not ignore it.
-    pub fn overlooked(&self) -> Vec<String> {
+    pub fn excluded(&self) -> Vec<String> {
         self.included.iter().cloned().chain([format!("{BYTECODE}/")]).collect()
     }
 
@@ -66,7 +66,7 @@ impl Marker {
 impl Checkout {
     pub(super) fn marked(mut repo: Repo, marker: Marker) -> anyhow::Result<Self> {
         marker.write(&repo.git_dir)?;
-        repo.overlooked = marker.overlooked();
+        repo.excluded = marker.excluded();
         Ok(Self { repo, marker })
     }
 
@@ -75,7 +75,7 @@ impl Checkout {
         let Some(mut repo) = Repo::discover(&workspace.canonicalize()?)? else { return Ok(None) };
         let marker = Marker::read(&repo.git_dir).filter(|_| is_registered(&repo.git_dir, &repo.top));
         Ok(marker.map(|marker| {
-            repo.overlooked = marker.overlooked();
+            repo.excluded = marker.excluded();
             Self { repo, marker }
         }))
     }
@@ -189,10 +189,11 @@ impl Checkout {
     fn uncommitted(&self, changes: &[FileChange]) -> anyhow::Result<BTreeSet<String>> {
         let mut paths = self.repo.uncommitted()?;
         let changed = Vec::from_iter(self.paths_of(changes));
-        let recased = Vec::from_iter(twins(changed.iter().map(String::as_str)));
+        let recased = Vec::from_iter(case_collisions(changed.iter().map(String::as_str)));
         if !recased.is_empty() && Tree::open(&self.repo.top)?.ignores_case() {
             let tracked = BTreeSet::from_iter(self.repo.tracked()?.iter().map(|path| fold(path).into_owned()));
-            let is_tracked = |twins: &BTreeSet<&str>| twins.iter().any(|path| tracked.contains(&*fold(path)));
+            let is_tracked =
+                |case_collisions: &BTreeSet<&str>| case_collisions.iter().any(|path| tracked.contains(&*fold(path)));
             paths.extend(recased.into_iter().filter(is_tracked).flatten().map(str::to_owned));
         }
         Ok(paths)

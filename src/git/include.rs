@@ -7,7 +7,7 @@ use anyhow::Context;
 
 use super::repo::{Repo, excluding, literally};
 use crate::fs::stat::FileStat;
-use crate::fs::tree::{REGULAR, Tree, patiently};
+use crate::fs::tree::{REGULAR, Tree, retry_if_out_of_files};
 
 /// As in `.gitignore`, a pattern with a slash in it starts at the workspace, and any other matches at any depth.
 pub fn patterns(source: &Repo, written: &[String]) -> Vec<String> {
@@ -26,7 +26,7 @@ pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<Op
         return Ok(None);
     }
     // The last pattern that matches decides, so these negations keep omni's own state from being copied.
-    let state = source.overlooked.iter().filter(|pattern| !patterns.contains(pattern));
+    let state = source.excluded.iter().filter(|pattern| !patterns.contains(pattern));
     let state: Vec<String> = state.map(|pattern| format!("!{pattern}/**")).collect();
     let list =
         source.git(["ls-files", "-z", "--others", "--ignored"]).args(excluding(patterns)).args(excluding(&state));
@@ -42,7 +42,7 @@ pub fn copy(source: &Repo, top: &Path, patterns: &[String]) -> anyhow::Result<Op
             }
             // `Tree::write` makes the folders without following links. `fs::copy` then shares blocks where it can.
             tree.write(path, &[], REGULAR | 0o600)?;
-            patiently(|| std::fs::copy(&from, &to)).map(drop)
+            retry_if_out_of_files(|| std::fs::copy(&from, &to)).map(drop)
         };
         if to.symlink_metadata().is_err() {
             copy().with_context(|| format!("cannot copy {path}, which worktree_include names"))?;

@@ -46,7 +46,7 @@ impl Checkout {
     fn untracked_work(&self) -> anyhow::Result<Vec<String>> {
         let list = |repo: &Repo| repo.untracked().args(excluding(&NAMES.map(|name| format!("{name}/")))).records();
         let not_included: HashSet<String> = list(&self.repo)?.into_iter().collect();
-        let all = list(&Repo { overlooked: Vec::new(), ..self.repo.clone() })?;
+        let all = list(&Repo { excluded: Vec::new(), ..self.repo.clone() })?;
         let caches = tagged_caches(&all);
         let is_cached = |path: &str| {
             let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);

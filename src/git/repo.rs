@@ -11,8 +11,8 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, bail};
 
-use crate::fs::case::{is_ignored_in, same};
-use crate::fs::tree::{DRAFTS, checkout_around, patiently};
+use crate::fs::case::{ignores_case_in, same};
+use crate::fs::tree::{DRAFTS, checkout_around, retry_if_out_of_files};
 use crate::process::with_spawn_lock;
 use crate::types::problem::Problem;
 
@@ -29,7 +29,7 @@ pub struct Repo {
     /// From `top` to the workspace: empty, or ending in a slash.
     pub(super) prefix: String,
     /// Patterns, as in `.gitignore`, for untracked files that are nobody's work.
-    pub(super) overlooked: Vec<String>,
+    pub(super) excluded: Vec<String>,
 }
 
 impl Repo {
@@ -42,14 +42,14 @@ impl Repo {
         let mut next = || anyhow::Ok(folders.next().context("git did not name its folder")?.canonicalize()?);
         let below = workspace.strip_prefix(top)?.to_str().context("the workspace's name is not UTF-8")?;
         let prefix = if below.is_empty() { String::new() } else { format!("{below}/") };
-        Ok(Some(Self { top: top.to_owned(), git_dir: next()?, common: next()?, prefix, overlooked: Vec::new() }))
+        Ok(Some(Self { top: top.to_owned(), git_dir: next()?, common: next()?, prefix, excluded: Vec::new() }))
     }
 
     /// Leaves out `folder`, if it is in the repository. A CI job often keeps omni's state in its checkout.
-    pub fn overlooking(mut self, folder: &Path) -> Self {
+    pub fn excluding_folder(mut self, folder: &Path) -> Self {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         let inside = folder.strip_prefix(&self.top).ok().and_then(Path::to_str);
-        self.overlooked.extend(inside.map(|inside| format!("/{}", literally(inside))));
+        self.excluded.extend(inside.map(|inside| format!("/{}", literally(inside))));
         self
     }
 
@@ -61,7 +61,7 @@ impl Repo {
     pub(super) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
         let folders = ["--git-dir".as_ref(), self.git_dir.as_os_str(), "--work-tree".as_ref(), self.top.as_os_str()];
         // A worktree shares its checkout's settings, but may be on another kind of disk.
-        let differs = self.git_dir != self.common && is_ignored_in(&self.common) && !is_ignored_in(&self.top);
+        let differs = self.git_dir != self.common && ignores_case_in(&self.common) && !ignores_case_in(&self.top);
         Git::new(&self.top)
             .args(differs.then_some(["-c", "core.ignorecase=false"]).into_iter().flatten())
             .args(folders)
@@ -85,7 +85,7 @@ impl Repo {
 
     /// An existing branch that a disk which ignores case would confuse with `name`, or with a folder in `name`.
     pub(super) fn branch_like(&self, name: &str) -> anyhow::Result<Option<String>> {
-        if !is_ignored_in(&self.common) {
+        if !ignores_case_in(&self.common) {
             return Ok(None);
         }
         let clashes = |branch: &&str| {
@@ -97,7 +97,7 @@ impl Repo {
 
     /// Lists untracked files, ignored ones too unless it is told otherwise.
     pub(super) fn untracked(&self) -> Git {
-        self.git(["ls-files", "-z", "--others"]).args(excluding(&self.overlooked)).args(excluding(&[DRAFTS]))
+        self.git(["ls-files", "-z", "--others"]).args(excluding(&self.excluded)).args(excluding(&[DRAFTS]))
     }
 
     /// Those of the workspace's `paths` that git ignores. If git cannot say, none is.
@@ -124,7 +124,7 @@ impl Repo {
 
     /// Keeps other omni processes and threads from adding or removing worktrees, which git does not do atomically.
     pub(super) fn lock(&self) -> anyhow::Result<Lock> {
-        let folder = patiently(|| File::open(&self.common))?;
+        let folder = retry_if_out_of_files(|| File::open(&self.common))?;
         folder.lock().with_context(|| format!("cannot lock {}", self.common.display()))?;
         Ok(Lock(folder))
     }
@@ -203,7 +203,7 @@ impl Git {
             self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0");
         }
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = match patiently(|| with_spawn_lock(|| self.command.spawn())) {
+        let mut child = match retry_if_out_of_files(|| with_spawn_lock(|| self.command.spawn())) {
             Err(error)
                 if error.kind() == ErrorKind::NotFound && self.command.get_current_dir().is_some_and(Path::exists) =>
             {

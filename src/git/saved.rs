@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 
 use super::repo::{Git, Repo};
-use crate::fs::tree::patiently;
+use crate::fs::tree::retry_if_out_of_files;
 use crate::types::id::Digest;
 
 /// How much is copied before giving up on the rest, so that an untracked data set does not hold up the first command.
@@ -49,7 +49,7 @@ impl SavedContents {
     pub fn put(&mut self, bytes: &[u8]) -> anyhow::Result<Kept> {
         let file = match &self.file {
             Some(file) => file,
-            None => self.file.insert(patiently(|| tempfile::tempfile_in(&self.folder))?),
+            None => self.file.insert(retry_if_out_of_files(|| tempfile::tempfile_in(&self.folder))?),
         };
         let at = self.used;
         file.write_all_at(bytes, at).with_context(|| format!("cannot write in {}", self.folder.display()))?;

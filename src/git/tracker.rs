@@ -124,7 +124,11 @@ impl Tracker {
     /// Updates the snapshot with changes that something else made while a command runs.
     ///
     /// Returns what the command had done to those files until then, which a later comparison could not find.
-    pub fn overtaken(&mut self, changes: &[FileChange], blobs: &dyn Blobs) -> anyhow::Result<Vec<FileChange>> {
+    pub fn note_changes_by_others(
+        &mut self,
+        changes: &[FileChange],
+        blobs: &dyn Blobs,
+    ) -> anyhow::Result<Vec<FileChange>> {
         let from_git = self.fetch(changes.iter().map(|change| change.path.as_str()), blobs)?;
         let mut earlier = Vec::new();
         for FileChange { path, before, after } in changes {

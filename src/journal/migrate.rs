@@ -46,8 +46,8 @@ fn was_killed_in_a_program(state: &RunState) -> bool {
     let Some(step) = state.open_step().filter(|_| state.requested.is_none() && state.pause.is_none()) else {
         return false;
     };
-    let is_omnis = |tool: &str| FILE_TOOLS.contains(&tool) || starts_children(tool);
+    let is_made_by_omni = |tool: &str| FILE_TOOLS.contains(&tool) || starts_children(tool);
     let mut open = step.reply.calls().zip(&step.calls).filter(|(_, ran)| ran.result.is_none()).peekable();
     // With no call open, it may have been `verify`.
-    open.peek().is_none() || open.any(|(call, ran)| ran.started_at.is_some() && !is_omnis(&call.name))
+    open.peek().is_none() || open.any(|(call, ran)| ran.started_at.is_some() && !is_made_by_omni(&call.name))
 }

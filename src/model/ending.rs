@@ -14,7 +14,7 @@ pub enum Ending {
     /// The model or a filter declined.
     Refused,
     /// The server failed, and a retry may work.
-    Mishap,
+    ServerError,
     /// The reason is not recognised, so the reply cannot be assumed to be complete.
     Unknown,
 }
@@ -42,7 +42,7 @@ impl Ending {
         let word = word.to_lowercase();
         match WORDS.iter().find(|(_, words)| words.contains(&word.as_str())) {
             Some((ending, _)) => *ending,
-            None if MISHAPS.iter().any(|part| word.contains(part)) => Self::Mishap,
+            None if MISHAPS.iter().any(|part| word.contains(part)) => Self::ServerError,
             None => Self::Unknown,
         }
     }

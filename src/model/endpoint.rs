@@ -25,9 +25,9 @@ const CALM_TIME: Duration = Duration::from_secs(10);
 /// Servers also refuse requests at random. One that gives no delay counts as full only after this many refusals among
 /// requests numbered within `CROWD_REACH` of the latest. If one in twenty is refused at random, that happens by chance
 /// once in 140 times.
-const CROWD: usize = 5;
+const REFUSALS_WHEN_FULL: usize = 5;
 const CROWD_REACH: u64 = 8;
-/// How many refusals are remembered for the `CROWD` test.
+/// How many refusals are remembered for the `REFUSALS_WHEN_FULL` test.
 const REMEMBERED: usize = 64;
 
 /// Once the stride has grown to this, the server counts as recovered and `full_at` is forgotten.
@@ -47,7 +47,7 @@ struct Pace {
     /// The width that the limit on open files allows.
     widest: usize,
     /// What the next widening adds. It doubles for as long as the server keeps up.
-    stride: usize,
+    growth_step: usize,
     /// The replies since the width last changed, and when it did.
     streak: usize,
     changed: Instant,
@@ -71,7 +71,7 @@ impl Default for Endpoint {
             open: 0,
             width: widest,
             widest,
-            stride: 1,
+            growth_step: 1,
             streak: 0,
             changed: now,
             closed_until: now,
@@ -175,7 +175,7 @@ impl Pace {
         self.refused.push_front(number);
         self.refused.truncate(REMEMBERED);
         let crowd = self.refused.iter().filter(|other| other.abs_diff(number) <= CROWD_REACH).count();
-        if delay.is_some() || crowd >= CROWD {
+        if delay.is_some() || crowd >= REFUSALS_WHEN_FULL {
             self.narrow();
             self.full_at = Some(self.width).filter(|width| *width < self.widest);
             let pause = delay.unwrap_or(USUAL_PAUSE);
@@ -197,8 +197,8 @@ impl Pace {
         self.start_streak(1);
     }
 
-    fn start_streak(&mut self, stride: usize) {
-        self.stride = stride;
+    fn start_streak(&mut self, growth_step: usize) {
+        self.growth_step = growth_step;
         self.streak = 0;
         self.changed = Instant::now();
     }
@@ -206,11 +206,11 @@ impl Pace {
     fn widen(&mut self) {
         self.replies += 1;
         self.streak += 1;
-        let needed = if self.stride == 1 { self.width.max(CALM_REPLIES) } else { self.width };
+        let needed = if self.growth_step == 1 { self.width.max(CALM_REPLIES) } else { self.width };
         if self.width < self.widest && (self.streak >= needed || self.changed.elapsed() >= CALM_TIME) {
-            self.width = self.width.saturating_add(self.stride).min(self.widest);
-            self.full_at = self.full_at.filter(|_| self.stride < RECOVERED_STRIDE);
-            self.start_streak(self.stride.saturating_mul(2));
+            self.width = self.width.saturating_add(self.growth_step).min(self.widest);
+            self.full_at = self.full_at.filter(|_| self.growth_step < RECOVERED_STRIDE);
+            self.start_streak(self.growth_step.saturating_mul(2));
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::types::id::Digest;
 use crate::types::message::{Outcome, Part, Reply, ToolCall, ToolResult, Turn, wire_name};
 
 /// The model that a conversation is sent to.
-pub struct Reader {
+pub struct TargetModel {
     /// Identifies this model. Reasoning and other opaque data from a different model is not sent to it.
     pub maker: Digest,
     /// The model name that rig is given, which may be that of a relative in the catalog.
@@ -26,7 +26,7 @@ pub struct Reader {
 }
 
 /// Returns the messages and, if the reader has `binds_reasoning`, a digest of the whole prompt.
-pub fn messages(prompt: &Prompt<'_>, reader: &Reader) -> (Vec<Message>, Option<Digest>) {
+pub fn messages(prompt: &Prompt<'_>, reader: &TargetModel) -> (Vec<Message>, Option<Digest>) {
     let mut ids = Ids::default();
     let mut prefix = Prefix(reader.binds_reasoning.then(blake3::Hasher::new));
     prefix.add(&(prompt.instruction, prompt.tools));

@@ -124,7 +124,7 @@ fn judge_ending(response: &CompletionResponse, details: &Details, reading: &Read
         (Ending::Refused, Some(why)) => Err(Fault::Withheld(why)),
         (Ending::Refused, None) if word == "refusal" => Err(Fault::Withheld(format!("refusal: {}", said(response)))),
         (Ending::Refused, None) => Err(Fault::Withheld(format!("a content filter stopped it ({word})"))),
-        (Ending::Mishap, why) => Err(Fault::Broken(why.unwrap_or(word))),
+        (Ending::ServerError, why) => Err(Fault::Broken(why.unwrap_or(word))),
         (Ending::Unknown, _) => Err(Fault::Unfinished(word)),
         (Ending::WindowFull, _) => Err(Fault::WindowFull),
         (Ending::CutOff, _) if reading.window.is_some_and(|window| was_crowded_out(response, window)) => {

@@ -21,7 +21,7 @@ use super::error::Fault;
 use super::frames::Frames;
 use super::refusal::Refusal;
 use super::request::REPLY_LIMIT;
-use super::workaround::{Workaround, with_workaround};
+use super::workaround::{Workaround, with_workarounds};
 
 /// Models that reason can be silent for minutes.
 const STALL_TIMEOUT: Duration = Duration::from_secs(300);
@@ -99,7 +99,7 @@ impl Http {
         let body = Bytes::from(body);
         loop {
             let made = self.workarounds.lock().clone();
-            let answer = self.post(&head.headers, with_workaround(&made, &body)).await;
+            let answer = self.post(&head.headers, with_workarounds(&made, &body)).await;
             let Err(Fault::Refused(refusal)) = &answer else { return answer };
             match Workaround::asked_by(refusal).filter(|asked| !made.contains(asked)) {
                 Some(workaround) => self.work_around(workaround),

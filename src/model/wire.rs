@@ -22,7 +22,7 @@ use super::address::Address;
 use super::details::Details;
 use super::effort::Thinking;
 use super::error::Fault;
-use super::history::{self, Reader};
+use super::history::{self, TargetModel};
 use super::reply::Reading;
 use super::request::Prompt;
 use super::transport::Http;
@@ -57,7 +57,7 @@ pub struct Wire {
     provider: Provider,
     /// Whether the model is a Claude, through any provider.
     is_claude: bool,
-    reader: Reader,
+    reader: TargetModel,
     /// The server may leave a model's thoughts in the text.
     inline_thoughts: bool,
     pub window: u64,
@@ -125,7 +125,7 @@ impl Wire {
             http,
             provider: config.provider,
             is_claude,
-            reader: Reader { maker, known_as: known_as.to_owned(), binds_reasoning: is_claude },
+            reader: TargetModel { maker, known_as: known_as.to_owned(), binds_reasoning: is_claude },
             // A catalog model that is served by its own vendor returns its thoughts separately from the text.
             inline_thoughts: spec.is_none() || (config.provider == Provider::Openrouter && !is_claude),
             window,

@@ -77,7 +77,7 @@ fn refuses_reasoning(message: &str) -> bool {
 }
 
 /// `body`, with each of these changes made.
-pub fn with_workaround(workarounds: &[Workaround], body: &Bytes) -> Bytes {
+pub fn with_workarounds(workarounds: &[Workaround], body: &Bytes) -> Bytes {
     if workarounds.is_empty() {
         return body.clone();
     }

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid, test_kill_process_group};
 
-use crate::fs::tree::patiently;
+use crate::fs::tree::retry_if_out_of_files;
 use crate::types::id::RunId;
 
 const MARK: &str = "OMNI_PROCESS";
@@ -50,7 +50,7 @@ struct Reaper {
 impl Reaper {
     fn get() -> io::Result<Arc<Self>> {
         static REAPER: Mutex<Option<Arc<Reaper>>> = Mutex::new(None);
-        patiently(|| match &mut *REAPER.lock() {
+        retry_if_out_of_files(|| match &mut *REAPER.lock() {
             Some(reaper) => Ok(reaper.clone()),
             none => Ok(none.insert(Arc::new(crate::process::reaper::with_spawn_lock(Self::start)?)).clone()),
         })

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use super::mounts::Mounts;
 use super::recorder::Recorder;
 use super::system;
-use crate::fs::tree::patiently;
+use crate::fs::tree::retry_if_out_of_files;
 use crate::workspace::Workspace;
 
 /// Without `--cap-drop`, a command run as root could unmount what protects a path. `--new-session` and
@@ -67,7 +67,7 @@ fn cannot_start(complaint: &str) -> String {
 }
 
 fn run(trial: &mut Command) -> io::Result<()> {
-    let output = patiently(|| trial.stdin(Stdio::null()).output())?;
+    let output = retry_if_out_of_files(|| trial.stdin(Stdio::null()).output())?;
     let complaint = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
     if output.status.success() { Ok(()) } else { Err(complaint()) }
 }

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use super::mounts::{Mount, Mounts};
 use crate::fs::tree::{LINK_MODE, Tree, is_link};
 
-pub struct ProtectedPathGuard(Vec<Post>);
+pub struct ProtectedPathGuard(Vec<GuardedPath>);
 
 /// One guarded path in a writable mount. Access goes through a [`Tree`], so no link that a command made can lead out of
 /// the mount.
-struct Post {
+struct GuardedPath {
     tree: Tree,
     path: String,
 }
@@ -36,7 +36,7 @@ impl ProtectedPathGuard {
         let mut posts = Vec::new();
         for path in protected {
             let is_unmounted = watched.contains_key(path) || path.is_symlink() || !path.exists();
-            if is_unmounted && let Some(post) = Post::at(path, mounts) {
+            if is_unmounted && let Some(post) = GuardedPath::at(path, mounts) {
                 watched.entry(post.whole()).or_insert_with(|| Watched { link: post.link(), commands: 0 }).commands += 1;
                 mounts.pin(path);
                 posts.push(post);
@@ -48,7 +48,7 @@ impl ProtectedPathGuard {
     /// Puts back the guarded paths that have changed, and returns a message for each.
     pub fn restore(&self) -> Vec<String> {
         let watched = WATCHED.lock();
-        let restore = |post: &Post| {
+        let restore = |post: &GuardedPath| {
             let whole = post.whole();
             let is_there = post.tree.has(&post.path);
             let link = &watched.get(&whole)?.link;
@@ -65,7 +65,7 @@ impl ProtectedPathGuard {
     }
 }
 
-impl Post {
+impl GuardedPath {
     fn at(path: &Path, mounts: &Mounts) -> Option<Self> {
         let (root, _) = mounts.over(path.parent()?).filter(|(_, mount)| **mount == Mount::Writable)?;
         Some(Self { tree: Tree::at(root.clone()), path: path.strip_prefix(root).ok()?.to_str()?.to_owned() })

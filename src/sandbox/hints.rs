@@ -29,13 +29,13 @@ const UNSET: [&str; 4] = ["unbound variable", "not set", "keyerror", "environmen
 const SEARCHED_BYTES: usize = 16_000;
 
 impl SandboxSpec {
-    pub fn hints(&self, opened: &Sandbox, has_team_file: bool, output: &str) -> Vec<String> {
+    pub fn hints(&self, settings: &Sandbox, has_team_file: bool, output: &str) -> Vec<String> {
         let (_, tail) = output.split_at(output.ceil_char_boundary(output.len().saturating_sub(SEARCHED_BYTES)));
         let mut hints = Vec::new();
         for line in tail.lines() {
             let lower = line.to_lowercase();
             let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-            let hint = if says(&NO_NETWORK) && !opened.network {
+            let hint = if says(&NO_NETWORK) && !settings.network {
                 Some("There is no network. `sandbox: {network: true}` in the team file opens it.".to_owned())
             } else if says(&READ_ONLY) {
                 Some(self.read_only(line))
@@ -44,7 +44,7 @@ impl SandboxSpec {
             } else if says(&NOT_THERE) {
                 self.hidden(line)
             } else if says(&UNSET) {
-                unset(line, opened)
+                unset(line, settings)
             } else {
                 None
             };
@@ -116,12 +116,12 @@ fn open_to_read(path: &Path, why: &str) -> String {
 }
 
 /// The hint for a line that names a variable which is set for omni but was not passed to the command.
-fn unset(line: &str, opened: &Sandbox) -> Option<String> {
+fn unset(line: &str, settings: &Sandbox) -> Option<String> {
     let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.len() > 2);
     let name = words.find(|word| {
         std::env::var_os(word).is_some()
-            && !system::is_passed_on(word, opened.network)
-            && !opened.env.iter().any(|named| named == word)
+            && !system::is_passed_on(word, settings.network)
+            && !settings.env.iter().any(|named| named == word)
     })?;
     Some(format!(
         "{name} is not passed on. `sandbox: {{env: [{name}]}}` in the team file does, unless it is a provider's key."

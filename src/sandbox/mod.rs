@@ -3,14 +3,14 @@
 mod bubblewrap;
 mod guard;
 mod hints;
-mod lent;
 mod mounts;
 mod placeholder;
 #[cfg_attr(not(target_os = "linux"), path = "no_recorder.rs")]
 mod recorder;
+mod scratch;
 mod spec;
 mod system;
 
 pub use self::bubblewrap::Bubblewrap;
-pub use self::lent::remove_caches;
+pub use self::scratch::remove_caches;
 pub use self::spec::SandboxSpec;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-use crate::fs::tree::{is_checkout, patiently};
+use crate::fs::tree::{is_checkout, retry_if_out_of_files};
 
 pub struct Placeholder(PathBuf);
 
@@ -34,7 +34,7 @@ impl Placeholder {
 fn make(path: &Path) -> io::Result<File> {
     loop {
         fs::create_dir_all(path)?;
-        let folder = match patiently(|| File::open(path)) {
+        let folder = match retry_if_out_of_files(|| File::open(path)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             opened => opened?,
         };

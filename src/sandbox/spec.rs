@@ -12,7 +12,7 @@ use super::guard::ProtectedPathGuard;
 use super::mounts::{Mount, Mounts};
 use super::placeholder::Placeholder;
 use super::recorder::Recorder;
-use super::{lent, system};
+use super::{scratch, system};
 use crate::config::{Sandbox, WithheldVariables};
 use crate::types::change::ChangeLog;
 use crate::workspace::{Link, OUT, RESULTS, Skill, WORKSPACE, Workspace, home, make_root, real};
@@ -34,7 +34,7 @@ impl SandboxSpec {
     pub fn build(
         bubblewrap: Arc<Bubblewrap>,
         workspace: &Workspace,
-        opened: &Sandbox,
+        settings: &Sandbox,
         skills: &[Arc<Skill>],
         temporary: &Path,
     ) -> io::Result<Self> {
@@ -49,11 +49,11 @@ impl SandboxSpec {
         let top = repository.map_or(root, |repository| &repository.top);
         mounts.open(top, false);
         mounts.open(root, true);
-        if opened.network {
+        if settings.network {
             mounts.open(Path::new("/etc/resolv.conf"), false);
         }
-        opened.readable.iter().for_each(|path| mounts.open(path, false));
-        opened.writable.iter().for_each(|path| mounts.open(path, true));
+        settings.readable.iter().for_each(|path| mounts.open(path, false));
+        settings.writable.iter().for_each(|path| mounts.open(path, true));
 
         mounts.guard(state_dir, Mount::Sealed);
         if root.starts_with(state_dir) {
@@ -80,7 +80,7 @@ impl SandboxSpec {
 
         // A secret or a socket is not masked if `readable` or `writable` names that exact file.
         let named: Vec<_> =
-            opened.readable.iter().chain(&opened.writable).map(|path| real(path, Link::Follow)).collect();
+            settings.readable.iter().chain(&settings.writable).map(|path| real(path, Link::Follow)).collect();
         for path in found.secrets.iter().chain(&found.sockets).filter(|path| !named.contains(path)) {
             if mounts.shows(path) {
                 mounts.guard(path, Mount::Masked);
@@ -89,7 +89,7 @@ impl SandboxSpec {
         found.locked.iter().for_each(|folder| mounts.guard(folder, Mount::Sealed));
         add_aliases(&mut mounts, workspace, skills)?;
         add_global_ignore_file(&mut mounts, workspace);
-        let _caches = lent::lend(&mut mounts, workspace, temporary)?;
+        let _caches = scratch::mount_scratch_folders(&mut mounts, workspace, temporary)?;
         let checkout = repository.and_then(|it| it.common_dir.parent()).filter(|_| workspace.in_worktree);
         let checkout = checkout.map(Path::to_owned);
         Ok(Self { bubblewrap, root: root.to_owned(), checkout, mounts, forbidden, placeholder, guard, _caches })
@@ -101,16 +101,16 @@ impl SandboxSpec {
     }
 
     /// Bubblewrap's command line, up to the program that it is to run.
-    pub fn command(&self, opened: &Sandbox, withheld: &WithheldVariables) -> Command {
+    pub fn command(&self, settings: &Sandbox, withheld: &WithheldVariables) -> Command {
         let mut command = Command::new(&self.bubblewrap.program);
         let passed = |name: &str| {
-            (system::is_passed_on(name, opened.network) || opened.env.iter().any(|named| named == name))
+            (system::is_passed_on(name, settings.network) || settings.env.iter().any(|named| named == name))
                 && !withheld.contains(name)
         };
         // Set on bubblewrap itself, whose environment a command can read as that of process 1.
         command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passed)));
         command.envs([("TERM", "dumb"), ("GIT_OPTIONAL_LOCKS", "0")]);
-        command.args(ISOLATION).args(opened.network.then_some("--share-net")).args(self.mounts.arguments());
+        command.args(ISOLATION).args(settings.network.then_some("--share-net")).args(self.mounts.arguments());
         command.arg("--chdir").arg(&self.root).arg("--");
         command
     }

@@ -75,14 +75,13 @@ pub struct FamilyBuilder {
 }
 
 impl FamilyBuilder {
-    /// Adds a run. To keep huge maps small in memory, a child that has ended with nothing to merge is only added to the
-    /// totals, unless `is_wanted` is set.
+    /// A child agent that has ended is only counted, unless it `is_wanted`. That keeps the memory for a large map low.
     pub fn add(&mut self, state: RunState, is_wanted: bool) {
         self.ledger.count(&state);
         let parent = state.start.parent;
         let above = parent.and_then(|id| self.members.get_index_of(&id).or_else(|| self.counted.get(&id).copied()));
         let is_agent = matches!(state.start.request.job, Job::Agent { .. });
-        let is_done_with = is_agent && state.finish.is_some() && state.unmerged_work().is_none();
+        let is_done_with = is_agent && state.finish.is_some();
         if let Some(above) = above.filter(|_| is_done_with && !is_wanted) {
             self.members[above].totals.add_child(Totals::of(&state), state.failure().is_some());
             self.counted.insert(state.id, above);

@@ -28,6 +28,8 @@ pub enum Repeat {
 pub struct Plan {
     pub actions: Vec<Action>,
     pub repeat: Repeat,
+    /// It hands the call to code that is not omni's.
+    pub runs_program: bool,
     /// Whether it may change files without recording them, so that the tree must be compared before and after.
     pub is_opaque: bool,
     /// Whether it stops its own processes when [`Permit::stop`] is cancelled. If so, await it rather than drop it.
@@ -44,7 +46,14 @@ enum Work {
 
 impl Plan {
     pub fn change(actions: Vec<Action>, change: Change) -> Self {
-        Self { actions, repeat: Repeat::CheckFiles, is_opaque: false, stops_itself: false, work: Work::Change(change) }
+        Self {
+            actions,
+            repeat: Repeat::CheckFiles,
+            runs_program: false,
+            is_opaque: false,
+            stops_itself: false,
+            work: Work::Change(change),
+        }
     }
 
     /// A plan that only reads.
@@ -54,7 +63,7 @@ impl Plan {
         run: impl FnOnce(Arc<dyn Permit>) -> F + Send + Sync + 'static,
     ) -> Self {
         let work = Work::Call(Preview::Call { summary }, Box::new(|permit| run(permit).boxed()));
-        Self { actions, repeat: Repeat::Safe, is_opaque: false, stops_itself: false, work }
+        Self { actions, repeat: Repeat::Safe, runs_program: false, is_opaque: false, stops_itself: false, work }
     }
 
     pub fn search(actions: Vec<Action>, search: Search, workspace: &Workspace, limit: Duration) -> Self {
@@ -72,7 +81,7 @@ impl Plan {
     ) -> Self {
         let repeat = if repeatable { Repeat::Safe } else { Repeat::Unsafe };
         let work = Work::Call(preview, Box::new(|permit| run(permit).boxed()));
-        Self { actions: vec![action], repeat, is_opaque: true, stops_itself: false, work }
+        Self { actions: vec![action], repeat, runs_program: true, is_opaque: true, stops_itself: false, work }
     }
 
     pub fn opaque_if(self, is_opaque: bool) -> Self {

@@ -24,7 +24,7 @@ pub use self::secrets::{Masker, Occasion, Secrets, refuse_masks};
 pub use self::skills::Skill;
 use crate::changes::OpenFiles;
 use crate::fs::case::{is_within, same};
-use crate::fs::tree::{REGULAR, Tree, patiently};
+use crate::fs::tree::{REGULAR, Tree, retry_if_out_of_files};
 use crate::policy::is_secret;
 use crate::types::change::REPORTS;
 
@@ -173,7 +173,8 @@ impl Workspace {
             format!("{written} is outside the workspace. Use a path relative to it, or one under {OUT}/.")
         })?;
         let inner = inner.to_str().ok_or_else(|| format!("{written} leads to a name that is not UTF-8."))?;
-        let inner = patiently(|| tree.names_on_disk().of(inner)).map_err(|error| format!("{written}: {error}."))?;
+        let inner =
+            retry_if_out_of_files(|| tree.names_on_disk().of(inner)).map_err(|error| format!("{written}: {error}."))?;
         let path = path::join(prefix, &inner);
         let secret = area != Area::Results && (is_secret(&path) || is_secret(written.trim_end_matches(['/', '.'])));
         self.visible(ResolvedPath { area, tree: tree.clone(), inner, path, secret })

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::fs::tree::{checkout_around, patiently};
+use crate::fs::tree::{checkout_around, retry_if_out_of_files};
 
 pub struct Repository {
     /// The top of the checkout or worktree.
@@ -39,7 +39,8 @@ impl Repository {
         git.args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "--git-dir"]).arg(&self.git_dir);
         git.args(["ls-files", "-z", "--recurse-submodules", "--"])
             .args(files.iter().filter_map(|file| file.strip_prefix(&self.top).ok()));
-        let listed = patiently(|| git.stdin(Stdio::null()).output()).map(|output| output.stdout).unwrap_or_default();
+        let listed =
+            retry_if_out_of_files(|| git.stdin(Stdio::null()).output()).map(|output| output.stdout).unwrap_or_default();
         let names = listed.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         names.map(|name| self.top.join(OsStr::from_bytes(name))).collect()
     }
@@ -49,7 +50,7 @@ impl Repository {
 pub fn global_ignore_file(workspace: &Path) -> Option<PathBuf> {
     let mut git = Command::new("git");
     git.args(["config", "--global", "--includes", "--path", "-z", "--get", "core.excludesFile"]).current_dir(workspace);
-    let printed = patiently(|| git.stdin(Stdio::null()).output()).ok()?.stdout;
+    let printed = retry_if_out_of_files(|| git.stdin(Stdio::null()).output()).ok()?.stdout;
     if let Some(named) = printed.strip_suffix(&[0]) {
         return Some(workspace.join(OsStr::from_bytes(named)));
     }
@@ -59,6 +60,6 @@ pub fn global_ignore_file(workspace: &Path) -> Option<PathBuf> {
 
 /// Follows a file that holds the path of a folder.
 fn pointer(file: &Path, label: &str) -> Option<PathBuf> {
-    let text = patiently(|| std::fs::read_to_string(file)).ok()?;
+    let text = retry_if_out_of_files(|| std::fs::read_to_string(file)).ok()?;
     file.parent()?.join(text.strip_prefix(label)?.trim()).canonicalize().ok()
 }

@@ -15,7 +15,7 @@ use super::path::holds_home;
 use super::repository::{Repository, global_ignore_file};
 use crate::fs::age::Ages;
 use crate::fs::stat::FileStat;
-use crate::fs::tree::patiently;
+use crate::fs::tree::retry_if_out_of_files;
 use crate::policy::{has_secrets_among_settings, is_secret};
 
 /// Other people's code and build output: vast, and full of test keys that their own programs need.
@@ -128,7 +128,7 @@ impl Memory {
         while let Some(folder) = waiting.pop() {
             let stat = FileStat::at(&folder).and_then(|stat| stat.settled_by(looked));
             let listing = known.remove(folder.as_os_str()).filter(|listing| stat.is_some() && listing.stat == stat);
-            let listing = match listing.map_or_else(|| patiently(|| list(&folder, stat)), Ok) {
+            let listing = match listing.map_or_else(|| retry_if_out_of_files(|| list(&folder, stat)), Ok) {
                 Ok(listing) => listing,
                 Err(error) => {
                     all.locked.extend((error.kind() == ErrorKind::PermissionDenied).then_some(folder));

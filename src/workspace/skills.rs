@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::path::SKILLS;
 use crate::config::read_text;
-use crate::fs::tree::{Tree, is_link, patiently};
+use crate::fs::tree::{Tree, is_link, retry_if_out_of_files};
 use crate::types::problem::Warn;
 
 pub struct Skill {
@@ -31,7 +31,7 @@ pub fn load(folder: &Path, warn: &Warn) -> Vec<Arc<Skill>> {
     let is_skill = |folder: &Path| folder.join("SKILL.md").is_file();
     let mut folders = vec![folder.to_owned()];
     if !is_skill(folder) {
-        let entries = patiently(|| fs::read_dir(folder)).into_iter().flatten().flatten();
+        let entries = retry_if_out_of_files(|| fs::read_dir(folder)).into_iter().flatten().flatten();
         folders = entries.map(|entry| entry.path()).filter(|folder| is_skill(folder)).collect();
         folders.sort();
     }

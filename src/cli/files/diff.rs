@@ -9,7 +9,7 @@ use serde_json::json;
 use super::report::{files, name_what_is_left_out};
 use super::stored::{Stored, Which};
 use crate::changes::{self, Record};
-use crate::fs::case::twins;
+use crate::fs::case::case_collisions;
 use crate::types::change::{self, FileChange};
 use crate::{git, ui};
 
@@ -77,7 +77,7 @@ fn applicable(changes: &[FileChange], stored: &Stored) -> Result<String> {
     if let Some(error) = failure {
         ui::note(&format!("`git apply` will refuse this patch, which only names its binary files: {error:#}"));
     }
-    if twins(change::paths(changes)).next().is_some() {
+    if case_collisions(change::paths(changes)).next().is_some() {
         ui::note(
             "this patch changes the case of a name: on a disk that ignores case, `git apply --reject` deletes the file",
         );

@@ -34,16 +34,16 @@ impl Redo {
         let mut summary = format!("run {} has no undo to take back", run.short());
         let mut places = vec![record.tree_of(run), record.tree_above(run), None];
         places.dedup();
-        for place in places {
-            let undone = record.standing_undo(run, place);
-            if undone.is_empty() || stored.is_gone(place)? {
+        for tree_id in places {
+            let undone = record.undo_not_redone(run, tree_id);
+            if undone.is_empty() || stored.is_gone(tree_id)? {
                 continue;
             }
-            let tree = stored.tree(place)?;
-            let here = stored.take_back(&log, Cause::Redo, place, &tree, &undone)?;
+            let tree = stored.tree(tree_id)?;
+            let here = stored.take_back(&log, Cause::Redo, tree_id, &tree, &undone)?;
             if !here.changes.is_empty() {
                 summary = format!("redid run {} in {}", run.short(), tree.root().display());
-                if place.is_some() && place == record.tree_of(run) && stored.has_named_worktree()? {
+                if tree_id.is_some() && tree_id == record.tree_of(run) && stored.has_named_worktree()? {
                     Checkout::commit_undo(tree.root(), &here.changes, &format!("Redo omni run {}", run.short()))?;
                 }
             }

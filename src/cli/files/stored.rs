@@ -150,18 +150,18 @@ impl Stored {
         &self,
         log: &Log,
         cause: Cause,
-        place: TreeId,
+        tree_id: TreeId,
         tree: &Tree,
         changes: &[FileChange],
     ) -> Result<changes::Merge> {
         // A folder that is older than the run is the user's. File times lag the journal's clock a little.
         let began = event::time_of(self.state(self.run)?.started_at.saturating_sub(10));
-        let tree = tree.open_up(change::paths(changes));
+        let tree = tree.with_owner_access(change::paths(changes));
         let locked = Locked::take(&tree, change::paths(changes))?.sparing_folders_older_than(began);
         let mut reversal = changes::undo(&tree, changes, log)?;
-        let copy = (self.is_copy && place.is_none()).then_some(&*self.workspace);
+        let copy = (self.is_copy && tree_id.is_none()).then_some(&*self.workspace);
         let failures =
-            locked.apply_each(&reversal.changes, &StoredLog { log, run: self.run, tree: place, cause, copy })?;
+            locked.apply_each(&reversal.changes, &StoredLog { log, run: self.run, tree: tree_id, cause, copy })?;
         log.wait(Durability::Synced)?;
 
         let failed: HashSet<&String> = failures.iter().map(|(path, _)| path).collect();

@@ -39,21 +39,21 @@ impl Undo {
         // Undo the run where its work was merged to. If none of it has been merged, undo it in its own worktree.
         let above = record.tree_above(run);
         let own = record.tree_of(run);
-        let place = if record.work(run, above).is_empty() { own } else { above };
+        let tree_id = if record.work(run, above).is_empty() { own } else { above };
         let state = stored.state(run)?;
-        if place != above && !state.undone {
+        if tree_id != above && !state.undone {
             refuse_if_merged_otherwise(&state, &stored, &record)?;
         }
 
         let mut undo = changes::Merge::default();
         let mut summary = format!("run {} has no changes to undo", run.short());
-        if place != Some(run) || !stored.is_gone(place)? {
-            let tree = stored.tree(place)?;
-            undo = take_back(&stored, &log, &record, place, record.standing_work(run, place))?;
+        if tree_id != Some(run) || !stored.is_gone(tree_id)? {
+            let tree = stored.tree(tree_id)?;
+            undo = take_back(&stored, &log, &record, tree_id, record.work_not_undone(run, tree_id))?;
             if !undo.changes.is_empty() {
                 summary = format!("undid run {} in {}", run.short(), tree.root().display());
                 match record.receipt(run).filter(|_| stored.has_named_worktree().unwrap_or(false)) {
-                    Some(_) if place == own => {
+                    Some(_) if tree_id == own => {
                         Checkout::commit_undo(tree.root(), &undo.changes, &format!("Undo omni run {}", run.short()))?
                     }
                     Some(Receipt { branch, .. }) => summary += &format!("; the branch {branch} still holds its work"),
@@ -61,8 +61,8 @@ impl Undo {
                 }
             }
         }
-        let outside = Vec::from_iter(record.standing_work(run, None).into_iter().filter(FileChange::is_outside));
-        if place.is_some() && !outside.is_empty() {
+        let outside = Vec::from_iter(record.work_not_undone(run, None).into_iter().filter(FileChange::is_outside));
+        if tree_id.is_some() && !outside.is_empty() {
             undo.extend(take_back(&stored, &log, &record, None, outside)?);
         }
         undo.failures.extend(stored.unrecorded(&record)?);
@@ -70,7 +70,7 @@ impl Undo {
         let discarded = Unmerged::of(&state).and(record.receipt(run)).filter(|_| !undo.is_refused());
         if let Some(receipt) = discarded {
             append(&log, run, [Event::Discarded])?;
-            let left = if place == Some(run) { reverted(receipt) } else { receipt.clone() };
+            let left = if tree_id == Some(run) { reverted(receipt) } else { receipt.clone() };
             git::tidy(&stored.journal.family_dir(stored.family), &left).inspect(|kept| ui::note(kept));
             if undo.changes.is_empty() {
                 summary = format!("discarded the unmerged work of run {}", run.short());
@@ -95,13 +95,13 @@ fn take_back(
     stored: &Stored,
     log: &Log,
     record: &Record<'_>,
-    place: TreeId,
+    tree_id: TreeId,
     mut work: Vec<FileChange>,
 ) -> Result<changes::Merge> {
-    let tree = stored.tree(place)?;
-    let uncertain = record.uncertain(stored.run, place);
+    let tree = stored.tree(tree_id)?;
+    let uncertain = record.uncertain(stored.run, tree_id);
     let spared = changes::overall(&Vec::from_iter(work.extract_if(.., |change| uncertain.contains(&*change.path))));
-    let mut undo = stored.take_back(log, Cause::Undo, place, &tree, &work)?;
+    let mut undo = stored.take_back(log, Cause::Undo, tree_id, &tree, &work)?;
     for FileChange { path, before, .. } in spared {
         if !tree.version(&path).is_ok_and(|now| changes::alike(now, before)) {
             let why = format!(

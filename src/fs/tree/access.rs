@@ -17,11 +17,11 @@ use super::{Tree, open_file};
 pub(super) const OWNER_ACCESS: u32 = 0o700;
 
 /// A tree in which folders are open to their owner until it is dropped. It still reports their own modes.
-pub struct OpenedTree(Tree);
+pub struct AccessibleTree(Tree);
 
 impl Tree {
     /// Gives the owner full access to the folders in and above `paths`. Another user's folders stay as they are.
-    pub fn open_up<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> OpenedTree {
+    pub fn with_owner_access<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> AccessibleTree {
         let above = |path: &'a str| path.match_indices('/').map(move |(at, _)| &path[..at]);
         let mut opened = BTreeMap::new();
         // No mode stops root.
@@ -35,7 +35,7 @@ impl Tree {
                 }
             }
         }
-        OpenedTree(Self { opened: Some(Arc::new(Mutex::new(opened))), ..self.clone() })
+        AccessibleTree(Self { opened: Some(Arc::new(Mutex::new(opened))), ..self.clone() })
     }
 
     /// A folder's real mode, ignoring any access that [`Self::open_up`] added.
@@ -69,7 +69,7 @@ impl Tree {
     }
 }
 
-impl Deref for OpenedTree {
+impl Deref for AccessibleTree {
     type Target = Tree;
 
     fn deref(&self) -> &Tree {
@@ -77,7 +77,7 @@ impl Deref for OpenedTree {
     }
 }
 
-impl Drop for OpenedTree {
+impl Drop for AccessibleTree {
     fn drop(&mut self) {
         let opened = self.opened.as_ref().map(|opened| std::mem::take(&mut *opened.lock())).unwrap_or_default();
         // Restore inner folders first. A folder may be gone, or a file may have taken its place.

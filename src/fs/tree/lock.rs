@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{Access, access};
 
-use super::patiently;
+use super::retry_if_out_of_files;
 use crate::fs::case::fold;
 use crate::types::id::Digest;
 
@@ -45,7 +45,7 @@ impl PathLock {
             by_disk.entry(top).or_default().extend(paths.iter().map(|path| below.join(path)));
         }
         let open = |(top, paths): (&Path, Vec<PathBuf>)| {
-            patiently(|| File::open(top)).map(|top| Disk { top, ranges: ranges(&paths) })
+            retry_if_out_of_files(|| File::open(top)).map(|top| Disk { top, ranges: ranges(&paths) })
         };
         let lock = Self(by_disk.into_iter().map(open).collect::<io::Result<_>>()?);
 

@@ -118,7 +118,7 @@ impl Tree {
 
     /// Whether `a.txt` and `A.txt` are one file here.
     pub fn ignores_case(&self) -> bool {
-        *self.ignores_case.get_or_init(|| case::is_ignored_in(&self.root))
+        *self.ignores_case.get_or_init(|| case::ignores_case_in(&self.root))
     }
 
     /// A key that is equal for all paths that name the same file here: case-folded if the disk ignores case.
@@ -137,13 +137,13 @@ impl Tree {
     pub fn among<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Self {
         let mut names_on_disk = self.names_on_disk();
         let mut shadowed = HashSet::new();
-        for twins in self.ignores_case().then(|| case::twins(paths)).into_iter().flatten() {
-            let signature = |path: &&&str| {
+        for case_collisions in self.ignores_case().then(|| case::case_collisions(paths)).into_iter().flatten() {
+            let likeness = |path: &&&str| {
                 let on_disk = names_on_disk.of(path).unwrap_or_default();
                 on_disk.split('/').zip(path.split('/')).filter(|(a, b)| a == b).count()
             };
-            let there = twins.iter().max_by_key(signature);
-            shadowed.extend(twins.iter().filter(|path| Some(*path) != there).map(|path| (*path).to_owned()));
+            let there = case_collisions.iter().max_by_key(likeness);
+            shadowed.extend(case_collisions.iter().filter(|path| Some(*path) != there).map(|path| (*path).to_owned()));
         }
         Self { shadowed: Arc::new(shadowed), ..self.clone() }
     }
@@ -173,7 +173,7 @@ impl Tree {
             let mut bytes = Vec::new();
             found.is_file().then(|| file.read_to_end(&mut bytes).map(|_| (bytes, found.mode()))).transpose()
         };
-        absent_as(None, patiently(read))
+        absent_as(None, retry_if_out_of_files(read))
     }
 
     pub fn version(&self, path: &str) -> io::Result<Option<Version>> {
@@ -185,7 +185,9 @@ impl Tree {
         if self.shadowed.contains(path) {
             return Err(ErrorKind::NotFound.into());
         }
-        let file = patiently(|| self.parent(path, false).and_then(|(folder, name)| Ok(open_file(&folder, name)?)))?;
+        let file = retry_if_out_of_files(|| {
+            self.parent(path, false).and_then(|(folder, name)| Ok(open_file(&folder, name)?))
+        })?;
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
     }
 
@@ -208,7 +210,7 @@ impl Tree {
     }
 
     fn stat(&self, path: &str) -> io::Result<Stat> {
-        patiently(|| {
+        retry_if_out_of_files(|| {
             let (folder, name) = self.parent(path, false)?;
             Ok(fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?)
         })
@@ -257,7 +259,7 @@ pub fn is_out_of_descriptors(error: &io::Error) -> bool {
 }
 
 /// Tries again while the process has too many files open, so that a low limit slows a run and does not fail it.
-pub fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub fn retry_if_out_of_files<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     const PATIENCE: Duration = Duration::from_secs(600);
     let began = Instant::now();
     loop {

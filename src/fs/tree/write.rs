@@ -10,7 +10,7 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, XattrFlags};
 use rustix::process::{Gid, Uid, getegid, geteuid};
 
 use super::access::OWNER_ACCESS;
-use super::{Tree, absent_as, enter, is_link, open_file, patiently};
+use super::{Tree, absent_as, enter, is_link, open_file, retry_if_out_of_files};
 use crate::types::id::Digest;
 
 /// A `.gitignore` pattern for drafts, the temporary files that a write renames into place.
@@ -21,7 +21,7 @@ impl Tree {
     ///
     /// Two writes to one path must not overlap, since they would share a draft.
     pub fn write(&self, path: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
-        patiently(|| {
+        retry_if_out_of_files(|| {
             if self.shadowed.contains(path) {
                 self.rename_folders_above(path)?;
             }
@@ -37,7 +37,7 @@ impl Tree {
     /// Writes into the file itself, so that its hard links see the change. That takes more than one step, so an empty
     /// draft stands beside it meanwhile, to show after a crash that the file may be half written.
     pub fn write_in_place(&self, path: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
-        patiently(|| {
+        retry_if_out_of_files(|| {
             let (folder, name) = self.parent(path, false)?;
             let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
             let file = File::from(fs::openat(&folder, name, flags, Mode::empty())?);
@@ -59,15 +59,15 @@ impl Tree {
             let (folder, name) = self.parent(path, false)?;
             Ok(fs::unlinkat(folder, draft_of(name), AtFlags::empty())?)
         };
-        patiently(remove).is_ok()
+        retry_if_out_of_files(remove).is_ok()
     }
 
-    /// Makes the folder if it is not there, and gives it this mode. In an `OpenedTree`, the owner keeps full access
+    /// Makes the folder if it is not there, and gives it this mode. In an `AccessibleTree`, the owner keeps full access
     /// until that is dropped.
     pub fn make_folder(&self, path: &str, mode: u32) -> io::Result<()> {
         let path = path.trim_end_matches('/');
         let for_now = if self.opened.is_some() { mode | OWNER_ACCESS } else { mode };
-        patiently(|| {
+        retry_if_out_of_files(|| {
             let (above, name) = self.parent(path, true)?;
             File::from(enter(&above, name, true)?).set_permissions(Permissions::from_mode(for_now & 0o7777))
         })?;
@@ -77,7 +77,7 @@ impl Tree {
 
     /// Gives the file at `old` the name `new` as well, making its folders.
     pub fn hard_link(&self, old: &str, new: &str) -> io::Result<()> {
-        patiently(|| {
+        retry_if_out_of_files(|| {
             let (from, old) = self.parent(old, false)?;
             let (to, new) = self.parent(new, true)?;
             Ok(fs::linkat(from, old, to, new, AtFlags::empty())?)
@@ -91,7 +91,7 @@ impl Tree {
     }
 
     pub fn rename(&self, old: &str, new: &str) -> io::Result<()> {
-        patiently(|| {
+        retry_if_out_of_files(|| {
             let (from, old) = self.parent(old, false)?;
             let (to, new) = self.parent(new, false)?;
             Ok(fs::renameat(from, old, to, new)?)
@@ -109,7 +109,9 @@ impl Tree {
     }
 
     fn unlink(&self, path: &str, flags: AtFlags) -> io::Result<()> {
-        patiently(|| self.parent(path, false).and_then(|(folder, name)| Ok(fs::unlinkat(folder, name, flags)?)))
+        retry_if_out_of_files(|| {
+            self.parent(path, false).and_then(|(folder, name)| Ok(fs::unlinkat(folder, name, flags)?))
+        })
     }
 
     fn rename_folders_above(&self, path: &str) -> io::Result<()> {
@@ -122,7 +124,7 @@ impl Tree {
 
 /// Removes one of omni's own folders with all that it holds, if it is there. Commands leave read-only folders in it.
 pub fn remove_folder(folder: &Path) -> io::Result<()> {
-    match patiently(|| std::fs::remove_dir_all(folder)) {
+    match retry_if_out_of_files(|| std::fs::remove_dir_all(folder)) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
             make_writable(folder)?;
             std::fs::remove_dir_all(folder)

@@ -22,21 +22,19 @@ pub async fn run_calls(tools: &Toolset<'_>, offered: &[ToolSpec], step: &Step) -
         let mut running = Vec::new();
         for (at, &(id, request, kind)) in group.iter().enumerate() {
             let call = &step.calls[id.index];
-            if call.result.is_some() {
-                is_after_denial |= was_denied(call);
-                continue;
-            }
             let is_skipped = is_after_denial && kind != ToolKind::Reads && call.started_at.is_none();
-            let activity = activity.fork();
-            running.push(async move {
-                match is_skipped {
-                    true => tools.finish(id, request, ToolResult::new(Outcome::Denied, SKIPPED)).await,
-                    false => tools.call(id, request, offered, activity).await,
-                }
-            });
+            if call.result.is_none() {
+                let activity = activity.fork();
+                running.push(async move {
+                    match is_skipped {
+                        true => tools.finish(id, request, ToolResult::new(Outcome::Denied, SKIPPED)).await,
+                        false => tools.call(id, request, offered, activity).await,
+                    }
+                });
+            }
             // A later delegation in this group starts at the same time as this call, so the denial must be predicted.
             let is_before_delegation = group[at + 1..].iter().any(|(.., kind)| *kind == ToolKind::StartsChildren);
-            is_after_denial = is_after_denial || is_before_delegation && tools.would_deny(request, offered);
+            is_after_denial = is_after_denial || is_before_delegation && tools.would_deny(id, request, offered);
         }
         join_all(running).await.into_iter().collect::<Result<()>>()?;
         is_after_denial |= group.iter().any(|(id, ..)| run.state().call(*id).is_some_and(was_denied));

@@ -27,6 +27,7 @@ pub async fn execute(mut context: RunContext, deadline: Option<Deadline>) {
     let outer = context.workdir.clone();
     let jobs = context.jobs.clone();
     let span = tracing::info_span!(parent: None, "run", id = %run.id.short());
+    tracing::info!(id = %run.id.short(), depth = run.start.depth, "run started");
     let worked = tokio::select! {
         worked = jobs.run(&mut context).instrument(span) => worked,
         never = enforce(deadline, &run, &activity) => never,

@@ -18,7 +18,6 @@ pub use self::effect::Effect;
 use super::execution::{RunContext, reserve};
 use super::family::{Activity, ApprovalMode, Stopped};
 use crate::config::AgentPolicy;
-use crate::policy;
 use crate::state::{Charge, Step};
 use crate::tools::{Plan, Repeat};
 use crate::types::action::{Action, Capability};
@@ -48,6 +47,8 @@ pub struct GatedCall<'a> {
     pub list_of_parts: Option<&'a str>,
     /// Works out what the call would do with these arguments. The error is for the model.
     pub resolve: &'a (dyn Fn(&Value) -> Result<Effect, String> + Sync),
+    /// Whether its result could hold a secret, so that the known secrets must be up to date.
+    pub reaches_outside: bool,
     pub activity: &'a Activity,
 }
 
@@ -111,6 +112,9 @@ impl<'a> Gate<'a> {
     async fn decide(&self, call: &GatedCall<'_>, has_begun: bool) -> Result<Result<Cleared, ToolResult>> {
         let RunContext { family, run, .. } = self.context;
         loop {
+            if call.reaches_outside {
+                run.unless_stopped(family.secrets.refresh(Occasion::BeforeCall)).await?;
+            }
             let edited = self.record_edit(call);
             let arguments = edited.as_deref().unwrap_or(&call.request.arguments);
             let effect = match (call.resolve)(arguments) {
@@ -121,7 +125,6 @@ impl<'a> Gate<'a> {
                 Ok(effect) => effect,
                 Err(why) => return Ok(Err(ToolResult::error(why))),
             };
-            run.unless_stopped(family.secrets.refresh(Occasion::BeforeCall)).await?;
             let (verdicts, questions) = self.examine(call.id, &call.request.name, arguments, &effect)?;
             tracing::debug!(call = %call.id, allowed = verdicts.iter().flatten().count(), questions = questions.len(), "policy applied");
             if questions.is_empty() {
@@ -185,15 +188,20 @@ impl<'a> Gate<'a> {
     }
 
     /// Whether every part of a call is sure to be denied, with no person to ask.
-    pub fn would_deny(&self, effect: &Effect) -> bool {
+    pub fn would_deny(&self, call: CallId, effect: &Effect) -> bool {
         let denies_all = self.context.family.settings.approvals == ApprovalMode::Deny;
-        let is_denied = |action: &Action| match self.policy.decide(action).effect {
-            policy::Effect::Allow => false,
-            policy::Effect::Ask => denies_all,
-            policy::Effect::Deny => true,
+        let is_denied = |(part, actions): (usize, &&[Action])| {
+            let was_asked = self.context.run.state().approval(call, part).is_some();
+            match clear(actions, |action| self.policy.decide(action), None) {
+                Clearance::Decided(verdict) => verdict.is_err(),
+                Clearance::Ask { asked, .. } => {
+                    denies_all && !was_asked && matches!(self.approver.by_grant(&asked), Ok(None))
+                }
+                Clearance::Waiting { .. } => false,
+            }
         };
         let parts = effect.parts();
-        !parts.is_empty() && parts.iter().all(|actions| actions.iter().any(is_denied))
+        !parts.is_empty() && parts.iter().enumerate().all(is_denied)
     }
 
     /// What the call costs the budget, leaving out what was already charged before a resume.

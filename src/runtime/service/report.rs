@@ -37,7 +37,7 @@ pub fn report(journal: &Journal, run: RunId, detail: Detail) -> Result<Report> {
             }
             _ => {}
         }
-        state.id == run
+        state.id == run || state.unmerged_work().is_some()
     })?;
     let mut report = Report::of(&family, run).with_context(|| format!("there is no run {run}"))?;
     if detail != Detail::Listing {

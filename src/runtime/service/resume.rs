@@ -13,7 +13,7 @@ use crate::runtime::jobs::Jobs;
 use crate::runtime::jobs::program::review_results;
 use crate::runtime::tools::registry::listable_tools;
 use crate::runtime::workdir::restore::{self, Resumption};
-use crate::state::{FamilyState, Member, Status};
+use crate::state::RunState;
 use crate::types::finish::End;
 use crate::types::id::RunId;
 use crate::types::job::Job;
@@ -29,8 +29,12 @@ pub fn resume(journal: &Journal, jobs: Arc<Jobs>, run: RunId, how: &Resumption, 
     let workspace = how.workspace.clone().map_or_else(|| journal.workspace_of(id), Ok)?;
     let family = Family::open(journal, id, lock, workspace, settings, listable_tools())?;
     let root = family.run(id)?;
-    let stored = journal.family_state(id, |state| state.start.parent == Some(id) && state.response().is_none())?;
-    if !has_work_left(&stored) {
+    let mut has_gaps = false;
+    let stored = journal.family_state(id, |state| {
+        has_gaps |= state.start.parent == Some(id) && state.finish.is_some() && state.response().is_none();
+        false
+    })?;
+    if !has_work_left(&stored.root().state, has_gaps) {
         return Ok(Launch::ended(family, root));
     }
 
@@ -66,12 +70,11 @@ pub fn resume(journal: &Journal, jobs: Arc<Jobs>, run: RunId, how: &Resumption, 
 }
 
 /// A program that failed runs again, and a map tries its missing items again.
-fn has_work_left(family: &FamilyState) -> bool {
-    let root = family.root();
-    let has_no_result = |child: &&Member| matches!(child.status, Status::Failed | Status::Cancelled);
-    match (&root.state.start.request.job, root.state.finish.as_ref().map(|finish| &finish.end)) {
+/// `has_gaps` says that one of the root's children ended without a result.
+fn has_work_left(root: &RunState, has_gaps: bool) -> bool {
+    match (&root.start.request.job, root.finish.as_ref().map(|finish| &finish.end)) {
         (_, None) | (Job::Program { .. }, Some(End::Failed(_))) => true,
-        (Job::Map(_), Some(end)) => *end != End::Cancelled && family.children(root).iter().any(has_no_result),
+        (Job::Map(_), Some(end)) => *end != End::Cancelled && has_gaps,
         _ => false,
     }
 }

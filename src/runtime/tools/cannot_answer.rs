@@ -31,6 +31,10 @@ impl Tool for CannotAnswer {
         ToolKind::Reads
     }
 
+    fn reaches_outside(&self) -> bool {
+        false
+    }
+
     fn can_be_listed(&self) -> bool {
         false
     }

@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::tool::{Tool, ToolContext, ToolKind};
 use crate::runtime::gate::Effect;
 use crate::tools::DeclaredCommand;
-use crate::workspace::refuse_masks;
 
 pub struct DeclaredCall {
     pub name: String,
@@ -28,7 +27,6 @@ impl Tool for DeclaredCall {
     }
 
     fn resolve(&self, context: &ToolContext<'_>, arguments: &Value) -> Result<Effect, String> {
-        refuse_masks(arguments)?;
         let host = context.caller.team.tools.host(context.workspace().root());
         self.command.plan(arguments, host, context.timeout()).map(Effect::Plan)
     }

@@ -9,7 +9,6 @@ use super::arguments::{integer, number, object, parse, string};
 use super::tool::{Tool, ToolContext};
 use crate::runtime::gate::Effect;
 use crate::types::builtin::EXECUTE;
-use crate::workspace::refuse_masks;
 
 const DEFAULT_SECONDS: f64 = 120.0;
 const MAX_SECONDS: f64 = 3600.0;
@@ -42,7 +41,6 @@ impl Tool for Execute {
     }
 
     fn resolve(&self, context: &ToolContext<'_>, arguments: &Value) -> Result<Effect, String> {
-        refuse_masks(arguments)?;
         let Arguments { command, timeout } = parse(arguments)?;
         let limit = match timeout.unwrap_or(DEFAULT_SECONDS) {
             seconds if seconds > 0.0 && seconds <= MAX_SECONDS => Duration::from_secs_f64(seconds),

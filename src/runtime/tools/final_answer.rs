@@ -28,6 +28,10 @@ impl Tool for FinalAnswer {
         Ok(Effect::None(ToolResult::success("Accepted.")))
     }
 
+    fn reaches_outside(&self) -> bool {
+        false
+    }
+
     fn can_be_listed(&self) -> bool {
         false
     }

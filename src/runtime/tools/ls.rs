@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::arguments::{object, parse, string};
 use super::tool::{Tool, ToolContext, ToolKind};
 use crate::fs::blocking::QUICK;
-use crate::fs::tree::patiently;
+use crate::fs::tree::retry_if_out_of_files;
 use crate::runtime::gate::Effect;
 use crate::tools::{Permit, Plan, within};
 use crate::types::action::Capability;
@@ -56,7 +56,7 @@ impl Tool for Ls {
 }
 
 fn list(folder: &ResolvedPath, hidden: Option<&Path>, permit: &dyn Permit) -> Result<String, String> {
-    let entries = match patiently(|| folder.host().read_dir()) {
+    let entries = match retry_if_out_of_files(|| folder.host().read_dir()) {
         Ok(entries) => Some(entries),
         // The family's own folders are made when first written to.
         Err(error) if error.kind() == ErrorKind::NotFound && folder.inner.is_empty() => None,

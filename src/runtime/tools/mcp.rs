@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::tool::{Tool, ToolContext, ToolKind};
 use crate::runtime::gate::Effect;
 use crate::tools::{McpClient, McpTool};
-use crate::workspace::refuse_masks;
 
 pub struct McpCall {
     pub client: Arc<McpClient>,
@@ -28,7 +27,6 @@ impl Tool for McpCall {
     }
 
     fn resolve(&self, context: &ToolContext<'_>, arguments: &Value) -> Result<Effect, String> {
-        refuse_masks(arguments)?;
         Ok(self.client.plan(&self.tool, arguments, context.timeout()).into())
     }
 

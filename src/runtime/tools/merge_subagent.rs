@@ -141,9 +141,10 @@ pub fn unmerged(parent: &RunContext) -> Result<Option<String>> {
     if parent.run.state().usage.tool_calls == 0 {
         return Ok(None);
     }
-    let family = parent.family.journal.family_state(parent.family.id, |_| false)?;
-    let children = family.members().map(|member| &member.state).filter(|it| it.start.parent == Some(parent.run.id));
-    let waiting = children.filter(|child| child.unmerged_work().is_some() && !is_unverified(parent, child));
+    let is_waiting = |run: &RunState| run.start.parent == Some(parent.run.id) && run.unmerged_work().is_some();
+    let family = parent.family.journal.family_state(parent.family.id, is_waiting)?;
+    let waiting =
+        family.members().map(|member| &member.state).filter(|run| is_waiting(run) && !is_unverified(parent, run));
     let named = Vec::from_iter(waiting.map(|child| format!("{} (run_id {})", child.start.name, child.id)));
     Ok((!named.is_empty()).then(|| named.join(", ")))
 }

@@ -57,7 +57,7 @@ impl Tool for ReadFile {
         }
         // A secret file is not masked: the gate lets this call through only if reading the secret is allowed.
         let masker =
-            Some(context.masker(READ_FILE)).filter(|masker| !file.secret && !masker.is_lifted(Some(&file.path)));
+            Some(context.masker(READ_FILE)).filter(|masker| !file.secret && !masker.may_see_secrets(Some(&file.path)));
         let window = arguments.window();
         let timeout = context.timeout();
         let plan = Plan::reading(file.actions(Capability::Read, READ_FILE), format!("read {}", file.path), move |_| {

@@ -15,7 +15,7 @@ use crate::journal::Journal;
 use crate::runtime::family::Run;
 use crate::state::{Call, Conversation};
 use crate::tools::files::page::{Span, decoded, read_window};
-use crate::types::builtin::{FILE_TOOLS, READ_FILE, WRITE_FILE};
+use crate::types::builtin::{MERGE, READ_FILE, WRITE_FILE};
 use crate::types::change::{Blobs, FileChange};
 use crate::types::id::Digest;
 use crate::types::message::{Outcome, ToolCall, Turn};
@@ -136,7 +136,8 @@ impl FileCall {
             return knows_result.then(|| Self::Read { arguments: arguments.clone(), result: result.text.clone() });
         }
         let is_whole = request.name == WRITE_FILE && arguments["mode"] != "append";
-        let is_change = call.changed && FILE_TOOLS.contains(&request.name.as_str());
+        // A merge changes files without showing the agent how.
+        let is_change = call.changed && request.name != MERGE;
         is_change.then(|| Self::Change { changes: call.intended.clone(), is_whole })
     }
 }

@@ -49,6 +49,11 @@ pub trait Tool: Send + Sync {
         None
     }
 
+    /// False for a tool that only says something to omni, and touches no file, program or child.
+    fn reaches_outside(&self) -> bool {
+        true
+    }
+
     /// Whether the tool masks secrets itself. One that knows which file its text comes from can do so more precisely.
     fn masks_own_result(&self) -> bool {
         false

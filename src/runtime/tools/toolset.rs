@@ -23,6 +23,7 @@ use crate::types::id::CallId;
 use crate::types::job::Role;
 use crate::types::message::{Outcome, ToolCall, ToolResult, ToolSpec, wire_name};
 use crate::types::problem::suggest;
+use crate::workspace::refuse_masks;
 
 /// The timeout of the `verify` command.
 const VERIFY_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -93,8 +94,8 @@ impl<'a> Toolset<'a> {
     }
 
     /// Whether the policy is sure to deny this call.
-    pub fn would_deny(&self, request: &ToolCall, offered: &[ToolSpec]) -> bool {
-        self.resolve(&request.name, &request.arguments, offered).is_ok_and(|effect| self.gate.would_deny(&effect))
+    pub fn would_deny(&self, id: CallId, request: &ToolCall, offered: &[ToolSpec]) -> bool {
+        self.resolve(&request.name, &request.arguments, offered).is_ok_and(|effect| self.gate.would_deny(id, &effect))
     }
 
     /// Takes one call to its recorded result. `offered` are the tools that the model was told of.
@@ -104,9 +105,12 @@ impl<'a> Toolset<'a> {
         }
         let tool = self.find(&request.name);
         let resolve = |arguments: &Value| self.resolve(&request.name, arguments, offered);
+        let reaches_outside = tool.is_none_or(Tool::reaches_outside);
         let list_of_parts = tool.and_then(Tool::list_of_parts);
-        let result =
-            self.gate.pass(GatedCall { id, request, list_of_parts, resolve: &resolve, activity: &activity }).await?;
+        let result = self
+            .gate
+            .pass(GatedCall { id, request, list_of_parts, resolve: &resolve, reaches_outside, activity: &activity })
+            .await?;
         if let Some(tool) = tool.filter(|_| result.outcome == Outcome::Success) {
             tool.after_success(&self.context, self.edited_arguments(id).as_deref().unwrap_or(&request.arguments))?;
         }
@@ -123,7 +127,12 @@ impl<'a> Toolset<'a> {
         }
         // A resumed run still offers the tools of a server that no longer starts.
         let gone = || format!("The tool {name} is not available. {}", self.failures.join("\n")).trim_end().to_owned();
-        self.find(name).ok_or_else(gone)?.resolve(&self.context, arguments)
+        let effect = self.find(name).ok_or_else(gone)?.resolve(&self.context, arguments)?;
+        // Only the file tools can put a secret back in place of its mask. A program would be handed the mask itself.
+        if matches!(&effect, Effect::Plan(plan) if plan.runs_program) {
+            refuse_masks(arguments)?;
+        }
+        Ok(effect)
     }
 
     /// Masks the result, offloads it if it is large, records it, and tells the team's hook.

@@ -35,9 +35,9 @@ pub struct WorkDir {
     pub worktree: Option<Worktree>,
     /// How many programs are running here whose changes only a comparison shows.
     running: AtomicUsize,
-    /// Lets tasks queue for `watch` without holding a thread each.
+    /// Lets tasks queue for `tracking` without holding a thread each.
     turn: tokio::sync::Mutex<()>,
-    watch: Mutex<Tracking>,
+    tracking: Mutex<Tracking>,
 }
 
 pub struct Worktree {
@@ -99,8 +99,8 @@ impl WorkDir {
         let began = if worktree.is_some() { SystemTime::now() } else { event::time_of(run.state().started_at) };
         workspace.scanner.ages.count_from(began);
         let tree = worktree.as_ref().map(|_| run.id);
-        let watch = Mutex::new(Tracking::Unneeded);
-        Ok(Arc::new(Self { workspace, tree, worktree, running: AtomicUsize::new(0), turn: <_>::default(), watch }))
+        let tracking = Mutex::new(Tracking::Unneeded);
+        Ok(Arc::new(Self { workspace, tree, worktree, running: AtomicUsize::new(0), turn: <_>::default(), tracking }))
     }
 
     /// `None` outside a git repository.
@@ -120,11 +120,11 @@ impl WorkDir {
     /// program.
     fn record_made(&self, run: &Run, maker: Maker, made: Vec<FileChange>, unchanged: Vec<String>) {
         // With no program running, the tracker catches up with these before the next one starts.
-        let mut watch = (self.running.load(Ordering::SeqCst) > 0).then(|| self.watch.lock());
-        if let Some(Tracking::On { tracker, .. }) = watch.as_deref_mut() {
+        let mut tracking = (self.running.load(Ordering::SeqCst) > 0).then(|| self.tracking.lock());
+        if let Some(Tracking::On { tracker, .. }) = tracking.as_deref_mut() {
             let here: Vec<FileChange> = made.iter().filter(|change| changes::in_tree(change)).cloned().collect();
             // At worst, an undo goes back only as far as this change.
-            self.record_found(run, None, tracker.overtaken(&here, run.blobs()).unwrap_or_default());
+            self.record_found(run, None, tracker.note_changes_by_others(&here, run.blobs()).unwrap_or_default());
         }
         maker.outcome(self.tree, made, unchanged).into_iter().for_each(|event| self.record(run, event));
     }
@@ -144,7 +144,7 @@ impl WorkDir {
 
     /// Whether a comparison here has failed.
     pub fn may_lack_changes(&self) -> bool {
-        matches!(*self.watch.lock(), Tracking::Failed)
+        matches!(*self.tracking.lock(), Tracking::Failed)
     }
 
     /// Runs a program that omni cannot follow, and records how the tree differs afterwards. `program` must be left to
@@ -170,9 +170,10 @@ impl WorkDir {
         let ended = Instant::now();
         let _turn = self.turn.lock().await;
         // Programs that end together share one comparison.
-        if matches!(*self.watch.lock(), Tracking::On { looked, .. } if looked <= ended) {
+        if matches!(*self.tracking.lock(), Tracking::On { looked, .. } if looked <= ended) {
             let run = run.clone();
-            self.look(family, move |workdir, family, watch| workdir.after_program(family, watch, &run, call)).await;
+            self.look(family, move |workdir, family, tracking| workdir.after_program(family, tracking, &run, call))
+                .await;
         }
         if self.running.fetch_sub(1, Ordering::SeqCst) == 1 && !self.may_lack_changes() {
             run.record(Event::ComparisonEnded { tree: self.tree });
@@ -186,7 +187,7 @@ impl WorkDir {
         family: &Arc<Family>,
         look: impl FnOnce(&Self, &Family, &mut Tracking) -> Result<()> + Send + 'static,
     ) {
-        if matches!(*self.watch.lock(), Tracking::NoRepository | Tracking::Failed) {
+        if matches!(*self.tracking.lock(), Tracking::NoRepository | Tracking::Failed) {
             return;
         }
         let workdir = self.clone();
@@ -194,29 +195,29 @@ impl WorkDir {
         let looked = blocking(move || {
             // First record what sandboxed commands have done so far, so that it is credited to them.
             workdir.workspace.open_files.record_so_far(|_| true);
-            look(&workdir, &looking, &mut workdir.watch.lock())
+            look(&workdir, &looking, &mut workdir.tracking.lock())
         });
         if let Err(error) = looked.await {
-            *self.watch.lock() = Tracking::Failed;
+            *self.tracking.lock() = Tracking::Failed;
             family.warn(&format!("what programs outside the sandbox change from now on cannot be undone: {error:#}"));
         }
     }
 
-    fn before_program(&self, family: &Family, watch: &mut Tracking) -> Result<()> {
-        if let Tracking::On { tracker, .. } = watch {
+    fn before_program(&self, family: &Family, tracking: &mut Tracking) -> Result<()> {
+        if let Tracking::On { tracker, .. } = tracking {
             return tracker.catch_up();
         }
         let tracker =
             self.repo(family)?.map(|repo| Tracker::start(repo, family.journal.dir().to_owned())).transpose()?;
-        *watch = tracker.map_or(Tracking::NoRepository, |tracker| Tracking::On {
+        *tracking = tracker.map_or(Tracking::NoRepository, |tracker| Tracking::On {
             tracker: Box::new(tracker),
             looked: Instant::now(),
         });
         Ok(())
     }
 
-    fn after_program(&self, family: &Family, watch: &mut Tracking, run: &Run, call: Option<CallId>) -> Result<()> {
-        let Tracking::On { tracker, looked } = watch else { return Ok(()) };
+    fn after_program(&self, family: &Family, tracking: &mut Tracking, run: &Run, call: Option<CallId>) -> Result<()> {
+        let Tracking::On { tracker, looked } = tracking else { return Ok(()) };
         *looked = Instant::now();
         let found = tracker.changes(family.log())?;
         if !found.changes.is_empty() {
@@ -238,7 +239,7 @@ pub struct WorkDirLog {
 
 impl WorkDirLog {
     /// Whether omni itself makes the changes. It must then update the open files, which commands do for themselves.
-    fn is_omnis(&self) -> bool {
+    fn is_made_by_omni(&self) -> bool {
         self.maker != Maker::Other(Cause::Command)
     }
 }
@@ -249,7 +250,7 @@ impl ChangeLog for WorkDirLog {
     }
 
     fn begin(&self, changes: Vec<FileChange>) {
-        if self.is_omnis() {
+        if self.is_made_by_omni() {
             let changing: HashSet<&str> = paths(&changes).collect();
             self.workdir.workspace.open_files.record_so_far(|path| changing.contains(path));
         }
@@ -262,8 +263,8 @@ impl ChangeLog for WorkDirLog {
 
     fn end(&self, made: Vec<FileChange>, unchanged: Vec<String>) {
         self.workdir.record_made(&self.run, self.maker, made.clone(), unchanged.clone());
-        if self.is_omnis() {
-            self.workdir.workspace.open_files.overtaken(&made, &unchanged);
+        if self.is_made_by_omni() {
+            self.workdir.workspace.open_files.note_changes_by_others(&made, &unchanged);
         }
     }
 
@@ -273,7 +274,7 @@ impl ChangeLog for WorkDirLog {
 }
 
 pub fn repo_at(family: &Family, folder: &Path) -> Result<Option<Repo>> {
-    Ok(Repo::discover(folder)?.map(|repo| repo.overlooking(family.journal.dir())))
+    Ok(Repo::discover(folder)?.map(|repo| repo.excluding_folder(family.journal.dir())))
 }
 
 /// Runs git, or reads many files, off the threads that drive agents.

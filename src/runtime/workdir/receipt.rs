@@ -60,12 +60,13 @@ impl Recorded {
         let net = changes::net(&self.changes);
         let stretches: HashMap<&str, &[FileChange]> = changes::by_file(&net).collect();
         let tree = Tree::open(&checkout.workspace())?;
-        let spelled: HashMap<String, &str> = stretches.keys().map(|path| (tree.identity(path), *path)).collect();
+        let by_identity: HashMap<String, &str> = stretches.keys().map(|path| (tree.identity(path), *path)).collect();
 
         let mut work = Work::default();
         for found in self.on_disk(checkout, seed, blobs)? {
             // git may have a path in a different case from the record.
-            let own = stretches.get(&*found.path).or_else(|| stretches.get(spelled.get(&tree.identity(&found.path))?));
+            let own =
+                stretches.get(&*found.path).or_else(|| stretches.get(by_identity.get(&tree.identity(&found.path))?));
             match own.copied().unwrap_or_default() {
                 [only] if alike(only.after, found.after) && is_same_text(only.before, found.before, blobs)? => {
                     work.changes.push(found);

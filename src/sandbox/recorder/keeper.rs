@@ -32,14 +32,14 @@ pub struct Job {
     pub only_mode: bool,
 }
 
-pub struct Keeper<'a> {
+pub struct FileRecorder<'a> {
     listener: &'a Listener,
     scope: &'a Scope,
     log: Arc<dyn ChangeLog>,
     open: HashMap<String, Open>,
     /// How often each path has been recorded. One that changes again and again is recorded ever more rarely.
     recorded: HashMap<String, u32>,
-    next_look: Option<Instant>,
+    next_check: Option<Instant>,
     /// When it was last checked whether the open files are still being written.
     checked_at: SystemTime,
     syncs: Syncs,
@@ -49,7 +49,7 @@ pub struct Keeper<'a> {
 struct Open {
     /// The last call that was allowed to change it.
     call: AllowedCall,
-    look_at: Instant,
+    check_at: Instant,
 }
 
 /// Limits syncs, which take milliseconds each. After the first `FIRST_FILES` they get at most a fifth of the time.
@@ -59,7 +59,7 @@ struct Syncs {
     is_due: bool,
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> FileRecorder<'a> {
     pub fn new(listener: &'a Listener, scope: &'a Scope, log: Arc<dyn ChangeLog>) -> Self {
         let syncs = Syncs { count: 0, next_at: Instant::now(), is_due: false };
         Self {
@@ -68,7 +68,7 @@ impl<'a> Keeper<'a> {
             log,
             open: HashMap::new(),
             recorded: HashMap::new(),
-            next_look: None,
+            next_check: None,
             checked_at: SystemTime::now(),
             syncs,
             notes: vec![],
@@ -80,7 +80,7 @@ impl<'a> Keeper<'a> {
         loop {
             let heartbeat = (!self.open.is_empty()).then(|| Instant::now() + self.until_heartbeat());
             let sync = self.syncs.is_due.then_some(self.syncs.next_at);
-            let wake_at = [self.next_look, sync, heartbeat].into_iter().flatten().min();
+            let wake_at = [self.next_check, sync, heartbeat].into_iter().flatten().min();
             match jobs.recv_timeout(wake_at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))) {
                 Ok(job) => self.keep([job].into_iter().chain(jobs.try_iter()).collect()),
                 Err(RecvTimeoutError::Timeout) if self.syncs.is_due => _ = self.store(),
@@ -88,7 +88,7 @@ impl<'a> Keeper<'a> {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             self.note_if_still_writing();
-            if self.next_look.is_some_and(|at| at <= Instant::now()) {
+            if self.next_check.is_some_and(|at| at <= Instant::now()) {
                 self.record_finished();
             }
         }
@@ -101,10 +101,10 @@ impl<'a> Keeper<'a> {
 
     /// Stores the files that `jobs` will change, in one write to the journal, and then lets their calls go on.
     fn keep(&mut self, mut jobs: Vec<Job>) {
-        let mut is_news = false;
+        let mut has_new_intents = false;
         jobs.retain(|job| match self.open_all(job) {
             Ok(opened_any) => {
-                is_news |= opened_any;
+                has_new_intents |= opened_any;
                 true
             }
             Err(error) if job.only_mode && is_unreadable(&error) => true,
@@ -116,7 +116,7 @@ impl<'a> Keeper<'a> {
         });
         // If the journal has failed, the family is halting.
         let began = Instant::now();
-        let is_stored = !is_news || self.store().is_ok();
+        let is_stored = !has_new_intents || self.store().is_ok();
         if began.elapsed() > HEARTBEAT {
             // Storing was slow, so add a heartbeat. Otherwise, after a crash, these calls' writes would look too late
             // to be the command's.
@@ -129,7 +129,7 @@ impl<'a> Keeper<'a> {
 
     /// Stores the job's files and records their intents. Returns whether any intent was new.
     fn open_all(&mut self, job: &Job) -> anyhow::Result<bool> {
-        let mut is_news = false;
+        let mut has_new_intents = false;
         for (index, batch) in job.paths.chunks(BATCH).enumerate() {
             if index > 0 {
                 self.log.store(Durability::Committed)?;
@@ -142,20 +142,20 @@ impl<'a> Keeper<'a> {
             });
             self.syncs.is_due |= intents.iter().any(|intent| intent.before.is_some() && !intent.is_folder());
             if !intents.is_empty() {
-                is_news = true;
+                has_new_intents = true;
                 self.log.begin(intents);
             }
             opened?;
         }
-        Ok(is_news)
+        Ok(has_new_intents)
     }
 
     fn watch(&mut self, path: &str, call: Call) {
         let wait = if self.recorded.len() + self.open.len() < FIRST_FILES { FIRST_WAIT } else { LATER_WAIT };
         let times = self.recorded.get(path).copied().unwrap_or(0);
-        let look_at = Instant::now() + wait * (1 << times.min(16));
-        self.open.insert(path.to_owned(), Open { call: AllowedCall::new(call), look_at });
-        self.next_look = Some(self.next_look.map_or(look_at, |next| next.min(look_at)));
+        let check_at = Instant::now() + wait * (1 << times.min(16));
+        self.open.insert(path.to_owned(), Open { call: AllowedCall::new(call), check_at });
+        self.next_check = Some(self.next_check.map_or(check_at, |next| next.min(check_at)));
     }
 
     fn store(&mut self) -> anyhow::Result<()> {
@@ -191,17 +191,17 @@ impl<'a> Keeper<'a> {
         let now = Instant::now();
         let tree = self.scope.open_files().tree();
         let mut finished = Vec::new();
-        for (path, open) in self.open.iter_mut().filter(|(_, open)| open.look_at <= now) {
+        for (path, open) in self.open.iter_mut().filter(|(_, open)| open.check_at <= now) {
             let age = open.call.age();
             if open.call.has_returned() && !may_be_open_for_writing(&tree.host(path)) {
                 finished.push(path.clone());
             }
-            open.look_at = now + (age / 2).clamp(FIRST_WAIT, LONGEST_WAIT);
+            open.check_at = now + (age / 2).clamp(FIRST_WAIT, LONGEST_WAIT);
         }
         self.record(finished);
         // Each check goes through all the open files, so check less often when there are many.
         let soonest = now + if self.open.len() < FIRST_FILES { Duration::ZERO } else { LATER_WAIT };
-        self.next_look = self.open.values().map(|open| open.look_at.max(soonest)).min();
+        self.next_check = self.open.values().map(|open| open.check_at.max(soonest)).min();
     }
 
     fn record(&mut self, mut paths: Vec<String>) {

@@ -17,7 +17,7 @@ use rustix::net::{
 };
 
 use super::filter;
-use crate::fs::tree::patiently;
+use crate::fs::tree::retry_if_out_of_files;
 
 /// From Linux 6.6, this lets omni and the command take turns on one core, which is several times quicker than waking
 /// another core.
@@ -46,7 +46,7 @@ pub struct Listener {
 impl Connection {
     pub fn to(command: &mut Command) -> io::Result<(Self, Stop)> {
         let program = filter::program().ok_or_else(|| io::Error::other("omni does not know this processor's calls"))?;
-        let (ours, theirs) = patiently(UnixStream::pair)?;
+        let (ours, theirs) = retry_if_out_of_files(UnixStream::pair)?;
         let theirs = Arc::new(theirs);
         let stop = Stop(theirs.clone());
         // SAFETY: between fork and exec, the closure makes system calls, and neither allocates nor locks.
@@ -57,7 +57,7 @@ impl Connection {
     /// `None` if the program never started.
     pub fn accept(self) -> Option<Listener> {
         // Peek first: if omni has too many files open, a plain receive would lose the descriptor.
-        let calls = patiently(|| receive(&self.0, RecvFlags::PEEK)).ok()??;
+        let calls = retry_if_out_of_files(|| receive(&self.0, RecvFlags::PEEK)).ok()??;
         _ = receive(&self.0, RecvFlags::empty());
         // SAFETY: this request takes a plain number.
         unsafe { libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };

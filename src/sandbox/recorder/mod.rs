@@ -17,7 +17,7 @@ use std::process::Command;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use self::keeper::{Job, Keeper};
+use self::keeper::{FileRecorder, Job};
 use self::listener::{Call, Connection, Listener, Stop};
 use self::request::Request;
 use self::scope::Scope;
@@ -63,7 +63,7 @@ impl Recorder {
         let follower = thread::Builder::new().spawn(follow)?;
         let ran = run(bubblewrap);
         drop(stop);
-        follower.join().unwrap_or(Ok(())).and(ran)
+        follower.join().unwrap_or_else(|_| Err(io::Error::other("the recorder panicked"))).and(ran)
     }
 }
 
@@ -71,7 +71,7 @@ impl Recorder {
 fn record(listener: &Listener, scope: &Scope, log: Arc<dyn ChangeLog>) -> Vec<String> {
     thread::scope(|threads| {
         let (jobs, queue) = mpsc::channel();
-        let mut unstarted = Some((Keeper::new(listener, scope, log), queue));
+        let mut unstarted = Some((FileRecorder::new(listener, scope, log), queue));
         let mut keeper = None;
         let mut notes = Vec::new();
         for call in calls_of_command(listener) {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::caches::Caches;
 use super::request::Request;
 use crate::changes::OpenFiles;
-use crate::fs::tree::patiently;
+use crate::fs::tree::retry_if_out_of_files;
 use crate::sandbox::mounts::Mounts;
 use crate::workspace::Workspace;
 
@@ -153,7 +153,7 @@ impl Scope {
                 if !is_worth_entering(&path) {
                     continue;
                 }
-                let listing = patiently(|| path.read_dir());
+                let listing = retry_if_out_of_files(|| path.read_dir());
                 let listing =
                     listing.map_err(|error| format!("{} cannot be kept for undo ({error})", path.display()))?;
                 waiting.extend(listing.flatten().map(|entry| entry.path()));

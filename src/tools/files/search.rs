@@ -21,7 +21,7 @@ use super::page::{MASKED_WHOLE, decoded};
 use crate::fs::blocking::SLOW;
 use crate::fs::case::composed;
 use crate::fs::selection::{self, Ignored};
-use crate::fs::tree::{is_out_of_descriptors, patiently};
+use crate::fs::tree::{is_out_of_descriptors, retry_if_out_of_files};
 use crate::policy::is_secret;
 use crate::tools::permit::Permit;
 use crate::types::action::Capability;
@@ -72,7 +72,8 @@ impl Search {
         if !self.start.inner.is_empty() {
             self.start.host().metadata().map_err(|error| self.start.explain(&error))?;
         }
-        let found = patiently(|| self.walk(hidden.clone(), &**permit, stop)).map_err(|error| error.to_string())?;
+        let found =
+            retry_if_out_of_files(|| self.walk(hidden.clone(), &**permit, stop)).map_err(|error| error.to_string())?;
         let mut lines: Vec<_> = found.lines.into_inner().into_values().collect();
         if lines.is_empty() {
             lines.push("[no matches]".to_owned());
@@ -220,7 +221,7 @@ impl Search {
             lines.retain(|_| (read.dev(), read.ino()) == (confined.dev(), confined.ino()));
         }
         // A secret file needs no masking, since it is searched only if reading it is allowed.
-        if !lines.is_empty() && !is_secret(path) && !self.masker.is_lifted(Some(path)) {
+        if !lines.is_empty() && !is_secret(path) && !self.masker.may_see_secrets(Some(path)) {
             self.mask(&mut lines, &file)?;
         }
         Ok(lines.into_iter().map(|(number, line)| (number, format!("{path}:{number}:{}", shortened(&line)))).collect())

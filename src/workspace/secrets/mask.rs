@@ -43,7 +43,7 @@ impl Masker {
     }
 
     /// Whether a rule lets the agent see the secrets in `path` or, given `None`, all secrets.
-    pub fn is_lifted(&self, path: Option<&str>) -> bool {
+    pub fn may_see_secrets(&self, path: Option<&str>) -> bool {
         let Some((policy, tool)) = &self.policy else { return false };
         policy.allows(&Action { path: path.map(str::to_owned), ..Action::new(Capability::SecretRead, &**tool) })
     }
@@ -101,12 +101,12 @@ impl Masker {
         let mut places = shapes::find(text);
         // What is allowed, or is a mask already, stays even if it looks like a secret.
         let mut spared = Vec::from_iter(masks_in(text));
-        let mut is_lifted = HashMap::new();
+        let mut may_see_secrets = HashMap::new();
         for (place, source) in known.find(text).chain(in_diffs.find(text)) {
-            let is_allowed = *is_lifted.entry(source).or_insert_with(|| self.is_lifted(source.as_deref()));
+            let is_allowed = *may_see_secrets.entry(source).or_insert_with(|| self.may_see_secrets(source.as_deref()));
             if is_allowed { spared.push(place) } else { places.push(place) }
         }
-        if places.is_empty() || self.is_lifted(None) {
+        if places.is_empty() || self.may_see_secrets(None) {
             return Vec::new();
         }
         let spared = joined(spared);

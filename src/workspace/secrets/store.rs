@@ -14,7 +14,7 @@ use super::known::{Known, Source};
 use super::values::{self, Secret};
 use crate::fs::blocking::SLOW;
 use crate::fs::stat::FileStat;
-use crate::fs::tree::patiently;
+use crate::fs::tree::retry_if_out_of_files;
 use crate::types::action::Action;
 use crate::workspace::scanner::Scanner;
 
@@ -84,10 +84,11 @@ impl Secrets {
         });
         if !is_recent {
             let this = self.clone();
+            // The lock comes back here to be released, so that the calls which wait go on in the order they came.
             _ = SLOW
                 .run(move || {
                     this.scan(&mut scan);
-                    Ok(())
+                    Ok(scan)
                 })
                 .await;
         }
@@ -159,7 +160,7 @@ impl Secrets {
 fn read(path: &Path) -> Vec<Secret> {
     let mut bytes = Vec::new();
     if path.is_file() {
-        _ = patiently(|| File::open(path)).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes));
+        _ = retry_if_out_of_files(|| File::open(path)).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes));
     }
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     if text.contains('\0') { Vec::new() } else { values::in_file(&path.to_string_lossy(), &text) }

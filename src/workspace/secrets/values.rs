@@ -122,13 +122,13 @@ impl Found {
 
     fn add_if_distinctive(&mut self, value: &str) {
         if is_distinctive(value) {
-            self.secrets.extend(spellings(value).map(Secret::Anywhere));
+            self.secrets.extend(escaped_forms(value).map(Secret::Anywhere));
         }
     }
 }
 
 /// `value` itself, and its JSON-escaped forms: the usual one, and those of Go, PHP and Python.
-fn spellings(value: &str) -> impl Iterator<Item = String> {
+fn escaped_forms(value: &str) -> impl Iterator<Item = String> {
     let quoted = Json::from(value).to_string();
     let usual = &quoted[1..quoted.len() - 1];
     let escaping = |is_escaped: fn(char) -> bool| {

@@ -63,3 +63,20 @@ fn a_delegation_does_not_start_beside_an_earlier_call_that_the_policy_denies() {
     assert_eq!(project.run("Go").exits(0).json()["children"]["total"], 0);
     assert_has(server.last().result(), "Skipped");
 }
+
+#[test]
+fn a_persons_decision_on_one_delegation_does_not_decide_another_that_asked_with_it() {
+    let spawn = |name| ("spawn_subagents", json!({"subagents": [worker(name)]}));
+    let policy = "governance_config: {policy: {ask: [{capability: subagent.spawn}]}}";
+    for (first, mode, started) in [("deny", "pause", 1), ("approve", "deny", 2)] {
+        let (_server, project) = one_reply(&format!("enable_subagents: true, {policy}"), vec![spawn("a"), spawn("b")]);
+        let asked = project.run("Go").exits(3).json()["approvals"].clone();
+        let [a, b] = [0, 1].map(|at| asked[at]["approval_id"].as_str().unwrap());
+        project.omni(&[first, a]).exits(0);
+        if first == "deny" {
+            project.omni(&["resume", "last"]).exits(3);
+        }
+        project.omni(&["approve", b, "--resume", "--approvals", mode]);
+        assert_eq!(project.status("last")["children"]["total"], started);
+    }
+}

@@ -202,7 +202,7 @@ impl Judge<'_> {
         spent
     }
 
-    /// Like [`Self::again`], but counts only since the agent's last real call, so that occasional slips do not end a
+    /// Like [`Self::nudge_unless_spent`], but counts only since the agent's last real call, so that occasional slips do not end a
     /// long run.
     fn nudge_unless_spent_in_a_row(&self, why: Nudge, most: usize, text: &str) -> bool {
         let spent = self.nudges_in_a_row(why) >= most;

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::footprint::{Footprints, GIT_STATE, Scope, has_succeeded, parts_of};
 use crate::fs::selection::{self, Ignored};
-use crate::fs::tree::checkout_around;
+use crate::fs::tree::{checkout_around, retry_if_out_of_files};
 use crate::journal::Journal;
 use crate::runtime::family::Family;
 use crate::types::change::Blobs;
@@ -150,7 +150,7 @@ fn git_state(workspace: &Path) -> Option<Fingerprint> {
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(top);
         git.args(["-c", "core.fsmonitor=false", "--git-dir", ".git"]).args(question);
-        git.stdin(Stdio::null()).output().ok().map(|output| output.stdout)
+        retry_if_out_of_files(|| git.stdin(Stdio::null()).output()).ok().map(|output| output.stdout)
     };
     let state = [ask(["rev-parse", "--verify", "HEAD"])?, ask(["ls-files", "--stage", "-z"])?];
     Some(Fingerprint::File(Digest::of(&state.concat())))

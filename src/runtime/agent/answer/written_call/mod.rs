@@ -187,14 +187,14 @@ impl<'a> Mention<'a> {
     }
 
     /// Whether `text` begins with one of the tool's parameters: as the key of an object, or followed by one of the
-    /// separator characters in `observations`.
-    fn begins_with_arguments(&self, text: &str, observations: &[char]) -> bool {
-        let (text, observations) = match text.strip_prefix('{') {
+    /// separator characters in `separators`.
+    fn begins_with_arguments(&self, text: &str, separators: &[char]) -> bool {
+        let (text, separators) = match text.strip_prefix('{') {
             Some(object) => (object.trim_start().trim_start_matches(QUOTES), [':'].as_slice()),
-            None => (text, observations),
+            None => (text, separators),
         };
         let mut rests = self.parameters().filter_map(|name| text.strip_prefix(name));
-        rests.any(|rest| rest.trim_start_matches(QUOTES).trim_start().starts_with(observations))
+        rests.any(|rest| rest.trim_start_matches(QUOTES).trim_start().starts_with(separators))
     }
 
     fn parameters(&self) -> impl Iterator<Item = &str> {

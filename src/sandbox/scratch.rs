@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::mounts::{Mount, Mounts};
-use crate::fs::tree::{patiently, remove_folder};
+use crate::fs::tree::{remove_folder, retry_if_out_of_files};
 use crate::types::id::Digest;
 use crate::workspace::{Link, Workspace, home, real};
 
@@ -33,16 +33,16 @@ const CACHES: [&str; 10] = [
 
 /// Mounts the temporary folders and the caches. Call it after all other mounts are set. `temporary` is the run's own
 /// folder. The returned file is a lock that keeps a prune from removing the caches.
-pub fn lend(mounts: &mut Mounts, workspace: &Workspace, temporary: &Path) -> io::Result<File> {
+pub fn mount_scratch_folders(mounts: &mut Mounts, workspace: &Workspace, temporary: &Path) -> io::Result<File> {
     for (path, name) in TEMPORARY {
-        lend_one(mounts, Path::new(path), &temporary.join(name))?;
+        mount_one(mounts, Path::new(path), &temporary.join(name))?;
     }
     // All the worktrees of a repository share its caches.
     let repository = workspace.scanner.repository(workspace.root()).map_or(workspace.root(), |it| &it.common_dir);
     let caches = workspace.state_dir.join(FOLDER).join(Digest::of(repository.as_os_str().as_bytes()).to_string());
     let in_use = claim(&caches)?;
     if let Some(home) = home().map(|home| real(&home, Link::Follow)) {
-        CACHES.iter().try_for_each(|name| lend_one(mounts, &home.join(name), &caches.join(name.replace('/', "-"))))?;
+        CACHES.iter().try_for_each(|name| mount_one(mounts, &home.join(name), &caches.join(name.replace('/', "-"))))?;
     }
     Ok(in_use)
 }
@@ -61,7 +61,7 @@ pub fn remove_caches(state_dir: &Path, unused_for: Duration) -> io::Result<()> {
 
 fn claim(caches: &Path) -> io::Result<File> {
     make_private(caches)?;
-    let folder = patiently(|| File::open(caches))?;
+    let folder = retry_if_out_of_files(|| File::open(caches))?;
     // Not every file system has locks.
     _ = folder.lock_shared();
     _ = folder.set_modified(SystemTime::now());
@@ -70,7 +70,7 @@ fn claim(caches: &Path) -> io::Result<File> {
     Ok(folder)
 }
 
-fn lend_one(mounts: &mut Mounts, path: &Path, folder: &Path) -> io::Result<()> {
+fn mount_one(mounts: &mut Mounts, path: &Path, folder: &Path) -> io::Result<()> {
     if mounts.shows(path) || path.ancestors().any(|above| matches!(mounts.at(above), Some(Mount::Link(_)))) {
         return Ok(());
     }
