@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes src/tools/secrets/gitleaks.jsonl from gitleaks' config/gitleaks.toml, whose path is the one argument.
+"""Writes src/workspace/secrets/gitleaks.jsonl from gitleaks' config/gitleaks.toml, whose path is the one argument.
 
 Only rules for tokens that identify themselves are taken. Those that go by a word nearby also match hashes and UUIDs.
 """
@@ -11,7 +11,7 @@ from typing import Any
 
 import tomllib
 
-TARGET = Path(__file__).parent.parent / "src/tools/secrets/gitleaks.jsonl"
+TARGET = Path(__file__).parent.parent / "src/workspace/secrets/gitleaks.jsonl"
 # How a rule begins that goes by a word nearby.
 NEARBY = r"[\w.-]{0,50}?"
 # These span several words. omni finds private keys and passwords in URLs by itself.
