@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
+use super::sum;
 use crate::fs::tree::{PathLock, Tree, is_link};
 use crate::types::change::{Blobs, ChangeLog, Durability, FileChange, Version, paths};
 
@@ -38,7 +39,7 @@ impl Locked {
     pub fn take<'a>(tree: &Tree, paths: impl IntoIterator<Item = &'a str>) -> Result<Self, ApplyError> {
         let paths = Vec::from_iter(paths);
         let lock = PathLock::take(paths.iter().map(|path| tree.locate(path)));
-        let lock = lock.map_err(|error| ApplyError::File { path: crate::changes::sum::listed(&paths), error })?;
+        let lock = lock.map_err(|error| ApplyError::File { path: sum::listed(&paths), error })?;
         Ok(Self { tree: tree.clone(), spared: None, _lock: lock })
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::sum::git_mode;
+use super::sum::{self, git_mode};
 use crate::types::change::{Blobs, FileChange, Version};
 
 /// After this long, the diff of a file stops looking for the shortest form. It is still correct.
@@ -28,7 +28,7 @@ pub fn unified_with(changes: &[FileChange], blobs: &dyn Blobs, binary: &mut Bina
             // git can only express a change between a file and a link as a deletion and an addition.
             write_file(&mut patch, path, *before, None, blobs, binary)?;
             write_file(&mut patch, path, None, *after, blobs, binary)?;
-        } else if !crate::changes::sum::alike(*before, *after) {
+        } else if !sum::alike(*before, *after) {
             write_file(&mut patch, path, *before, *after, blobs, binary)?;
         }
     }

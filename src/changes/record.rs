@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::sum::alike;
+use super::sum::{self, alike};
 use crate::types::builtin::MERGE;
 use crate::types::change::{FileChange, paths};
 use crate::types::event::{Cause, Entry, Event};
@@ -168,9 +168,7 @@ impl<'a> Record<'a> {
     /// What `run` and the runs below it did to files outside the workspace.
     pub fn work_outside(&self, run: RunId) -> Vec<FileChange> {
         let changes = self.batches.iter().filter(|batch| self.is_by(batch, run)).flat_map(|batch| &batch.changes);
-        crate::changes::sum::overall(&Vec::from_iter(
-            changes.filter(|it| it.is_outside() && !it.is_folder()).copied().cloned(),
-        ))
+        sum::overall(&Vec::from_iter(changes.filter(|it| it.is_outside() && !it.is_folder()).copied().cloned()))
     }
 
     fn is_by(&self, batch: &Batch<'_>, run: RunId) -> bool {
@@ -195,13 +193,13 @@ impl<'a> Record<'a> {
                 }
             }
         }
-        crate::changes::sum::net(files.into_values().flatten())
+        sum::net(files.into_values().flatten())
     }
 
     /// What undoing `run` did in `tree`, less what has been redone.
     pub fn undo_not_redone(&self, run: RunId, tree: TreeId) -> Vec<FileChange> {
         let undos = self.batches.iter().filter(|batch| batch.is_undo && batch.run == run && batch.tree == tree);
-        crate::changes::sum::net(undos.flat_map(|batch| batch.changes.iter().copied()))
+        sum::net(undos.flat_map(|batch| batch.changes.iter().copied()))
     }
 }
 

@@ -52,7 +52,7 @@ impl Reaper {
         static REAPER: Mutex<Option<Arc<Reaper>>> = Mutex::new(None);
         retry_if_out_of_files(|| match &mut *REAPER.lock() {
             Some(reaper) => Ok(reaper.clone()),
-            none => Ok(none.insert(Arc::new(crate::process::reaper::with_spawn_lock(Self::start)?)).clone()),
+            none => Ok(none.insert(Arc::new(with_spawn_lock(Self::start)?)).clone()),
         })
     }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::run::{Item, RunState, Step};
+use super::run::RunState;
+use super::step::{Item, Step};
 use crate::types::event::Sender;
 use crate::types::finish::Failure;
 use crate::types::message::{ToolResult, Turn};

@@ -3,17 +3,15 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
+use super::step::{Call, Item, Step};
 use crate::types::action::Action;
-use crate::types::change::FileChange;
 use crate::types::event::{
     Approval, Boards, Decision, Entry, Event, Millis, Nudge, Outdated, Pause, Sender, Setup, Worktree,
 };
 use crate::types::finish::{End, Failure, Finish, Receipt, Verification};
 use crate::types::id::{ApprovalId, CallId, Digest, RunId};
 use crate::types::job::{Role, Start};
-use crate::types::message::{Reply, ToolCall, ToolResult};
 use crate::types::usage::{Budget, Usage};
 
 #[derive(Clone, Debug)]
@@ -64,38 +62,6 @@ pub struct Launches {
     /// The script has made a call inside `capture()`.
     pub has_captured: bool,
     pub outdated: Vec<Outdated>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Item {
-    Message { text: Arc<str>, from: Sender },
-    Step(Step),
-    Compacted { dropped: usize, summary: Arc<str> },
-    Restarted { after: Failure },
-}
-
-#[derive(Clone, Debug)]
-pub struct Step {
-    pub number: u32,
-    pub requested_at: Millis,
-    pub replied_at: Millis,
-    pub reply: Arc<Reply>,
-    pub usage: Usage,
-    /// One for each of the reply's calls.
-    pub calls: Vec<Call>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Call {
-    pub started_at: Option<Millis>,
-    pub finished_at: Option<Millis>,
-    pub allowed_by: Option<String>,
-    /// An approver's arguments, in place of the model's.
-    pub edited: Option<Arc<Value>>,
-    pub intended: Vec<FileChange>,
-    /// The intended changes are known to have been made.
-    pub changed: bool,
-    pub result: Option<ToolResult>,
 }
 
 impl RunState {
@@ -363,18 +329,5 @@ impl RunState {
             decision.is_none() && self.finish.is_none() && waits(approval)
         };
         self.approvals.values().filter(open).map(|(approval, _)| approval)
-    }
-}
-
-impl Call {
-    /// The arguments that the call runs with: the approver's if they were edited, or else the model's.
-    pub fn arguments<'a>(&'a self, request: &'a ToolCall) -> &'a Value {
-        self.edited.as_deref().unwrap_or(&request.arguments)
-    }
-}
-
-impl Item {
-    pub fn step(&self) -> Option<&Step> {
-        if let Self::Step(step) = self { Some(step) } else { None }
     }
 }

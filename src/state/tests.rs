@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::conversation::Conversation;
 use super::family::{FamilyBuilder, FamilyState};
-use super::{RunState, Status};
+use super::run::RunState;
+use super::status::Status;
 use crate::types::action::{Action, Capability, Preview};
 use crate::types::event::{Approval, Entry, Event, Pause, Sender};
 use crate::types::finish::{End, Failure, Finish};

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::resolver::{Resolver, is_variable_name};
 use crate::config::schema::expand_schema;
 use crate::config::team::{Agent, ContextManagement, Sandbox, Strategy};
+use crate::config::text::shown;
 use crate::config::written;
 use crate::config::yaml::{self, Either, Location};
 use crate::types::builtin::{EXECUTE, FILE_TOOLS};
@@ -105,7 +106,7 @@ impl Resolver<'_> {
             Some(Either::Full(fields)) => (Value::Object(fields.clone()), location.clone()),
             Some(Either::Short(file)) => {
                 let path = self.folder.join(file);
-                yaml::parse(crate::config::text::shown(&path), self.named_text(&path, location)?)?
+                yaml::parse(shown(&path), self.named_text(&path, location)?)?
             }
         };
         expand_schema(&value, &location).map(Some)

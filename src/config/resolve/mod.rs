@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use self::programs::check_tool_name;
 use self::resolver::{Names, Resolver, each, keys};
 use super::mentions::Mentions;
-use super::source::Source;
+use super::source::{Source, chosen_model};
 use super::team::Team;
 use super::trust::{Concerns, Loaded};
 use super::written;
@@ -77,7 +77,7 @@ impl Resolver<'_> {
             found: false,
             named: source.file.is_some(),
             chosen_model: source.model.clone(),
-            model_from_variable: source.model.is_some() && source.model == crate::config::source::chosen_model(None),
+            model_from_variable: source.model.is_some() && source.model == chosen_model(None),
             lead: lead.clone(),
             agents,
             tools,
