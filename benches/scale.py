@@ -69,7 +69,7 @@ def large_tree(binary: str) -> Iterator[str]:
             (folder / f"f{i}.rs").write_text(f"fn item_{i}() {{ work({i}); }}\n" + "// An ordinary line.\n" * 200)
         yield f"a sandboxed `true`, 50,000 files: {command()}"
         bench.commit()
-        yield f"the same in a git repository, ready for undo: {command()}"
+        yield f"the same in a git repository: {command()}"
         searches = [
             ("grep", "item_4STEP99\\(", "rg -n 'item_4199\\(' ."),
             ("glob", "f4STEP99.rs", "rg --files -g f4199.rs"),

@@ -29,6 +29,8 @@ impl Drop for CaselessDisk {
     fn drop(&mut self) {
         if let Some(mut server) = self.server.take() {
             _ = server.wait();
+            // On a busy machine, FUSE's own `auto_unmount` sometimes leaves the dead mount in place.
+            _ = Command::new("fusermount3").args(["-u", "-z", "-q"]).arg(&self.root).status();
             wait_until("the disk is unmounted", || self.root.read_dir().is_ok());
         }
     }
