@@ -199,13 +199,13 @@ fn a_change_that_cannot_be_recorded_fails_before_it_happens() {
 #[test]
 #[ignore = "needs bwrap"]
 fn changes_in_a_folder_that_the_team_file_opens_are_undone_too() {
-    let caller = Caller::with(&format!("{COMMANDS}, sandbox: {{writable: [../shared]}}"));
-    caller.write("../shared/a", "a");
-    let before = snapshot(&caller.root.join("shared"));
-    caller.make([sh("mv ../shared/a ../shared/b")]);
-    caller.omni(&["diff", "last"]).exits(0).says("outside the workspace").says("shared/b");
+    let caller = Caller::with(&format!("{COMMANDS}, sandbox: {{writable: [../archive]}}"));
+    caller.write("../archive/a", "a");
+    let before = snapshot(&caller.root.join("archive"));
+    caller.make([sh("mv ../archive/a ../archive/b")]);
+    caller.omni(&["diff", "last"]).exits(0).says("outside the workspace").says("archive/b");
     caller.omni(&["undo", "last"]).exits(0);
-    assert_eq!(snapshot(&caller.root.join("shared")), before);
+    assert_eq!(snapshot(&caller.root.join("archive")), before);
 }
 
 #[test]
